@@ -9,7 +9,7 @@ import pytest
 from ruamel.yaml import YAML
 
 import dxeval
-from dxeval.registry import registry
+from dxeval.core.registry import registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

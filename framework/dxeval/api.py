@@ -8,15 +8,16 @@ from typing import Any
 
 import pandas as pd
 
+from dxeval.core.interfaces import Design, Estimand, Estimator
+from dxeval.core.structuring import structure
 from dxeval.files import write_whole
-from dxeval.interfaces import Design, Estimand, Estimator
-from dxeval.output import Folder
-from dxeval.progress import Progress
 from dxeval.result import PathLike, Result
-from dxeval.seeding import new_seed
-from dxeval.structuring import structure
+from dxeval.running.progress import Progress
+from dxeval.running.seeding import new_seed
+from dxeval.running.setting import Setting
+from dxeval.store.folder import Folder
 from dxeval.verbs import verb
-from dxeval.verbs.common import Setting, check_name
+from dxeval.verbs.common import check_name
 
 Written = str | Mapping[str, Any]
 """A component as a spec gives it: a name, or a mapping with `type`."""
@@ -166,9 +167,9 @@ def run(
         A folder for the store, tables and report. A run that was cut short resumes from it.
         Without it, nothing is written.
     """
-    from dxeval.specs import running
+    from dxeval.specs import steps
 
-    checked = running.check(Path(spec))
+    checked = steps.check(Path(spec))
     folder = None if out is None else Folder(Path(out))
     if folder:
         folder.check([step.name for step in checked.steps], checked.inputs, report)
@@ -187,7 +188,7 @@ def run(
         seed = checked.outline.seed
         if seed is None:
             seed = _kept_seed(folder) if folder else new_seed()
-        result = Result.of(running.execute(checked, setting, seed))
+        result = Result.of(steps.execute(checked, setting, seed))
         # A run that gave nothing must not replace one that gave something.
         if folder and result.has_results:
             progress.update("writing the results", 0, None)

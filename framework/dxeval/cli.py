@@ -13,8 +13,8 @@ from typing import Annotated
 from cyclopts import App, CycloptsError, Parameter
 from cyclopts.validators import Number
 
-from dxeval.display import paragraph, printable
 from dxeval.errors import DxevalError, InputError
+from dxeval.text import paragraph, printable
 
 DONE, FAILED, WRONG_INPUT, INTERRUPTED = 0, 1, 2, 130
 
@@ -81,9 +81,9 @@ def check(spec: Path, /) -> int:
     spec
         A YAML file.
     """
-    from dxeval.specs import running
+    from dxeval.specs import steps
 
-    for step in running.check(spec).steps:
+    for step in steps.check(spec).steps:
         waits = "The values that it takes from earlier analyses are checked when those have run."
         print(
             printable(

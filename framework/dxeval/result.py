@@ -12,14 +12,14 @@ import pandas as pd
 import xarray as xr
 from attrs import asdict, evolve, frozen
 
-from dxeval.analysis import Analysis, check_derivable
+from dxeval.core.interfaces import Estimand
+from dxeval.core.structuring import structure
 from dxeval.errors import InputError
 from dxeval.files import write_whole
-from dxeval.interfaces import Estimand
-from dxeval.output import REPORT, STORE, Folder, csv_files
-from dxeval.record import Record, together
+from dxeval.inference.analysis import Analysis, check_derivable
+from dxeval.inference.record import Record, together
 from dxeval.store import reading, writing
-from dxeval.structuring import structure
+from dxeval.store.folder import REPORT, STORE, Folder, csv_files
 from dxeval.verbs.common import check_name
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import dxeval
-from dxeval.verbs import checkpoints
-from dxeval.verbs.blocks import Block
+from dxeval.running import checkpoints
+from dxeval.running.blocks import Block
 
 pytestmark = pytest.mark.usefixtures("toy")
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dxeval import InputError
-from dxeval.expressions import Expression
+from dxeval.formulas.expressions import Expression
 
 NAN = np.nan
 COLUMNS = {

@@ -7,8 +7,8 @@ from scipy.special import expit, logit
 
 import dxeval
 from dxeval import Covariance, Draws, Fit, Parameter
-from dxeval.estimates import estimate_rows, group_comparisons
-from dxeval.structuring import structure
+from dxeval.core.structuring import structure
+from dxeval.inference.tabulation import estimate_rows, group_comparisons
 
 Z = stats.norm.ppf(0.975)
 

@@ -6,7 +6,7 @@ from attrs import frozen
 
 import dxeval
 from dxeval import Covariance, Estimand, Fit, FitError, InputError, OneAtATime, Parameter
-from dxeval.registry import PluginWarning, registry
+from dxeval.core.registry import PluginWarning, registry
 
 STUDIES = [{"TP": tp, "FP": 10, "FN": 50 - tp, "TN": 40} for tp in (30, 40, 50)]
 TRUTH = {"design": "meta_analysis", "scenario": {"sensitivity": 0.9, "specificity": 0.8}}

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 
 import dxeval
 from dxeval.errors import InputError
-from dxeval.specs import running
+from dxeval.specs import steps
 
 GOOD = """\
 seed: 1
@@ -176,7 +176,7 @@ def test_a_damaged_spec_gives_a_dxeval_error_or_still_works(spec, tmp_path, data
     )
     lines[at] = data.draw(replaced | spliced | st.just(""))
     try:
-        assert running.check(tmp_path / spec("\n".join(lines))).steps
+        assert steps.check(tmp_path / spec("\n".join(lines))).steps
     except InputError as error:
         assert all(problem.file for problem in error.problems)
 

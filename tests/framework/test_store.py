@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dxeval
-from dxeval.record import TABLES
+from dxeval.inference.record import TABLES
 
 RELEASED = Path(__file__).with_name("stores")
 TEXT = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=3, max_size=8).map("g{}".format)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import dxeval
 from dxeval import Column, Covariance, Design, Draws, Estimand, Estimator, Fit, Hypothesis, Parameter
-from dxeval.estimands import dxeval_components
+from dxeval.core.estimands import dxeval_components
 from dxeval.testing import ConformanceError, check_design, check_estimand, check_estimator
 
 ALL = ("batch", "seeds", "row_order", "isolation", "store", "truth")

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from dxeval.analysis import Analysis
+from dxeval.core.registry import registry
 from dxeval.errors import InputError
-from dxeval.registry import registry
+from dxeval.inference.analysis import Analysis
 from dxeval.report import listings
 from dxeval.report.defaults import default_section
 from dxeval.report.planning import planning_section
 from dxeval.report.simulation import simulation_section
-from dxeval.sections import Section
+from dxeval.reporting.sections import Section
 
 _OWN_SECTIONS = {"simulate": simulation_section, "plan": planning_section}
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from dxeval.analysis import Analysis, dimensions
-from dxeval.display import format_estimate
+from dxeval.inference.analysis import Analysis, dimensions
 from dxeval.report.listings import heading, interval_name, label
-from dxeval.sections import Chart, Section
-from dxeval.style import series_style
+from dxeval.reporting.numbers import format_estimate
+from dxeval.reporting.sections import Chart, Section
+from dxeval.reporting.style import series_style
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -13,8 +13,8 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from dxeval.sections import Chart
-from dxeval.style import series_style
+from dxeval.reporting.sections import Chart
+from dxeval.reporting.style import series_style
 
 # Tried in turn for the characters that DejaVu Sans lacks.
 _OTHER_SCRIPTS = (

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from dxeval.analysis import Analysis, dimensions
-from dxeval.display import format_estimate, format_number, format_p
-from dxeval.sections import Listing
+from dxeval.inference.analysis import Analysis, dimensions
+from dxeval.reporting.numbers import format_estimate, format_number, format_p
+from dxeval.reporting.sections import Listing
 
 MOST_ROWS = 200
 

@@ -9,11 +9,11 @@ from typing import Any
 import jinja2
 from attrs import frozen
 
-from dxeval.analysis import Analysis
 from dxeval.files import figure_prefix
-from dxeval.record import Record
+from dxeval.inference.analysis import Analysis
+from dxeval.inference.record import Record
 from dxeval.report import assembly, listings
-from dxeval.sections import Chart, Listing, Section
+from dxeval.reporting.sections import Chart, Listing, Section
 
 
 @frozen

@@ -5,10 +5,10 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from dxeval.analysis import Analysis
+from dxeval.inference.analysis import Analysis
 from dxeval.report.listings import heading
-from dxeval.sections import Chart, Section
-from dxeval.style import series_style
+from dxeval.reporting.sections import Chart, Section
+from dxeval.reporting.style import series_style
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from dxeval.analysis import Analysis, dimensions
-from dxeval.display import format_number
+from dxeval.inference.analysis import Analysis, dimensions
 from dxeval.report.defaults import place
 from dxeval.report.listings import heading, label
-from dxeval.sections import Chart, Section
-from dxeval.style import series_style
+from dxeval.reporting.numbers import format_number
+from dxeval.reporting.sections import Chart, Section
+from dxeval.reporting.style import series_style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -2,11 +2,11 @@
 
 from rich.cells import cell_len, set_cell_size
 
-from dxeval.analysis import Analysis
-from dxeval.display import paragraph, printable
-from dxeval.record import Record
+from dxeval.inference.analysis import Analysis
+from dxeval.inference.record import Record
 from dxeval.report import assembly, listings
-from dxeval.sections import Listing
+from dxeval.reporting.sections import Listing
+from dxeval.text import paragraph, printable
 
 
 def summary(record: Record) -> str:

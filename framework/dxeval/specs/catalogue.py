@@ -9,11 +9,11 @@ from typing import Any, Literal, Union, get_args, get_origin
 import attrs
 from docstring_parser import DocstringStyle, parse
 
+from dxeval.core.interfaces import Design, Estimand, Estimator
+from dxeval.core.registry import KINDS, registry
+from dxeval.core.structuring import describe, fixed_length, options, tag
 from dxeval.errors import InputError, suggestion
-from dxeval.interfaces import Design, Estimand, Estimator
-from dxeval.registry import KINDS, registry
-from dxeval.specs.running import Outline
-from dxeval.structuring import describe, fixed_length, options, tag
+from dxeval.specs.steps import Outline
 from dxeval.verbs import VERBS, arguments_of
 
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", NoneType: "null"}

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from dxeval.analysis import Analysis
+from dxeval.arrays import join_notes
+from dxeval.core.structuring import PENDING, Labelled
 from dxeval.errors import InputError, KeyPath, Problems, suggestion
-from dxeval.rows import Rows, join_notes, label_array
-from dxeval.structuring import PENDING, Labelled
+from dxeval.inference.analysis import Analysis
+from dxeval.inference.rows import Rows, label_array
 from dxeval.verbs.common import Job
 
 

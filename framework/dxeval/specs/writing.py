@@ -6,7 +6,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from dxeval.record import Record
+from dxeval.inference.record import Record
 
 
 def spec_text(record: Record, data: Mapping[str, Any] | None = None) -> str:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from dxeval.analysis import Analysis, Run
+from dxeval.arrays import Array
+from dxeval.core.fit import Covariance, Draws, Fit, Hypothesis, Parameter, Uncertainty
 from dxeval.errors import InputError, Problem
-from dxeval.estimates import hypothesis_rows
-from dxeval.fit import Array, Covariance, Draws, Fit, Hypothesis, Parameter, Uncertainty
-from dxeval.record import Record
-from dxeval.rows import Rows
+from dxeval.inference.analysis import Analysis, Run
+from dxeval.inference.record import Record
+from dxeval.inference.rows import Rows
+from dxeval.inference.tabulation import hypothesis_rows
 from dxeval.store import FORMAT_VERSION
 
 

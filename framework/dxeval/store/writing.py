@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from dxeval.analysis import Analysis, Run
-from dxeval.estimates import only
-from dxeval.fit import Covariance, Draws, Fit, Hypothesis, Parameter
-from dxeval.record import Record
-from dxeval.rows import Rows, label_array
+from dxeval.core.fit import Covariance, Draws, Fit, Hypothesis, Parameter
+from dxeval.core.structuring import describe
+from dxeval.inference.analysis import Analysis, Run
+from dxeval.inference.record import Record
+from dxeval.inference.rows import Rows, label_array
+from dxeval.inference.tabulation import only
 from dxeval.store import FORMAT_VERSION
-from dxeval.structuring import describe
 
 Groups = Iterator[tuple[str, xr.Dataset]]
 

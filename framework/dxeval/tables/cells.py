@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from dxeval.fit import Array
+from dxeval.arrays import Array
 from dxeval.tables import spellings
 
 _WHOLE = re.compile(r"[0-9]+[.,]0")

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from dxeval.fit import Array
+from dxeval.arrays import Array
 
 _MISSING_CODE = re.compile(r"-?9+(\.9+)?|-?9+[78]|-?(77+|88+)|-1")
 _YES = "yes|pos|positive|true|present|event|dead|died|death|deceased|malignant|abnormal|diseased|cancer"

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from attrs import evolve, frozen
 
+from dxeval.arrays import Array
 from dxeval.errors import InputError, Problem, suggestion
-from dxeval.fit import Array
 from dxeval.tables.cells import Cells
 from dxeval.tables.columns import Search, key, positions_named
 from dxeval.tables.notation import Notation

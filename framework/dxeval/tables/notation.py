@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from attrs import frozen
 
-from dxeval.fit import Array
+from dxeval.arrays import Array
 from dxeval.tables.cells import Cells
 
 _MARKS = ".,"

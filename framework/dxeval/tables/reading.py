@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from attrs import evolve
 
+from dxeval.arrays import Array
+from dxeval.core.interfaces import Design
 from dxeval.errors import InputError, suggestion
-from dxeval.fit import Array
-from dxeval.interfaces import Design
 from dxeval.tables import stray_rows
 from dxeval.tables.cells import Cells
 from dxeval.tables.columns import Search, distinct_names, positions_named

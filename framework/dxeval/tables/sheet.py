@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
+from dxeval.arrays import Array
 from dxeval.errors import InputError, Problem
-from dxeval.fit import Array
 from dxeval.tables.cells import Cells, cells_of
 from dxeval.tables.columns import Search
 from dxeval.tables.limits import check_shape

@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 import numpy as np
 
+from dxeval.arrays import Array
 from dxeval.errors import InputError, Problem
-from dxeval.fit import Array
 from dxeval.tables.cells import Cells
 from dxeval.tables.delimited import SEPARATORS
 from dxeval.tables.sheet import Sheet

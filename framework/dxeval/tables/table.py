@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from attrs import evolve, field, frozen
 
+from dxeval.arrays import Array
 from dxeval.errors import InputError, Problem, suggestion
-from dxeval.expressions import Expression, is_missing
-from dxeval.fit import Array
+from dxeval.formulas.expressions import Expression, is_missing
 from dxeval.tables.cells import Cells
 from dxeval.tables.codes import has_reversed_key, missing_codes
 from dxeval.tables.comparisons import comparison_slip

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from attrs import frozen
 
+from dxeval.arrays import Array
 from dxeval.errors import InputError, Problem
-from dxeval.fit import Array
 from dxeval.tables.cells import Cells
 from dxeval.tables.notation import Notation
 from dxeval.tables.sheet import Sheet

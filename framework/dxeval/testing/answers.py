@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from attrs import frozen
 
-from dxeval.estimates import estimate_rows, hypothesis_rows, parameter_rows
-from dxeval.fit import Draws, Fit
-from dxeval.interfaces import Estimand
+from dxeval.core.fit import Draws, Fit
+from dxeval.core.interfaces import Estimand
+from dxeval.inference.tabulation import estimate_rows, hypothesis_rows, parameter_rows
 from dxeval.testing.cases import require
 
 # The central 80% is 2.6 SDs wide, and its ends are steadier than an SD or the ends of the central 95%.

@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 import dxeval
-from dxeval.interfaces import Design
+from dxeval.core.interfaces import Design
 from dxeval.verbs.scenarios import changed
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 import dxeval
-from dxeval.fit import Array
+from dxeval.arrays import Array
 from dxeval.tables import read_table
 from dxeval.testing.cases import Case, require, survives_store
 

@@ -11,11 +11,10 @@ from attrs import field, frozen
 from scipy.special import bdtrc
 
 import dxeval
-from dxeval.analysis import dimensions
-from dxeval.interfaces import Context, Estimand, Estimator
+from dxeval.core.interfaces import Context, Estimand, Estimator, fit_or_fail, needs_of
+from dxeval.inference.analysis import dimensions
 from dxeval.testing.answers import Answers, row_name
 from dxeval.testing.cases import Case, require, shuffle, survives_store
-from dxeval.verbs.common import fit_or_fail, needs_of
 
 _BATCH = 3
 

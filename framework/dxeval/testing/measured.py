@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 from attrs import frozen
 
-from dxeval.fit import Covariance, Fit, Parameter
-from dxeval.interfaces import Context, Design, Estimator
+from dxeval.core.fit import Covariance, Fit, Parameter
+from dxeval.core.interfaces import Context, Design, Estimator
 
 _LABELS = {"test": ("A", "B")}
 

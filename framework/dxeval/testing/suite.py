@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from hypothesis.strategies import SearchStrategy
 
+from dxeval.core.interfaces import Component, Design, Estimand, Estimator
+from dxeval.core.structuring import structure
 from dxeval.errors import InputError, Problems, suggestion
-from dxeval.interfaces import Component, Design, Estimand, Estimator
-from dxeval.structuring import structure
 from dxeval.testing import designs, estimators
 from dxeval.testing.cases import Case
 from dxeval.testing.measured import Means, Measured

@@ -3,43 +3,26 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
-import xarray as xr
 from attrs import field, frozen
 
-from dxeval.analysis import Analysis
-from dxeval.errors import FitError, InputError, Problems, suggestion
-from dxeval.fit import Fit
-from dxeval.interfaces import Component, Context, Design, Estimand, Estimator, ParameterEstimand
-from dxeval.registry import registry
-from dxeval.structuring import describe, structure
-from dxeval.validators import between
+from dxeval.core.interfaces import (
+    Component,
+    Design,
+    Estimand,
+    Estimator,
+    ParameterEstimand,
+)
+from dxeval.core.registry import registry
+from dxeval.core.structuring import describe, structure
+from dxeval.errors import InputError, Problems, suggestion
+from dxeval.inference.analysis import Analysis
+from dxeval.running.setting import Setting
 
 #: Groups of the store that sit beside those which users name.
 _RESERVED = ("data", "truth")
-
-
-@frozen(kw_only=True)
-class Setting:
-    """Where and how a job runs. Only the seed affects its numbers.
-
-    Parameters
-    ----------
-    progress
-        Takes a few words, and how much of how much is done.
-    checkpoints
-        A folder in which finished blocks are kept, and looked for.
-    """
-
-    name: str
-    seed: int = field(validator=between(0, 2**53))
-    workers: int = field(default=1, validator=between(1, 1024))
-    executor: Executor | None = None
-    checkpoints: Path | None = None
-    progress: Callable[[str, int, int | None], None] = lambda words, done, total: None
 
 
 @frozen
@@ -131,17 +114,6 @@ def lacking(estimand: Estimand, parameters: Collection[str]) -> str:
     settable = [name for name in missing if name in estimand.shared]
     advice = f" Give a value: {{type: {estimand.name}, {settable[0]}: ...}}." if settable == missing else ""
     return f"{estimand.name} needs {' and '.join(missing)}, which is not available here.{advice}"
-
-
-def needs_of(estimands: Iterable[Estimand]) -> frozenset[str]:
-    return frozenset(name for estimand in estimands for name in (estimand.name, *estimand.needs()))
-
-
-def fit_or_fail(estimator: Estimator, data: xr.Dataset, context: Context) -> Fit:
-    try:
-        return estimator.fit(data, context).checked(data.sizes["replicate"])
-    except FitError as error:
-        return Fit({}, failure=str(error))
 
 
 def request_of(arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,15 +11,16 @@ import pandas as pd
 import xarray as xr
 from attrs import evolve, field, frozen
 
-from dxeval.analysis import Analysis, Run, compare_groups
-from dxeval.covariates import pack_covariates
+from dxeval.arrays import Array
+from dxeval.core.covariates import pack_covariates
+from dxeval.core.interfaces import Context, Design, Estimand, Estimator, fit_or_fail, needs_of
+from dxeval.core.structuring import structure_fields
 from dxeval.errors import InputError, Problems
-from dxeval.estimates import estimate_rows, hypothesis_rows, no_estimate, only
-from dxeval.expressions import Expression
-from dxeval.fit import Array
-from dxeval.interfaces import Context, Design, Estimand, Estimator
-from dxeval.seeding import stream
-from dxeval.structuring import structure_fields
+from dxeval.formulas.expressions import Expression
+from dxeval.inference.analysis import Analysis, Run, compare_groups
+from dxeval.inference.tabulation import estimate_rows, hypothesis_rows, no_estimate, only
+from dxeval.running.seeding import stream
+from dxeval.running.setting import Setting
 from dxeval.tables import Source, Table, read_table
 from dxeval.validators import confidence_level
 from dxeval.verbs import common
@@ -76,7 +77,7 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
         given | {"data": None if isinstance(source, pd.DataFrame) else given["data"]}
     )
 
-    def job(setting: common.Setting) -> Analysis:
+    def job(setting: Setting) -> Analysis:
         runs = [_run(request, e, group, data, setting) for e in estimators for group, data in groups.items()]
         return Analysis(
             name=setting.name,
@@ -195,20 +196,18 @@ def _notes(design: Design, groups: Mapping[str, xr.Dataset]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _run(
-    request: Estimate, estimator: Estimator, group: str, data: xr.Dataset, setting: common.Setting
-) -> Run:
+def _run(request: Estimate, estimator: Estimator, group: str, data: xr.Dataset, setting: Setting) -> Run:
     estimands = request.estimands or ()
     where = f"{estimator.title}, {group}" if group else estimator.title
     setting.progress(where, 0, None)
     context = Context(
         design=request.design,
         rng=stream(setting.seed, group, estimator.title),
-        needs=common.needs_of(estimands),
+        needs=needs_of(estimands),
         level=request.level,
         progress=lambda words: setting.progress(f"{where}: {words}", 0, None),
     )
-    fit = common.fit_or_fail(estimator, data, context)
+    fit = fit_or_fail(estimator, data, context)
     if estimands:
         fit = evolve(fit, uncertainty=fit.spread)
     found = estimate_rows(fit, estimands, request.level)

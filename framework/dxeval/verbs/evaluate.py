@@ -6,11 +6,12 @@ from typing import Any
 
 from attrs import field, frozen
 
-from dxeval.analysis import Analysis, Run
+from dxeval.core.interfaces import Design, Estimand, needs_of
+from dxeval.core.structuring import structure_fields
 from dxeval.errors import Problems
-from dxeval.estimates import estimate_rows
-from dxeval.interfaces import Design, Estimand
-from dxeval.structuring import structure_fields
+from dxeval.inference.analysis import Analysis, Run
+from dxeval.inference.tabulation import estimate_rows
+from dxeval.running.setting import Setting
 from dxeval.verbs import common
 from dxeval.verbs.scenarios import cross
 
@@ -42,7 +43,7 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
         problems.raise_any()
     design, asked = given["design"], given.get("estimands")
     cells = cross(design, given["scenario"], given.get("vary", {}), problems)
-    needs = common.needs_of(common.default_estimands(design) if asked is None else asked)
+    needs = needs_of(common.default_estimands(design) if asked is None else asked)
     truths = []
     with problems.at("scenario"):
         truths = [design.truth(cell.scenario, needs) for cell in cells]
@@ -50,7 +51,7 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     problems.raise_any()
     given |= {"estimands": estimands, "scenario": cells[0].scenario}
 
-    def job(setting: common.Setting) -> Analysis:
+    def job(setting: Setting) -> Analysis:
         runs = [
             Run(estimator="truth", key=cell.key, fit=truth, estimates=estimate_rows(truth, estimands, 0.95))
             for cell, truth in zip(cells, truths, strict=True)

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from attrs import field, frozen, has
 
-from dxeval.analysis import Analysis, Run
+from dxeval.arrays import Array
+from dxeval.core.fit import Fit
+from dxeval.core.interfaces import Design, Estimand, Estimator, ParameterEstimand
+from dxeval.core.structuring import options, structure, structure_fields
 from dxeval.errors import InputError, Problems, suggestion
-from dxeval.fit import Array, Fit
-from dxeval.interfaces import Design, Estimand, Estimator, ParameterEstimand
-from dxeval.performance import rejections
-from dxeval.rows import Rows
-from dxeval.structuring import options, structure, structure_fields
+from dxeval.inference.analysis import Analysis, Run
+from dxeval.inference.performance import rejections
+from dxeval.inference.rows import Rows
+from dxeval.running.setting import Setting
 from dxeval.validators import between, confidence_level, inside, positive
 from dxeval.verbs import common
 from dxeval.verbs.scenarios import Cell, changed
@@ -110,7 +112,7 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
         _try_out(request)
     problems.raise_any()
 
-    def job(setting: common.Setting) -> Analysis:
+    def job(setting: Setting) -> Analysis:
         runs = [_search(request, estimator, setting) for estimator in request.estimators]
         missed = [
             run.estimator for run in runs if np.isnan(run.estimates["sample_size"].values["estimate"]).all()
@@ -146,7 +148,7 @@ def _try_out(request: Plan) -> None:
     """Only a fit shows which hypotheses and rows there are."""
     target = request.target
     for estimator in request.estimators:
-        _simulated(request, estimator, _start(request), 2, common.Setting(name="", seed=0))
+        _simulated(request, estimator, _start(request), 2, Setting(name="", seed=0))
     if target.estimand and target.excludes is not None and "contrast" not in target.at:
         ranges = {"identity": (-np.inf, np.inf), "log": (0, np.inf)}
         scale, grid = target.estimand.scale, {k: np.array(v) for k, v in target.estimand.grid().items()}
@@ -155,9 +157,7 @@ def _try_out(request: Plan) -> None:
             raise InputError(f"{target.estimand.title} can never be {target.excludes:g}. Write 70% as 0.7.")
 
 
-def _simulated(
-    request: Plan, estimator: Estimator, size: int, replicates: int, setting: common.Setting
-) -> Array:
+def _simulated(request: Plan, estimator: Estimator, size: int, replicates: int, setting: Setting) -> Array:
     scenario = changed(request.design, request.scenario, {request.size: size})
     simulation = Simulate(
         design=request.design,
@@ -171,7 +171,7 @@ def _simulated(
     return _outcome(run, request.target, request.level, replicates)
 
 
-def _search(request: Plan, estimator: Estimator, setting: common.Setting) -> Run:
+def _search(request: Plan, estimator: Estimator, setting: Setting) -> Run:
     target, tried = request.target, {}
 
     def meets_target(size: int, replicates: int) -> Array:

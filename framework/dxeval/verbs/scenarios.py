@@ -9,9 +9,9 @@ from typing import Any
 import attrs
 from attrs import frozen
 
+from dxeval.core.interfaces import Design
+from dxeval.core.structuring import describe, structure
 from dxeval.errors import InputError, Problem, Problems
-from dxeval.interfaces import Design
-from dxeval.structuring import describe, structure
 
 MOST_CELLS = 10_000
 

@@ -7,8 +7,9 @@ import numpy as np
 from attrs import frozen
 from scipy.special import log_ndtr, ndtri
 
-from dxeval.fit import Array, Covariance
-from dxeval.numerics import newton
+from dxeval.arrays import Array
+from dxeval.core.fit import Covariance
+from dxeval.stats.numerics import newton
 
 _SCOUTING = 200
 _SPREAD = np.array([-1, -0.5, 0, 0.5, 1])

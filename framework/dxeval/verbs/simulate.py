@@ -9,18 +9,20 @@ from typing import Any
 import numpy as np
 from attrs import field, frozen
 
-from dxeval.analysis import Analysis, Run
-from dxeval.covariates import unpack_covariates
+from dxeval.core.covariates import unpack_covariates
+from dxeval.core.interfaces import Design, Estimand, Estimator, needs_of
+from dxeval.core.structuring import structure_fields
 from dxeval.errors import InputError, Problems
-from dxeval.estimates import estimate_rows, no_estimate
-from dxeval.interfaces import Design, Estimand, Estimator
-from dxeval.performance import estimand_performance, hypothesis_performance
-from dxeval.rows import Rows
-from dxeval.seeding import stream
-from dxeval.structuring import structure_fields
+from dxeval.inference.analysis import Analysis, Run
+from dxeval.inference.performance import estimand_performance, hypothesis_performance
+from dxeval.inference.rows import Rows
+from dxeval.inference.tabulation import estimate_rows, no_estimate
+from dxeval.running import workers
+from dxeval.running.blocks import Block, Outcome, join
+from dxeval.running.seeding import stream
+from dxeval.running.setting import Setting
 from dxeval.validators import between, confidence_level
-from dxeval.verbs import common, execution
-from dxeval.verbs.blocks import Block, Outcome, join
+from dxeval.verbs import common
 from dxeval.verbs.scenarios import Cell, cross
 
 MOST_ESTIMATES = 25_000_000
@@ -70,7 +72,7 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
                 )
     problems.raise_any()
 
-    def job(setting: common.Setting) -> Analysis:
+    def job(setting: Setting) -> Analysis:
         runs, error = simulate_cells(request, cells, setting)
         return Analysis(
             name=setting.name,
@@ -111,12 +113,10 @@ def _check_columns(estimator: Estimator, design: Design, sample: Any) -> None:
         raise InputError(f"The scenario does not simulate {', '.join(missing)}. {has}")
 
 
-def simulate_cells(
-    request: Simulate, cells: Sequence[Cell], setting: common.Setting
-) -> tuple[list[Run], str]:
+def simulate_cells(request: Simulate, cells: Sequence[Cell], setting: Setting) -> tuple[list[Run], str]:
     """A run for each estimator, and what went wrong with the simulation as a whole."""
     layout = [_blocks(request, cell.scenario, setting.seed) for cell in cells]
-    finished = execution.compute([block for blocks in layout for block in blocks], setting)
+    finished = workers.compute([block for blocks in layout for block in blocks], setting)
     by_estimator: list[list[Run]] = [[] for _ in request.estimators]
     errors = []
     for cell, blocks in zip(cells, layout, strict=True):
@@ -151,7 +151,7 @@ def _together(runs: Sequence[Run]) -> Run:
 def _truths(request: Simulate, scenario: Any) -> dict[str, Rows]:
     if not request.estimands:
         return {}
-    truth = request.design.truth(scenario, common.needs_of(request.estimands))
+    truth = request.design.truth(scenario, needs_of(request.estimands))
     return estimate_rows(truth, request.estimands, request.level)
 
 
@@ -206,7 +206,7 @@ def _without_notes(named: Mapping[str, Rows]) -> dict[str, Rows]:
 
 
 def _error(estimator: Estimator, outcomes: Sequence[Outcome], run: Run) -> str:
-    if any(outcome.failure[0] == execution.WORKER_DIED for outcome in outcomes):
+    if any(outcome.failure[0] == workers.WORKER_DIED for outcome in outcomes):
         return "A worker process died twice on the same block, whose replicates count as failed."
     if all((outcome.failure != "").all() for outcome in outcomes):
         reason, _ = Counter(outcomes[0].failure).most_common(1)[0]

@@ -1,0 +1,199 @@
+"""The three kinds of component: how a study was done, what we want to know, and how we learn it."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from attrs import field, frozen
+
+from dxeval.arrays import Array
+from dxeval.core.fit import Fit, Scale
+from dxeval.errors import FitError
+
+if TYPE_CHECKING:
+    from dxeval.tables import Column, Table
+
+Contrast = Literal["difference", "ratio"]
+
+
+@frozen(kw_only=True)
+class Component:
+    """A frozen attrs class whose fields are its options in a spec.
+
+    Parameters
+    ----------
+    label
+        Its name in the output, to tell two of one type apart.
+    """
+
+    name: ClassVar[str]
+    label: str | None = None
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
+
+
+@frozen(kw_only=True)
+class Design(Component):
+    """How a study was done. Its data is a Dataset whose varying variables have `replicate` first.
+
+    Parameters
+    ----------
+    coding
+        For each binary column that is not 0/1, yes/no or the like, what its values mean:
+        `{arm: {LDCT: 1, CXR: 0}}`. A value coded `null` is missing, in a column of numbers too.
+    """
+
+    #: The dimension with one entry for each row of the table, along which covariates are attached.
+    row_dim: ClassVar[str] = "row"
+    #: The attrs class of true values, or a union of several that each have a `name`.
+    scenario_type: ClassVar[Any] = None
+    #: Those that an estimator cannot supply are left out.
+    default_estimands: ClassVar[tuple[str, ...]] = ()
+    #: The `Column`s to look for, if no option changes them.
+    fixed_columns: ClassVar[Sequence[Any]] = ()
+    #: Readers for the design's own file formats, by suffix.
+    formats: ClassVar[Mapping[str, Callable[[bytes], pd.DataFrame]]] = {}
+
+    coding: Mapping[str, Mapping[str, Literal[0, 1] | None]] = field(factory=dict)
+
+    def columns(self) -> Sequence[Column]:
+        """The columns to look for."""
+        return self.fixed_columns
+
+    def select(self, table: Table) -> Table:
+        """Leave out, with `table.keep` and a reason, the rows that cannot be used."""
+        return table
+
+    def read(self, table: Table) -> xr.Dataset:
+        """Check the table and turn it into a batch of one. Every output carries `attrs["notes"]`."""
+        raise NotImplementedError
+
+    def units(self, data: xr.Dataset) -> Collection[str]:
+        """Labels of the independent units, so that groups which share some are pointed out."""
+        return ()
+
+    def truth(self, scenario: Any, needs: Collection[str]) -> Fit:
+        """The true parameters, as a batch of one. A costly one may be skipped unless it is in `needs`."""
+        raise NotImplementedError
+
+    def simulate(self, scenario: Any, replicates: int, rng: np.random.Generator) -> xr.Dataset:
+        """Draw a batch of data sets."""
+        raise NotImplementedError
+
+    def block_size(self, scenario: Any) -> int:
+        """How many replicates are drawn and fitted at once."""
+        return 100
+
+
+@frozen(kw_only=True)
+class Estimand(Component):
+    """What we want to know: `compute`, an elementwise function of the parameters that its arguments name.
+
+    If a fit has a parameter of the estimand's own name, and there is no grid, that parameter is the answer.
+    A curve returns a mapping of named outputs; curves are not compared.
+    """
+
+    scale: ClassVar[Scale] = "identity"
+    #: Parameters that are held at one common value when independent groups are compared.
+    shared: ClassVar[tuple[str, ...]] = ()
+
+    def grid(self) -> Mapping[str, Sequence[float]]:
+        """Arguments of `compute` that the user fixes. Argument x gets a dimension `at_x`."""
+        return {}
+
+    def needs(self) -> tuple[str, ...]:
+        """The parameters that a fit must supply."""
+        return tuple(name for name in self._arguments if name not in self.grid())
+
+    @cached_property
+    def _arguments(self) -> tuple[str, ...]:
+        compute = getattr(self, "compute", None)
+        return tuple(inspect.signature(compute).parameters) if compute else (self.name,)
+
+    def is_supplied(self, parameters: Collection[str]) -> bool:
+        """Whether a parameter is the answer itself."""
+        return self.name in parameters and not self.grid()
+
+    def follows_from(self, parameters: Collection[str]) -> bool:
+        return self.is_supplied(parameters) or all(name in parameters for name in self.needs())
+
+    def limits(self, output: str, **grid: Array) -> tuple[Array | float, Array | float]:
+        """The range that the logit scale spans."""
+        return 0.0, 1.0
+
+    def contrasts(self) -> tuple[Contrast, ...] | None:
+        """How two groups, tests or markers are compared. By default, as suits the scale."""
+        return None
+
+
+@frozen(kw_only=True)
+class ParameterEstimand(Estimand):
+    """Any parameter of a fit, asked for by its name."""
+
+    name: str  # type: ignore[misc]
+
+
+@frozen(kw_only=True)
+class Context:
+    """What the framework tells an estimator.
+
+    Parameters
+    ----------
+    rng
+        The only source of randomness.
+    needs
+        The estimands asked for and their parameters. A costly parameter may be skipped unless it is here.
+    detailed
+        True for real data, when the fit is stored and reported. False in simulations.
+    progress
+        Shows a few words on what a long fit is doing.
+    """
+
+    design: Design
+    rng: np.random.Generator
+    needs: Collection[str] = ()
+    level: float = 0.95
+    detailed: bool = True
+    progress: Callable[[str], None] = lambda _: None
+
+
+@frozen(kw_only=True)
+class Estimator(Component):
+    """How we learn: turns a batch of a design's data into a `Fit`."""
+
+    #: Names of the designs whose data it fits.
+    designs: ClassVar[tuple[str, ...]]
+
+    def supplies(self, design: Design) -> Collection[str]:
+        """Names of the parameters that its fits can have."""
+        raise NotImplementedError
+
+    def covariate_names(self, design: Design) -> Collection[str]:
+        """Further columns that it wants in the data, where `unpack_covariates` finds them."""
+        return ()
+
+    def check(self, data: xr.Dataset, design: Design) -> None:
+        """Raise InputError, before any fit starts, if this data or these options will not do."""
+
+    def fit(self, data: xr.Dataset, context: Context) -> Fit:
+        """Fit every replicate. One that cannot be fitted gets a `failure`, and leaves the rest alone."""
+        raise NotImplementedError
+
+
+def needs_of(estimands: Iterable[Estimand]) -> frozenset[str]:
+    return frozenset(name for estimand in estimands for name in (estimand.name, *estimand.needs()))
+
+
+def fit_or_fail(estimator: Estimator, data: xr.Dataset, context: Context) -> Fit:
+    try:
+        return estimator.fit(data, context).checked(data.sizes["replicate"])
+    except FitError as error:
+        return Fit({}, failure=str(error))

@@ -1,0 +1,19 @@
+"""The software behind a result."""
+
+import platform
+from functools import cache
+from importlib.metadata import version
+
+from dxeval.core.registry import registry
+
+_LIBRARIES = ("dxeval", "numpy", "scipy", "pandas", "xarray", "jax", "blackjax")
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of Python, the plugins' distributions and the libraries that decide the numbers."""
+    return (
+        {name: version(name) for name in _LIBRARIES}
+        | registry().versions
+        | {"python": platform.python_version()}
+    )

@@ -1,0 +1,1 @@
+"""The two small languages of a spec: expressions and model formulas."""

@@ -1,0 +1,1 @@
+"""From a fit to tidy rows: intervals, comparisons and performance."""

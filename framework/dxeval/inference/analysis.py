@@ -1,0 +1,251 @@
+"""One finished analysis: its fits and rows, and the tidy tables made from them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, wraps
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from attrs import field, frozen
+
+from dxeval.arrays import Array
+from dxeval.core.fit import Fit
+from dxeval.core.interfaces import Design, Estimand, Estimator
+from dxeval.core.structuring import structure
+from dxeval.errors import InputError, suggestion
+from dxeval.inference.rows import Rows, label_array, stack_columns
+from dxeval.inference.tabulation import estimate_rows, group_comparisons, only, parameter_rows
+
+#: The columns that follow the dimensions, in order.
+MEASURED = (
+    *("contrast", "versus", "estimate", "se", "lower", "upper", "probability_greater"),
+    *(
+        "statistic",
+        "df",
+        "p_value",
+        "p_adjusted",
+        "measure",
+        "value",
+        "mcse",
+        "n_used",
+        "truth",
+        "status",
+        "note",
+    ),
+)
+NAMING = ("analysis", "estimator", "estimand", "hypothesis", "target", "group")
+
+
+def _table(make: Callable[["Analysis"], pd.DataFrame]) -> Any:
+    """A property that is made once, and handed out as a copy, so that editing it changes no result."""
+
+    @wraps(make)
+    def copy(analysis: "Analysis") -> pd.DataFrame:
+        if make.__name__ not in analysis._tables:
+            analysis._tables[make.__name__] = make(analysis)
+        return analysis._tables[make.__name__].copy(deep=False)
+
+    return property(copy)
+
+
+@frozen(eq=False, kw_only=True)
+class Run:
+    """One estimator on one group of real data or on a whole simulation; or the truth of one scenario.
+
+    Parameters
+    ----------
+    estimator
+        The estimator's title, or "truth".
+    key
+        Which group or cell of `vary` this is.
+    fit
+        A batch of one. Simulations keep each replicate's rows, but no fit.
+    """
+
+    estimator: str
+    key: Mapping[str, Any] = field(factory=dict)
+    fit: Fit | None = None
+    data: xr.Dataset | None = None
+    estimates: Mapping[str, Rows] = field(factory=dict)
+    tests: Mapping[str, Rows] = field(factory=dict)
+    performance: Mapping[str, Rows] = field(factory=dict)
+
+    @property
+    def failure(self) -> str:
+        return only(self.fit.failure) if self.fit else ""
+
+    @property
+    def has_values(self) -> bool:
+        """Whether anything could be fitted."""
+        if self.fit:
+            return not self.failure
+        values = [rows.values["estimate"] for rows in self.estimates.values()]
+        values += [rows.values["p_value"] for rows in self.tests.values()]
+        return not all(np.isnan(each).all() for each in values)
+
+    @property
+    def unconverged(self) -> str:
+        return only(self.fit.unconverged) if self.fit else ""
+
+
+@frozen(eq=False, kw_only=True, repr=False)
+class Analysis:
+    """What one verb gave. Report hooks receive it, fresh or loaded from a store.
+
+    Parameters
+    ----------
+    request
+        The verb's arguments, as a spec would hold them.
+    components
+        The same as objects. Those that a loaded analysis lacks are rebuilt from `request` when wanted.
+    data
+        The data as read, for each of `groups`.
+    comparisons
+        For each estimator, the rows that compare its groups.
+    inputs
+        The SHA-256 of each file that was read.
+    error
+        Why the analysis as a whole failed, or is incomplete.
+    """
+
+    name: str
+    verb: str
+    request: Mapping[str, Any]
+    seed: int
+    components: Mapping[str, Any] = field(factory=dict)
+    groups: Sequence[str] = ("",)
+    data: Sequence[xr.Dataset] = ()
+    runs: Sequence[Run] = ()
+    comparisons: Sequence[Run] = ()
+    notes: Sequence[str] = ()
+    inputs: Mapping[str, str] = field(factory=dict)
+    error: str = ""
+    _tables: dict[str, pd.DataFrame] = field(factory=dict, init=False)
+
+    def _component(self, key: str, kind: Any) -> Any:
+        return self.components[key] if key in self.components else structure(self.request.get(key, ()), kind)
+
+    @cached_property
+    def design(self) -> Design:
+        return self._component("design", Design)
+
+    @cached_property
+    def scenario(self) -> Any:
+        """The scenario; under `vary`, that of the first cell."""
+        return self._component("scenario", self.design.scenario_type) if "scenario" in self.request else None
+
+    @cached_property
+    def estimators(self) -> dict[str, Estimator]:
+        return {each.title: each for each in self._component("estimators", tuple[Estimator, ...])}
+
+    @cached_property
+    def estimands(self) -> tuple[Estimand, ...]:
+        return self._component("estimands", tuple[Estimand, ...])
+
+    @property
+    def level(self) -> float:
+        return self.request.get("level", 0.95)
+
+    @property
+    def ok(self) -> bool:
+        """Whether everything was fitted, and converged."""
+        return not self.error and not any(run.failure or run.unconverged for run in self.runs)
+
+    @_table
+    def estimates(self) -> pd.DataFrame:
+        runs = [run for run in self.runs if run.fit] + list(self.comparisons)
+        return self._frame("estimand", [(run, run.estimates) for run in runs])
+
+    @_table
+    def parameters(self) -> pd.DataFrame:
+        fitted = [(run, parameter_rows(run.fit, self.level)) for run in self.runs if run.fit]
+        return self._frame("estimand", fitted)
+
+    @_table
+    def tests(self) -> pd.DataFrame:
+        return self._frame("hypothesis", [(run, run.tests) for run in self.runs if run.fit])
+
+    @_table
+    def performance(self) -> pd.DataFrame:
+        return self._frame("target", [(run, run.performance) for run in self.runs])
+
+    @_table
+    def replicates(self) -> pd.DataFrame:
+        """Each simulated replicate's estimates and tests."""
+        simulated = [run for run in self.runs if run.performance]
+        return self._frame(
+            "target", [(run, part) for run in simulated for part in (run.estimates, run.tests)]
+        )
+
+    def derive(self, estimands: Sequence[Any]) -> pd.DataFrame:
+        """Further estimands from the fits, with no refit, in the form of `estimates`."""
+        wanted = structure(estimands, tuple[Estimand, ...])
+        fitted = [(run, run.fit) for run in self.runs if run.fit]
+        check_derivable(wanted, self.runs)
+        parts = [(run, estimate_rows(fit, wanted, self.level)) for run, fit in fitted]
+        compared = compare_groups([run for run, _ in fitted], wanted, self.level)
+        return self._frame("estimand", parts + [(run, run.estimates) for run in compared])
+
+    def _frame(self, heading: str, parts: Iterable[tuple[Run, Mapping[str, Rows]]]) -> pd.DataFrame:
+        tables = []
+        for run, named in parts:
+            for title, rows in named.items():
+                count = len(next(iter(rows.values.values())))
+                naming = {"analysis": self.name, "estimator": run.estimator, heading: title, **run.key}
+                columns = {
+                    name: label_array([value]).repeat(count * len(rows)) for name, value in naming.items()
+                }
+                columns |= {name: np.tile(labels, count) for name, labels in rows.keys.items()}
+                if "note" not in rows.values:
+                    columns["replicate"] = np.arange(count).repeat(len(rows))
+                columns |= {name: values.ravel() for name, values in rows.values.items()}
+                tables.append(columns | (self._status(run, columns) if heading != "target" else {}))
+        return tidy(stack_columns(tables)) if tables else pd.DataFrame()
+
+    def _status(self, run: Run, columns: Mapping[str, Array]) -> dict[str, Array]:
+        value = columns["estimate"] if "estimate" in columns else columns["p_value"]
+        status = np.where(np.isnan(value), "failed" if run.failure else "undefined", "ok").astype(object)
+        doubtful = [
+            r for r in ([run] if run.fit else self.runs) if r.estimator == run.estimator and r.unconverged
+        ]
+        note = columns["note"].copy()
+        for other in doubtful:
+            group = other.key.get("group")
+            involved = status == "ok"
+            if not run.fit:
+                involved &= (columns["group"] == group) | (columns["versus"] == group)
+            status[involved] = "not converged"
+            note[involved] = [f"{other.unconverged} {text}".strip() for text in note[involved]]
+        return {"status": status, "note": note}
+
+
+def check_derivable(estimands: Sequence[Estimand], runs: Iterable[Run]) -> None:
+    fits = [run.fit for run in runs if run.fit]
+    for estimand in estimands:
+        if not any(only(fit.failure) or estimand.follows_from(fit.parameters) for fit in fits):
+            hint = suggestion(estimand.name, (name for fit in fits for name in fit.parameters))
+            raise InputError(f"{estimand.name!r} does not follow from these fits. {hint}")
+
+
+def compare_groups(runs: Sequence[Run], estimands: Sequence[Estimand], level: float) -> list[Run]:
+    """For each estimator that was fitted to several groups, the rows that compare them."""
+    fits: dict[str, dict[str, Fit]] = {}
+    for run in runs:
+        if run.fit and "group" in run.key:
+            fits.setdefault(run.estimator, {})[run.key["group"]] = run.fit
+    return [
+        Run(estimator=title, estimates=group_comparisons(f, estimands, level)) for title, f in fits.items()
+    ]
+
+
+def dimensions(columns: Iterable[str]) -> list[str]:
+    """The columns of a tidy table that say where a value applies."""
+    return [name for name in columns if name == "group" or name not in NAMING + MEASURED]
+
+
+def tidy(columns: Mapping[str, Any]) -> pd.DataFrame:
+    """A table with its columns in the usual order: names, dimensions, values."""
+    varied = [name for name in columns if name.startswith("scenario.")]
+    order = dict.fromkeys([*NAMING, *varied, *dimensions(columns), *MEASURED])
+    return pd.DataFrame({name: columns[name] for name in order if name in columns})

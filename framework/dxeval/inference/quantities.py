@@ -1,0 +1,190 @@
+"""Passes a fit, with its uncertainty, through an estimand; and compares two of the results."""
+
+from collections.abc import Callable, Mapping
+from functools import partial, reduce
+from typing import Any, Self
+
+import numpy as np
+from attrs import evolve, frozen
+
+from dxeval.arrays import Array, Text, join_notes, note_where
+from dxeval.core.fit import Covariance, Draws, Fit, Scale
+from dxeval.core.interfaces import Contrast, Estimand, ParameterEstimand
+from dxeval.inference.rows import label_array
+from dxeval.stats.numerics import slopes
+
+
+@frozen(eq=False, kw_only=True)
+class Quantity:
+    """An estimand's values (replicate, *dims), with draws or covariance roots on a further leading axis.
+
+    `inward` takes a level, and gives the same with every proportion of 0 or 1 moved to its exact limit.
+    """
+
+    labels: Mapping[str, Array]
+    scale: Scale
+    point: Array | None
+    draws: Array | None = None
+    roots: Array | None = None
+    df: Array | None = None
+    note: Text = ""
+    limits: tuple[Array | float, Array | float] = (0.0, 1.0)
+    #: How far from 0 a difference can be.
+    reach: Array | float = np.inf
+    inward: "Callable[[float], Quantity] | None" = None
+    #: A curve of counted proportions. Its ends rest on a patient or two, too few for the logit scale.
+    binomial: bool = False
+
+    @property
+    def contrasts(self) -> tuple[Contrast, ...]:
+        if self.scale == "log":
+            return ("ratio",)
+        never_negative = self.scale == "logit" and np.all(np.greater_equal(self.limits[0], 0))
+        return ("difference", "ratio") if never_negative else ("difference",)
+
+    def pick(self, dim: str, position: int) -> Self:
+        """The slice at one position, keeping the dimension."""
+        after = len(self.labels) - list(self.labels).index(dim) - 1
+        index: Any = (..., slice(position, position + 1), *[slice(None)] * after)
+        arrays: dict[str, Any] = {
+            name: value[index] if value.shape[-1 - after] > 1 else value
+            for name in ("point", "draws", "roots", "df", "note")
+            if isinstance(value := getattr(self, name), np.ndarray)
+        }
+        labels = {**self.labels, dim: self.labels[dim][position : position + 1]}
+        return evolve(self, labels=labels, inward=None, **arrays)
+
+
+def apply(estimand: Estimand, fit: Fit) -> dict[str, Quantity]:
+    """Each output of the estimand, or just "" if it is not a curve."""
+    compute: Callable[..., Any]
+    if estimand.is_supplied(fit.parameters):
+        names, compute = [estimand.name], lambda **given: given[estimand.name]
+    else:
+        names = list(estimand.needs())
+        compute = estimand.compute  # type: ignore[attr-defined]
+    used = {name: fit.parameters[name] for name in names}
+    widest_first = sorted(used.values(), key=lambda parameter: -len(parameter.dims))
+    labels = {dim: label_array(fit.labels[dim]) for parameter in widest_first for dim in parameter.dims}
+    grid = {name: np.asarray(values, dtype=float) for name, values in estimand.grid().items()}
+    labels |= {f"at_{name}": values for name, values in grid.items()}
+    dims, shape = list(labels), tuple(map(len, labels.values()))
+    fixed = {name: _align(values, (f"at_{name}",), dims) for name, values in grid.items()}
+
+    def aligned(arrays: Mapping[str, Any]) -> dict[str, Array]:
+        return {n: _align(arrays[n], used[n].dims, dims) for n in used if arrays.get(n) is not None}
+
+    def outputs(arguments: Mapping[str, Array]) -> dict[str, Array]:
+        with np.errstate(all="ignore"):
+            found = compute(**arguments, **fixed)
+        leading = np.broadcast_shapes(
+            *(value.shape[: value.ndim - len(dims)] for value in arguments.values())
+        )
+        named = found if isinstance(found, Mapping) else {"": found}
+        return {name: np.broadcast_to(value, leading + shape) for name, value in named.items()}
+
+    at = aligned({name: parameter.value for name, parameter in used.items()})
+    spread = fit.spread
+    varying = aligned(spread.values) if spread else {}
+    points = outputs(at) if len(at) == len(used) else {}
+    draws = outputs(at | varying) if varying and isinstance(spread, Draws) else {}
+    roots = slopes(outputs, at, varying) if varying and isinstance(spread, Covariance) else {}
+    df = None
+    if own := aligned({name: parameter.df for name, parameter in used.items()}):
+        df = reduce(np.minimum, own.values())
+    elif isinstance(spread, Covariance) and spread.df is not None:
+        df = np.reshape(spread.df, (-1, *[1] * len(dims)))
+    notes = [
+        p.note if isinstance(p.note, str) else _align(_with_replicate(p.note, p.dims), p.dims, dims)
+        for p in used.values()
+    ]
+    itself = used[estimand.name] if isinstance(estimand, ParameterEstimand) else None
+    counted = [name for name, parameter in used.items() if parameter.effective_size is not None]
+
+    def inward(output: str, level: float) -> Quantity:
+        return evolve(apply(estimand, _off_the_edge(fit, counted, level))[output], df=None)
+
+    return {
+        output: Quantity(
+            labels=labels,
+            scale=(itself or estimand).scale,
+            limits=itself.limits if itself else estimand.limits(output, **fixed),
+            point=points.get(output),
+            draws=draws.get(output),
+            roots=roots.get(output),
+            df=df,
+            note=join_notes(*notes),
+            inward=partial(inward, output) if counted else None,
+            binomial=bool(counted and output),
+        )
+        for output in points or draws
+    }
+
+
+def _off_the_edge(fit: Fit, names: list[str], level: float) -> Fit:
+    """With each named proportion that is 0 or 1 held at Clopper and Pearson's other limit."""
+    assert isinstance(fit.spread, Covariance)
+    parameters, roots = dict(fit.parameters), dict(fit.spread.values)
+    for name in names:
+        value, size = np.asarray(parameters[name].value), np.asarray(parameters[name].effective_size)
+        edge, limit = (value == 0) | (value == 1), ((1 - level) / 2) ** (1 / size)
+        moved = np.where(edge, np.where(value == 1, limit, 1 - limit), value)
+        parameters[name] = evolve(parameters[name], value=moved, effective_size=None)
+        if name in roots:
+            roots[name] = np.where(edge, 0, roots[name])
+    return evolve(fit, parameters=parameters, uncertainty=Covariance(roots))
+
+
+def _with_replicate(note: Array, dims: tuple[str, ...]) -> Array:
+    return np.array(note, ndmin=len(dims) + 1, copy=None)
+
+
+def _align(values: Array, own: tuple[str, ...], dims: list[str]) -> Array:
+    """Put the trailing axes `own` in the order of `dims`, with length one for those that it lacks."""
+    values = np.asarray(values)
+    lead = values.ndim - len(own)
+    order = [lead + own.index(dim) for dim in dims if dim in own]
+    missing = [lead + position for position, dim in enumerate(dims) if dim not in own]
+    return np.expand_dims(values.transpose(*range(lead), *order), missing)
+
+
+def contrast(first: Quantity, second: Quantity, kind: Contrast, independent: bool) -> Quantity:
+    """The difference or ratio of two groups, tests or markers."""
+    note = join_notes(first.note, second.note)
+    point = draws = roots = None
+    df = first.df if first.df is None or second.df is None else np.minimum(first.df, second.df)
+    with np.errstate(all="ignore"):
+        if first.point is not None and second.point is not None:
+            point = _combine(first.point, second.point, kind)
+            if kind == "ratio":
+                negative = np.minimum(first.point, second.point) < 0
+                note = join_notes(note, note_where(negative, "A ratio needs two positive values."))
+        if first.draws is not None and second.draws is not None:
+            count = min(len(first.draws), len(second.draws))
+            draws = _combine(first.draws[:count], second.draws[:count], kind)
+        if first.roots is not None and second.roots is not None:
+            ahead, behind = first.roots, -second.roots
+            if kind == "ratio":
+                ahead, behind = ahead / second.point, behind * point / second.point
+            roots = np.concatenate([ahead, behind]) if independent else ahead + behind
+            if independent:
+                df = _satterthwaite((ahead**2).sum(0), first.df, (behind**2).sum(0), second.df)
+    scale: Scale = "log" if kind == "ratio" else "identity"
+    span = np.subtract(*first.limits[::-1]) if first.scale == "logit" and kind == "difference" else np.inf
+    return Quantity(
+        labels=first.labels, scale=scale, point=point, draws=draws, roots=roots, df=df, note=note, reach=span
+    )
+
+
+def _combine(first: Array, second: Array, kind: Contrast) -> Array:
+    if kind == "difference":
+        return first - second
+    return np.where((first < 0) | (second < 0), np.nan, first / second)
+
+
+def _satterthwaite(
+    first: Array, first_df: Array | None, second: Array, second_df: Array | None
+) -> Array | None:
+    if first_df is None or second_df is None:
+        return second_df if first_df is None else first_df
+    return (first + second) ** 2 / (first**2 / first_df + second**2 / second_df)

@@ -1,0 +1,1 @@
+"""What a plugin's part of the report is made of."""

@@ -1,0 +1,1 @@
+"""How simulations are computed: blocks, workers, checkpoints, seeds and progress."""

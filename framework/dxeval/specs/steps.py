@@ -1,0 +1,147 @@
+"""Checks a whole spec, and then runs its analyses in order."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve, field, frozen
+
+from dxeval.core.structuring import PENDING, Labelled, structure_fields
+from dxeval.errors import DxevalError, InputError, Problems, suggestion
+from dxeval.inference.analysis import Analysis
+from dxeval.inference.record import Record
+from dxeval.reporting.numbers import format_number
+from dxeval.running.setting import Setting
+from dxeval.specs import references
+from dxeval.specs.document import Document, read_document
+from dxeval.validators import between
+from dxeval.verbs import VERBS, verb
+from dxeval.verbs.common import Job, check_name
+
+
+@frozen(kw_only=True)
+class Outline:
+    """A dxeval spec.
+
+    Parameters
+    ----------
+    seed
+        Makes the numbers repeatable. Without it, one is drawn and recorded.
+    analyses
+        By name, each with one verb.
+    """
+
+    title: str = ""
+    seed: int | None = field(default=None, validator=between(0, 2**53))
+    analyses: Mapping[str, Any]
+
+
+@frozen
+class Step:
+    """One analysis of a spec. It has no job yet if it waits for another's estimates."""
+
+    name: str
+    verb: str
+    arguments: Mapping[str, Any]
+    seed: int | None
+    job: Job | None
+
+
+@frozen
+class Spec:
+    """A spec that has been checked, with its data read."""
+
+    document: Document
+    outline: Outline
+    steps: list[Step]
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [self.document.path, *(path for step in self.steps if step.job for path in step.job.inputs)]
+
+
+def check(path: Path) -> Spec:
+    """Find every problem with a spec and its data. Fit nothing."""
+    document = read_document(path)
+    problems, steps = Problems(), []
+    values = document.values if isinstance(document.values, Mapping) else {}
+    given = structure_fields(values, Outline, problems)
+    with problems.at("analyses"):
+        if given.get("analyses") == {}:
+            raise InputError("Name at least one analysis.")
+    offers: dict[str, Job | None] = {}
+    for name, body in given.get("analyses", {}).items():
+        offer = None
+        with problems.at("analyses", name):
+            if name.lower() in map(str.lower, offers):
+                raise InputError("Two analyses' names must differ in more than case, as they name files.")
+            steps.append(step := _step(name, body, path.parent, offers))
+            offer = step.job
+        offers[name] = offer
+    if problems:
+        raise InputError(
+            *sorted(dict.fromkeys(map(document.locate, problems)), key=lambda p: (p.file, p.line or 0))
+        )
+    return Spec(document, Outline(**given), steps)
+
+
+def _step(name: str, body: Any, folder: Path, offers: Mapping[str, Job | None]) -> Step:
+    problems, job, seed = Problems(), None, None
+    with problems.at():
+        check_name(name)
+    if not isinstance(body, Mapping) or len(body) != 1:
+        raise InputError(*problems, f"An analysis has just one key, its verb: {', '.join(VERBS)}.")
+    ((word, arguments),) = body.items()
+    with problems.at(str(word)):
+        if word not in VERBS:
+            raise InputError(f"There is no verb {word!r}. {suggestion(word, VERBS)}")
+        if not isinstance(arguments, Mapping):
+            raise InputError("Expected the verb's keys, such as `design`, indented under it.")
+        found = Problems()
+        arguments = dict(arguments)
+        own_seed = {"seed": arguments.pop("seed", None), "analyses": {}}
+        seed = structure_fields(own_seed, Outline, found).get("seed")
+        pending = references.replace(arguments, lambda reference: references.check(reference, offers), found)
+        with found.at():
+            job = verb(word).prepare(pending, folder)
+        found[:] = [problem for problem in found if problem.message != PENDING.message]
+        found.raise_any()
+    problems.raise_any()
+    return Step(name, word, arguments, seed, job)
+
+
+def execute(spec: Spec, setting: Callable[[str, int], Setting], seed: int) -> Record:
+    """Run every analysis. One that fails is recorded as such, and the others still run."""
+    done: dict[str, Analysis] = {}
+    for step in spec.steps:
+        try:
+            job, notes = (step.job, []) if step.job else _resolved(step, spec.document, done)
+            analysis = job.run(setting(step.name, seed if step.seed is None else step.seed))
+            done[step.name] = evolve(analysis, notes=[*analysis.notes, *notes])
+        except OSError:
+            raise
+        except Exception as error:
+            reason = (
+                str(error) if isinstance(error, DxevalError) else f"An unexpected error stopped it: {error!r}"
+            )
+            done[step.name] = Analysis(name=step.name, verb=step.verb, request={}, seed=seed, error=reason)
+    return Record(list(done.values()), spec.outline.title, spec.document.text)
+
+
+def _resolved(step: Step, document: Document, done: Mapping[str, Analysis]) -> tuple[Job, list[str]]:
+    problems, notes = Problems(), []
+
+    def value_of(reference: references.Reference) -> float | Labelled:
+        value, note = references.resolve(reference, done[reference.analysis])
+        named = value.items() if isinstance(value, Labelled) else [("", value)]
+        shown = ", ".join(f"{label} {format_number(number)}".strip() for label, number in named)
+        notes.append(f"{reference} ({shown}) was taken as exact: its uncertainty was not carried along.")
+        notes.extend([f"{reference} came with a note. {note}"] if note else [])
+        return value
+
+    with problems.at("analyses", step.name, step.verb):
+        found = Problems()
+        arguments = references.replace(step.arguments, value_of, found)
+        found.raise_any()
+        return verb(step.verb).prepare(arguments, document.path.parent), notes
+    raise InputError(*map(document.locate, problems))

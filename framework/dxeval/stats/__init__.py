@@ -1,0 +1,1 @@
+"""Numerical steps that several methods share."""

@@ -1,0 +1,108 @@
+"""The output folder. Only files that dxeval itself wrote there are ever replaced or removed."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+import pandas as pd
+from attrs import frozen
+
+from dxeval.errors import InputError
+from dxeval.files import figure_prefix, write_whole, written_whole
+from dxeval.inference.record import TABLES, Record
+
+STORE, REPORT = "results.nc", "report.html"
+_MANIFEST = ".dxeval.json"
+_FIGURE = re.compile(r"figures/[^/\\]+\.(svg|pdf|png)")
+_FIXED_NAMES = (STORE, REPORT, *(f"{table}.csv" for table in TABLES))
+
+
+@frozen
+class Folder:
+    path: Path
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / ".dxeval-blocks"
+
+    def written(self) -> dict[str, list[str]]:
+        """For each file of an earlier run, its hash; or two, if that run was cut short while replacing it."""
+        try:
+            listed = {
+                name: list(known) for name, known in json.loads((self.path / _MANIFEST).read_text()).items()
+            }
+        except (OSError, ValueError, TypeError, AttributeError):
+            return {}
+        return {
+            name: known for name, known in listed.items() if name in _FIXED_NAMES or _FIGURE.fullmatch(name)
+        }
+
+    def check(self, analyses: Iterable[str], inputs: Iterable[Path], report: bool) -> None:
+        """Refuse, before any work is done, what `write` would refuse afterwards."""
+        if any(f.exists() and not f.is_dir() for f in (self.path / "figures", self.path, *self.path.parents)):
+            raise InputError(f"A file stands where the folder {self.path} must go. Choose another --out.")
+        prefixes = tuple(f"figures/{figure_prefix(name)}" for name in analyses) if report else ()
+        present = (f"figures/{file.name}" for file in self.path.glob("figures/*"))
+        names = [name for name in _FIXED_NAMES if report or name != REPORT]
+        names += [name for name in present if name.startswith(prefixes) and _FIGURE.fullmatch(name)]
+        sources, ours = {path.resolve() for path in inputs}, self.written()
+        for name in names:
+            if (self.path / name).resolve() in sources:
+                raise InputError(
+                    f"{self.path / name} is an input, and would be replaced. Choose another --out."
+                )
+            self._refuse_unless(name, ours.get(name, []))
+
+    def write(self, files: Mapping[str, bytes], keep: str = "") -> None:
+        """Put all the files in place or none, and remove those of an earlier run that they outdate."""
+        earlier = self.written()
+        current = {name: [_hash(content)] for name, content in files.items()}
+        either = earlier | {name: [*earlier.get(name, []), *known] for name, known in current.items()}
+        for name in files:
+            self._refuse_unless(name, either[name])
+        with ExitStack() as staged:
+            # The stack unwinds backwards, so the list of our files is in place before any of them.
+            for name, content in {**files, _MANIFEST: json.dumps(either).encode()}.items():
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+                staged.enter_context(written_whole(self.path / name)).write_bytes(content)
+        for name in earlier.keys() - current.keys():
+            if name == keep:
+                current[name] = earlier[name]
+            elif self._holds(name, earlier[name]):
+                (self.path / name).unlink()
+        write_whole(self.path / _MANIFEST, json.dumps(current, sort_keys=True).encode())
+
+    def _holds(self, name: str, hashes: list[str]) -> bool:
+        return (self.path / name).is_file() and _hash((self.path / name).read_bytes()) in hashes
+
+    def _refuse_unless(self, name: str, hashes: list[str]) -> None:
+        if (self.path / name).exists() and not self._holds(name, hashes):
+            raise InputError(
+                f"{self.path / name} was edited, or was not written by dxeval, and would be replaced. "
+                "Move it, or choose another --out."
+            )
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def csv_files(record: Record) -> dict[str, bytes]:
+    tables = {name: getattr(record, name) for name in TABLES}
+    return {
+        f"{name}.csv": _inert(table).to_csv(index=False).encode()
+        for name, table in tables.items()
+        if len(table)
+    }
+
+
+def _inert(table: pd.DataFrame) -> pd.DataFrame:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+
+    def quoted(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+@-]", cell) else cell
+
+    return table.assign(**{str(n): c.map(quoted) for n, c in table.items() if c.dtype.kind not in "iuf"})
