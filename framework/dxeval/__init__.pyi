@@ -1,3 +1,6 @@
+from . import mcmc as mcmc
+from . import reporting as reporting
+from . import stats as stats
 from . import validators as validators
 from .api import estimate as estimate
 from .api import evaluate as evaluate
@@ -7,6 +10,7 @@ from .api import simulate as simulate
 from .arrays import Array as Array
 from .arrays import join_notes as join_notes
 from .arrays import note_where as note_where
+from .core.cautions import Caution as Caution
 from .core.covariates import pack_covariates as pack_covariates
 from .core.covariates import unpack_covariates as unpack_covariates
 from .core.fit import Covariance as Covariance
@@ -21,6 +25,9 @@ from .core.interfaces import Estimand as Estimand
 from .core.interfaces import Estimator as Estimator
 from .core.one_at_a_time import OneAtATime as OneAtATime
 from .core.registry import register as register
+from .core.rules import Interval as Interval
+from .core.rules import IntervalRule as IntervalRule
+from .core.rules import Question as Question
 from .errors import DxevalError as DxevalError
 from .errors import FitError as FitError
 from .errors import InputError as InputError
@@ -30,6 +37,7 @@ from .formulas.expressions import Expression as Expression
 from .formulas.terms import Formula as Formula
 from .inference.analysis import Analysis as Analysis
 from .inference.analysis import Run as Run
+from .inference.binomial_limits import BinomialLimits as BinomialLimits
 from .reporting.numbers import format_estimate as format_estimate
 from .reporting.numbers import format_number as format_number
 from .reporting.numbers import format_p as format_p
@@ -46,3 +54,5 @@ from .stats.numerics import solve as solve
 from .tables import Column as Column
 from .tables import Table as Table
 from .tables import repeated_patients as repeated_patients
+from .text import counted as counted
+from .text import listed as listed

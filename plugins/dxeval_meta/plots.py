@@ -11,7 +11,8 @@ import numpy as np
 import xarray as xr
 
 from dxeval import Analysis, Array, Chart, series_style, unpack_covariates
-from dxeval_meta.studies import CELLS, binomial, exact_interval, observed, sizes
+from dxeval.stats import clopper_pearson
+from dxeval_meta.studies import CELLS, binomial, observed, sizes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -153,7 +154,7 @@ def _draw_forest(figure: Figure, data: xr.Dataset, level: float) -> None:
     text_column(table, 0.55, "TP / FP / FN / TN", counts)
     for panel, rate, x in zip(panels, ("sensitivity", "specificity"), (0.79, 1.01), strict=True):
         successes, trials = binomial(data, rate)
-        estimate, (lower, upper) = observed(data, rate)[0], exact_interval(successes[0], trials[0], level)
+        estimate, (lower, upper) = observed(data, rate)[0], clopper_pearson(successes[0], trials[0], level)
         cells = [
             "–" if np.isnan(value) else f"{value:.2f} ({low:.2f}–{high:.2f})"
             for value, low, high in zip(estimate, lower, upper, strict=True)

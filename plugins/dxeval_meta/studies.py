@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import xarray as xr
-from scipy.special import betaincinv, expit, logit
+from scipy.special import expit, logit
 
 from dxeval import Array, InputError, Problem
 
@@ -42,14 +42,6 @@ def observed(data: xr.Dataset, rate: str) -> Array:
 def sizes(data: xr.Dataset) -> Array:
     """The patients in each study, shaped (replicate, study)."""
     return binomial(data, "prevalence")[1]
-
-
-def exact_interval(successes: Array, trials: Array, level: float) -> tuple[Array, Array]:
-    """The Clopper-Pearson interval. NaN without trials."""
-    tail, failures = (1 - level) / 2, trials - successes
-    lower = np.where(successes > 0, betaincinv(successes, failures + 1, tail), 0)
-    upper = np.where(failures > 0, betaincinv(successes + 1, failures, 1 - tail), 1)
-    return np.where(trials > 0, lower, np.nan), np.where(trials > 0, upper, np.nan)
 
 
 def fpr_grid(data: xr.Dataset, detailed: bool) -> Array:

@@ -85,7 +85,7 @@ def test_two_components_of_one_name_are_an_error_that_names_both_owners(install)
 
 def test_a_plugin_cannot_silently_replace_a_built_in(install):
     install("usurper", PLUGIN.format(name="youden"))
-    with pytest.raises(InputError, match=r"(?=.*usurper)(?=.*dxeval\.estimands)"):
+    with pytest.raises(InputError, match=r"(?=.*usurper)(?=.*dxeval\.core\.estimands)"):
         true_value("youden")
 
 

@@ -70,10 +70,9 @@ def test_further_estimands_come_from_a_stored_fit(examples, tmp_path):
 @pytest.mark.parametrize("store", sorted(RELEASED.glob("*/results.nc")), ids=lambda path: path.parent.name)
 def test_a_store_of_each_format_opens_whole(store):
     loaded = dxeval.load(store)
-    for table in TABLES:
-        expected = pd.read_csv(store.with_name(f"{table}.csv"))
-        found = getattr(loaded, table)
-        assert list(found) == list(expected)
+    for file in store.parent.glob("*.csv"):
+        expected, found = pd.read_csv(file), getattr(loaded, file.stem)
+        assert [name for name in found if name != "caution" or name in expected] == list(expected)
         for name in expected.select_dtypes("number").dropna(axis=1, how="all"):
             np.testing.assert_allclose(found[name].astype(float), expected[name], rtol=1e-9)
     assert loaded.figures()

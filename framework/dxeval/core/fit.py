@@ -8,6 +8,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from dxeval.arrays import Array, Text
+from dxeval.core.cautions import Caution
 from dxeval.errors import MalformedFit
 from dxeval.stats.numerics import covariance_root, slopes
 
@@ -37,8 +38,7 @@ class Parameter:
         `value`, replicate axis included. An estimand takes the fewest of its parameters'.
     effective_size
         For a proportion with a covariance, the number of patients that it rests on, shaped as `df` is.
-        A value of 0 or 1 then gets the exact binomial interval, and bounds the estimands that it puts at
-        an edge of their own. A curve that is made from it gets binomial intervals throughout.
+        `BinomialLimits`, the rule of a fit that names no other, goes by it.
     """
 
     value: Array | None = None
@@ -152,6 +152,10 @@ class Fit:
         For each replicate, why its values cannot be trusted, or "". They are shown, and marked.
     notes
         Sentences that every output of real data carries, such as what was assumed.
+    cautions
+        Reasons to doubt the answer, which every output ranks by their severity.
+    intervals
+        An `IntervalRule`, to replace some limits and p-values with the fit's own.
     details
         Anything else that the report needs, as arrays of numbers or text. Stored with the fit. A costly
         one may be given as a function, which is called only for a store or a report.
@@ -166,6 +170,8 @@ class Fit:
     unconverged: Text = ""
     notes: Sequence[str] = ()
     details: Details = field(default=Details({}), converter=Details)
+    cautions: Sequence[Caution] = ()
+    intervals: Any = None
 
     def __attrs_post_init__(self) -> None:
         if clash := self.parameters.keys() & self.labels.keys():

@@ -155,6 +155,8 @@ class Context:
         True for real data, when the fit is stored and reported. False in simulations.
     progress
         Shows a few words on what a long fit is doing.
+    table
+        The rows of real data, with the columns that nothing uses too. None for a stored or simulated one.
     """
 
     design: Design
@@ -163,6 +165,7 @@ class Context:
     level: float = 0.95
     detailed: bool = True
     progress: Callable[[str], None] = lambda _: None
+    table: Table | None = None
 
 
 @frozen(kw_only=True)
@@ -181,11 +184,18 @@ class Estimator(Component):
         return ()
 
     def check(self, data: xr.Dataset, design: Design) -> None:
-        """Raise InputError, before any fit starts, if this data or these options will not do."""
+        """Before any fit starts, raise InputError if the data or the options are wrong.
+
+        Raise FitError if they are right but beyond this estimator: other estimators and groups then go on.
+        """
 
     def fit(self, data: xr.Dataset, context: Context) -> Fit:
         """Fit every replicate. One that cannot be fitted gets a `failure`, and leaves the rest alone."""
         raise NotImplementedError
+
+    def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
+        """Add to a fit of real data its cautions, and the details that its report needs."""
+        return fit
 
 
 def needs_of(estimands: Iterable[Estimand]) -> frozenset[str]:

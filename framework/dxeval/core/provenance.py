@@ -3,6 +3,7 @@
 import platform
 from functools import cache
 from importlib.metadata import version
+from importlib.util import find_spec
 
 from dxeval.core.registry import registry
 
@@ -12,8 +13,5 @@ _LIBRARIES = ("dxeval", "numpy", "scipy", "pandas", "xarray", "jax", "blackjax")
 @cache
 def versions() -> dict[str, str]:
     """Of Python, the plugins' distributions and the libraries that decide the numbers."""
-    return (
-        {name: version(name) for name in _LIBRARIES}
-        | registry().versions
-        | {"python": platform.python_version()}
-    )
+    installed = {name: version(name) for name in _LIBRARIES if find_spec(name)}
+    return installed | registry().versions | {"python": platform.python_version()}

@@ -10,9 +10,13 @@ from attrs import Factory, define
 
 from dxeval.core import hooks
 from dxeval.core.interfaces import Component, Design, Estimand, Estimator
+from dxeval.core.rules import IntervalRule
 from dxeval.errors import InputError, suggestion
 
+#: What a spec names.
 KINDS = (Design, Estimand, Estimator)
+#: Those, and what only a store names.
+NAMED = (*KINDS, IntervalRule)
 
 C = TypeVar("C", bound=Component)
 
@@ -58,10 +62,10 @@ class Registry:
 
 
 def kind_of(component: type) -> type:
-    for kind in KINDS:
+    for kind in NAMED:
         if issubclass(component, kind):
             return kind
-    raise TypeError(f"{component.__name__} is not a Design, an Estimand or an Estimator.")
+    raise TypeError(f"{component.__name__} is not a Design, an Estimand, an Estimator or an IntervalRule.")
 
 
 @cache

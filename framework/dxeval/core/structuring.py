@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from dxeval.core.interfaces import Estimand, ParameterEstimand
-from dxeval.core.registry import KINDS, registry
+from dxeval.core.registry import NAMED, registry
 from dxeval.errors import InputError, Problem, Problems, suggestion
 
 _SCALARS: dict[Any, str] = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
@@ -174,7 +174,7 @@ def _has_shape(value: Any, kind: Any) -> bool:
     """Whether `value` is meant as a `kind`, rightly or not."""
     origin = get_origin(kind)
     if attrs.has(kind):
-        named = isinstance(value, str) and (kind in KINDS or value == tag(kind))
+        named = isinstance(value, str) and (kind in NAMED or value == tag(kind))
         return named or isinstance(value, kind) or (isinstance(value, Mapping) and not _is_list(value))
     if origin in (Mapping, dict):
         return isinstance(value, Mapping)
@@ -214,14 +214,14 @@ def _instance(value: Any, cls: Any) -> Any:
     if isinstance(value, cls):
         cls = type(value)
         value = {key: getattr(value, field.name) for key, field in options(cls).items()}
-    elif isinstance(value, str) and (cls in KINDS or tag(cls)):
+    elif isinstance(value, str) and (cls in NAMED or tag(cls)):
         value = {"type": value}
     elif isinstance(value, type):
         raise InputError(f"Give an instance, not the class: {value.__name__}().")
     elif not isinstance(value, Mapping):
-        raise _mismatch(value, "a name or a mapping" if cls in KINDS else "a mapping")
+        raise _mismatch(value, "a name or a mapping" if cls in NAMED else "a mapping")
     value = dict(value)
-    if cls in KINDS:
+    if cls in NAMED:
         if not isinstance(name := value.pop("type", None), str):
             raise InputError(f"Say which {cls.__name__.lower()} this is, with the key 'type'.")
         if cls is Estimand and name not in registry().names(Estimand) and value.keys() <= {"label"}:

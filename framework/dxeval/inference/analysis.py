@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
-from dxeval.arrays import Array
+from dxeval.arrays import Array, join_notes, note_where
+from dxeval.core.cautions import SEVERITIES, Caution
 from dxeval.core.fit import Fit
 from dxeval.core.interfaces import Design, Estimand, Estimator
 from dxeval.core.structuring import structure
@@ -19,20 +20,8 @@ from dxeval.inference.tabulation import estimate_rows, group_comparisons, only, 
 
 #: The columns that follow the dimensions, in order.
 MEASURED = (
-    *("contrast", "versus", "estimate", "se", "lower", "upper", "probability_greater"),
-    *(
-        "statistic",
-        "df",
-        "p_value",
-        "p_adjusted",
-        "measure",
-        "value",
-        "mcse",
-        "n_used",
-        "truth",
-        "status",
-        "note",
-    ),
+    *("contrast", "versus", "estimate", "se", "lower", "upper", "probability_greater", "statistic", "df"),
+    *("p_value", "p_adjusted", "measure", "value", "mcse", "n_used", "truth", "status", "note", "caution"),
 )
 NAMING = ("analysis", "estimator", "estimand", "hypothesis", "target", "group")
 
@@ -72,6 +61,11 @@ class Run:
     performance: Mapping[str, Rows] = field(factory=dict)
 
     @property
+    def names(self) -> dict[str, Any]:
+        """What its rows have in the tables' columns."""
+        return {"estimator": self.estimator, **self.key}
+
+    @property
     def failure(self) -> str:
         return only(self.fit.failure) if self.fit else ""
 
@@ -103,6 +97,8 @@ class Analysis:
         The data as read, for each of `groups`.
     comparisons
         For each estimator, the rows that compare its groups.
+    general_cautions
+        Those about the data or the analysis as a whole. Each fit has its own.
     inputs
         The SHA-256 of each file that was read.
     error
@@ -119,6 +115,7 @@ class Analysis:
     runs: Sequence[Run] = ()
     comparisons: Sequence[Run] = ()
     notes: Sequence[str] = ()
+    general_cautions: Sequence[Caution] = ()
     inputs: Mapping[str, str] = field(factory=dict)
     error: str = ""
     _tables: dict[str, pd.DataFrame] = field(factory=dict, init=False)
@@ -170,6 +167,28 @@ class Analysis:
     def performance(self) -> pd.DataFrame:
         return self._frame("target", [(run, run.performance) for run in self.runs])
 
+    @cached_property
+    def all_cautions(self) -> list[Caution]:
+        """The most severe first. The `rows` of a fit's own name its estimator and its group."""
+        own = [
+            evolve(caution, rows={**{name: [value] for name, value in run.names.items()}, **caution.rows})
+            for run in self.runs
+            for caution in (run.fit.cautions if run.fit else ())
+        ]
+        return sorted([*self.general_cautions, *own], key=lambda caution: SEVERITIES.index(caution.severity))
+
+    @_table
+    def cautions(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"analysis": self.name, "severity": each.severity, "kind": each.kind, "caution": each.text}
+            | {
+                "rows": "; ".join(
+                    f"{name}: {', '.join(map(str, values))}" for name, values in each.rows.items()
+                )
+            }
+            for each in self.all_cautions
+        )
+
     @_table
     def replicates(self) -> pd.DataFrame:
         """Each simulated replicate's estimates and tests."""
@@ -201,7 +220,10 @@ class Analysis:
                     columns["replicate"] = np.arange(count).repeat(len(rows))
                 columns |= {name: values.ravel() for name, values in rows.values.items()}
                 tables.append(columns | (self._status(run, columns) if heading != "target" else {}))
-        return tidy(stack_columns(tables)) if tables else pd.DataFrame()
+        if not tables:
+            return pd.DataFrame()
+        stacked = stack_columns(tables)
+        return tidy(stacked | (_marked(stacked, self.all_cautions) if "note" in stacked else {}))
 
     def _status(self, run: Run, columns: Mapping[str, Array]) -> dict[str, Array]:
         value = columns["estimate"] if "estimate" in columns else columns["p_value"]
@@ -218,6 +240,19 @@ class Analysis:
             status[involved] = "not converged"
             note[involved] = [f"{other.unconverged} {text}".strip() for text in note[involved]]
         return {"status": status, "note": note}
+
+
+def _marked(columns: Mapping[str, Array], cautions: Sequence[Caution]) -> dict[str, Array]:
+    """A column with the cautions that concern each row, if there are any that are not minor."""
+    texts = np.full(len(columns["note"]), "", dtype=object)
+    for caution in (caution for caution in cautions if caution.severity != "minor"):
+        concerned = np.full(len(texts), caution.rows.keys() <= columns.keys())
+        for name in caution.rows.keys() & columns.keys():
+            # A comparison is in doubt if either side is.
+            sides = [columns[name], *([columns["versus"]] if "versus" in columns else [])]
+            concerned &= np.any([np.isin(side, caution.rows[name]) for side in sides], axis=0)
+        texts = np.asarray(join_notes(texts, note_where(concerned, caution.text)))
+    return {"caution": texts} if texts.any() else {}
 
 
 def check_derivable(estimands: Sequence[Estimand], runs: Iterable[Run]) -> None:

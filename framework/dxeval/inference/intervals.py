@@ -1,14 +1,12 @@
-"""Estimates, standard errors and intervals: the one place where they are built."""
-
-from typing import Any
+"""The usual estimates, standard errors and intervals, from draws or from a covariance."""
 
 import numpy as np
-from scipy.special import betaincinv, expit, logit, ndtri, stdtrit
+from scipy.special import expit, logit, ndtri, stdtrit
 
-from dxeval.arrays import Array, Text, join_notes, note_where
+from dxeval.arrays import Array, note_where
+from dxeval.core.rules import Interval
 from dxeval.errors import MalformedFit
 from dxeval.inference.quantities import Quantity
-from dxeval.inference.rows import Rows
 
 
 def _lost_draws(lost: int, count: int) -> str:
@@ -20,22 +18,17 @@ def _lost_draws(lost: int, count: int) -> str:
 _count_note = np.frompyfunc(_lost_draws, 2, 1)
 
 
-def summarise(quantity: Quantity, level: float, null: float | None = None) -> Rows:
-    """One row for each value. `null` is a comparison's value where the two sides are equal."""
-    values: dict[str, Any] = {"estimate": quantity.point, "se": np.nan, "lower": np.nan, "upper": np.nan}
-    note: Text = ""
-    with np.errstate(all="ignore"):
-        if quantity.draws is not None:
-            values, note = _from_draws(quantity.point, quantity.draws, level, null)
-        elif quantity.roots is not None and quantity.point is not None:
-            values, note = _from_roots(quantity, level)
-    values["note"] = join_notes(quantity.note, note)
-    return Rows.flatten(quantity.labels, values, len(values["estimate"]))
+@np.errstate(all="ignore")
+def usual_interval(quantity: Quantity, level: float, null: float | None = None) -> Interval:
+    """`null` is a comparison's value where the two sides are equal."""
+    if quantity.draws is not None:
+        return _from_draws(quantity.point, quantity.draws, level, null)
+    if quantity.roots is not None and quantity.point is not None:
+        return _from_roots(quantity, level)
+    return Interval(estimate=np.asarray(quantity.point), se=np.nan, lower=np.nan, upper=np.nan)
 
 
-def _from_draws(
-    point: Array | None, draws: Array, level: float, null: float | None
-) -> tuple[dict[str, Array], Text]:
+def _from_draws(point: Array | None, draws: Array, level: float, null: float | None) -> Interval:
     ordered = np.array(np.moveaxis(draws, 0, -1), dtype=float, order="C")
     ordered.sort(axis=-1)
     whole = not np.isnan(ordered[..., -1]).any()
@@ -48,15 +41,16 @@ def _from_draws(
     se = np.sqrt(total(deviations * deviations, axis=-1) / (count - 1))
     unbounded = np.isinf(ordered[..., 0]) | np.isinf(_quantile(ordered, count, 1))
     # An estimate on the boundary, such as a sensitivity of 1, lies outside its draws.
-    values = {
-        "estimate": estimate,
-        "se": np.where(known & (count > 1) & ~unbounded, se, np.nan),
-        "lower": np.minimum(lower, estimate),
-        "upper": np.maximum(upper, estimate),
-    }
-    if null is not None:
-        values["probability_greater"] = np.where(known, (ordered > null).sum(axis=-1) / count, np.nan)
-    return values, "" if whole else _count_note(np.where(known, len(draws) - count, 0), len(draws))
+    return Interval(
+        estimate=estimate,
+        se=np.where(known & (count > 1) & ~unbounded, se, np.nan),
+        lower=np.minimum(lower, estimate),
+        upper=np.maximum(upper, estimate),
+        probability_greater=None
+        if null is None
+        else np.where(known, (ordered > null).sum(-1) / count, np.nan),
+        note="" if whole else _count_note(np.where(known, len(draws) - count, 0), len(draws)),
+    )
 
 
 def _quantile(ordered: Array, count: Array, probability: float) -> Array:
@@ -70,7 +64,7 @@ def _quantile(ordered: Array, count: Array, probability: float) -> Array:
     return np.where(below == above, below, below * (1 - share) + above * share)
 
 
-def _from_roots(quantity: Quantity, level: float) -> tuple[dict[str, Array], Text]:
+def _from_roots(quantity: Quantity, level: float) -> Interval:
     point, roots = np.asarray(quantity.point), np.asarray(quantity.roots)
     se = np.sqrt((roots * roots).sum(axis=0))
     tail = (1 + level) / 2
@@ -85,35 +79,18 @@ def _from_roots(quantity: Quantity, level: float) -> tuple[dict[str, Array], Tex
         least, span = quantity.limits[0], np.subtract(*quantity.limits[::-1])
         share = (point - least) / span
         centre, margin = logit(share), margin / (span * share * (1 - share))
-        if quantity.binomial:
-            shares = _korn_graubard(share, margin / ndtri(tail), tail)
-        else:
-            shares = expit(centre - margin), expit(centre + margin)
-        lower, upper = (least + span * limit for limit in shares)
+        lower, upper = least + span * expit(centre - margin), least + span * expit(centre + margin)
     else:
         raise MalformedFit(f"A scale is identity, log or logit, not {quantity.scale!r}.")
     outside = ~np.isfinite(centre) & ~np.isnan(point)
-    beside: Any = {"lower": np.nan, "upper": np.nan}
-    if quantity.inward and outside.any():
-        # From the edge to the exact limit, and on by as much as the other parameters leave uncertain.
-        beside = _from_roots(quantity.inward(level), level)[0]
-    values = {
-        "estimate": point,
-        "se": np.where(np.isfinite(point), se, np.nan),
-        "lower": np.where(outside, np.minimum(point, beside["lower"]), lower),
-        "upper": np.where(outside, np.maximum(point, beside["upper"]), upper),
-    }
-    if not outside.any():
-        return values, ""
-    bounded = ~np.isnan(values["lower"])
-    return values, join_notes(
-        note_where(outside & bounded, "At this edge, the interval rests on an exact binomial limit."),
-        note_where(outside & ~bounded, "There is no interval at the edge of the possible values."),
+    return Interval(
+        estimate=point,
+        se=np.where(np.isfinite(point), se, np.nan),
+        lower=np.where(outside, np.nan, lower),
+        upper=np.where(outside, np.nan, upper),
+        note=note_where(outside, "There is no interval at the edge of the possible values.")
+        if outside.any()
+        else "",
+        df=quantity.df,
+        span=quantity.limits if quantity.scale == "logit" else None,
     )
-
-
-def _korn_graubard(share: Array, logit_se: Array, tail: float) -> tuple[Array, Array]:
-    """Exact binomial limits, for as many patients as would give this error (Korn and Graubard 1998)."""
-    successes, failures = 1 / ((1 - share) * logit_se**2), 1 / (share * logit_se**2)
-    limits = betaincinv(successes, failures + 1, 1 - tail), betaincinv(successes + 1, failures, tail)
-    return np.where(logit_se == 0, share, limits[0]), np.where(logit_se == 0, share, limits[1])

@@ -1,7 +1,7 @@
 """Passes a fit, with its uncertainty, through an estimand; and compares two of the results."""
 
 from collections.abc import Callable, Mapping
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -16,10 +16,7 @@ from dxeval.stats.numerics import slopes
 
 @frozen(eq=False, kw_only=True)
 class Quantity:
-    """An estimand's values (replicate, *dims), with draws or covariance roots on a further leading axis.
-
-    `inward` takes a level, and gives the same with every proportion of 0 or 1 moved to its exact limit.
-    """
+    """An estimand's values (replicate, *dims), with draws or covariance roots on a further leading axis."""
 
     labels: Mapping[str, Array]
     scale: Scale
@@ -31,9 +28,6 @@ class Quantity:
     limits: tuple[Array | float, Array | float] = (0.0, 1.0)
     #: How far from 0 a difference can be.
     reach: Array | float = np.inf
-    inward: "Callable[[float], Quantity] | None" = None
-    #: A curve of counted proportions. Its ends rest on a patient or two, too few for the logit scale.
-    binomial: bool = False
 
     @property
     def contrasts(self) -> tuple[Contrast, ...]:
@@ -52,7 +46,7 @@ class Quantity:
             if isinstance(value := getattr(self, name), np.ndarray)
         }
         labels = {**self.labels, dim: self.labels[dim][position : position + 1]}
-        return evolve(self, labels=labels, inward=None, **arrays)
+        return evolve(self, labels=labels, **arrays)
 
 
 def apply(estimand: Estimand, fit: Fit) -> dict[str, Quantity]:
@@ -99,11 +93,6 @@ def apply(estimand: Estimand, fit: Fit) -> dict[str, Quantity]:
         for p in used.values()
     ]
     itself = used[estimand.name] if isinstance(estimand, ParameterEstimand) else None
-    counted = [name for name, parameter in used.items() if parameter.effective_size is not None]
-
-    def inward(output: str, level: float) -> Quantity:
-        return evolve(apply(estimand, _off_the_edge(fit, counted, level))[output], df=None)
-
     return {
         output: Quantity(
             labels=labels,
@@ -114,25 +103,9 @@ def apply(estimand: Estimand, fit: Fit) -> dict[str, Quantity]:
             roots=roots.get(output),
             df=df,
             note=join_notes(*notes),
-            inward=partial(inward, output) if counted else None,
-            binomial=bool(counted and output),
         )
         for output in points or draws
     }
-
-
-def _off_the_edge(fit: Fit, names: list[str], level: float) -> Fit:
-    """With each named proportion that is 0 or 1 held at Clopper and Pearson's other limit."""
-    assert isinstance(fit.spread, Covariance)
-    parameters, roots = dict(fit.parameters), dict(fit.spread.values)
-    for name in names:
-        value, size = np.asarray(parameters[name].value), np.asarray(parameters[name].effective_size)
-        edge, limit = (value == 0) | (value == 1), ((1 - level) / 2) ** (1 / size)
-        moved = np.where(edge, np.where(value == 1, limit, 1 - limit), value)
-        parameters[name] = evolve(parameters[name], value=moved, effective_size=None)
-        if name in roots:
-            roots[name] = np.where(edge, 0, roots[name])
-    return evolve(fit, parameters=parameters, uncertainty=Covariance(roots))
 
 
 def _with_replicate(note: Array, dims: tuple[str, ...]) -> Array:

@@ -9,7 +9,7 @@ from dxeval.core.provenance import versions
 from dxeval.errors import InputError, suggestion
 from dxeval.inference.analysis import Analysis, tidy
 
-TABLES = ("estimates", "parameters", "tests", "performance")
+TABLES = ("estimates", "parameters", "tests", "performance", "cautions")
 
 
 @frozen(eq=False, repr=False)
@@ -60,6 +60,12 @@ class Record:
     def performance(self) -> pd.DataFrame:
         """What the simulations measured."""
         return together([analysis.performance for analysis in self.analyses])
+
+    @property
+    def cautions(self) -> pd.DataFrame:
+        """The reasons to doubt each analysis, the most severe first."""
+        frames = [analysis.cautions for analysis in self.analyses]
+        return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
     @property
     def replicates(self) -> pd.DataFrame:

@@ -7,12 +7,17 @@ from itertools import combinations
 import numpy as np
 from attrs import evolve
 
-from dxeval.arrays import Text
+from dxeval.arrays import Text, join_notes
 from dxeval.core.fit import Fit, Parameter
 from dxeval.core.interfaces import Estimand, ParameterEstimand
-from dxeval.inference.intervals import summarise
+from dxeval.core.rules import Interval, Question
+from dxeval.inference.binomial_limits import BinomialLimits
+from dxeval.inference.intervals import usual_interval
 from dxeval.inference.quantities import Quantity, apply, contrast
 from dxeval.inference.rows import Rows, label_array
+
+_COLUMNS = ("estimate", "se", "lower", "upper", "probability_greater", "p_value")
+_DEFAULT_RULE = BinomialLimits()
 
 
 def estimate_rows(
@@ -24,12 +29,11 @@ def estimate_rows(
         if not estimand.follows_from(fit.parameters):
             continue
         for output, quantity in apply(estimand, fit).items():
-            rows = summarise(quantity, level)
+            question = _question(fit, estimand, level, output)
+            rows = _answer(question, quantity)
             parts[estimand.title].append(rows.labelled(output=output) if output else rows)
             if compare and not output and fit.compare in quantity.labels:
-                members = enumerate(quantity.labels[fit.compare])
-                sides = [(label, quantity.pick(fit.compare, position)) for position, label in members]
-                parts[estimand.title] += (rows for _, rows in _pairwise(estimand, sides, level, False))
+                parts[estimand.title] += _within(question, quantity)
     return {title: _voided(Rows.stack(rows), fit.failure) for title, rows in parts.items()}
 
 
@@ -64,10 +68,7 @@ def group_comparisons(
         if len(usable) < 2:
             continue
         held = dict(zip(usable, _on_common_ground(estimand, list(usable.values())), strict=False))
-        sides = [
-            (group, quantity) for group, fit in held.items() if (quantity := apply(estimand, fit).get(""))
-        ]
-        for group, rows in _pairwise(estimand, sides, level, True):
+        for group, rows in _between(held, estimand, level):
             parts[estimand.title].append(rows.labelled(group=group))
     return {title: Rows.stack(rows) for title, rows in parts.items()}
 
@@ -110,16 +111,46 @@ def _on_common_ground(estimand: Estimand, fits: list[Fit]) -> list[Fit]:
     return fits
 
 
-def _pairwise(
-    estimand: Estimand, sides: Sequence[tuple[str, Quantity]], level: float, independent: bool
-) -> Iterator[tuple[str, Rows]]:
-    for (label, first), (versus, second) in combinations(sides, 2):
-        if independent and not _same_labels(first, second):
-            continue
-        kinds = estimand.contrasts()
-        for kind in first.contrasts if kinds is None else kinds:
-            rows = summarise(contrast(first, second, kind, independent), level, null=float(kind == "ratio"))
-            yield label, rows.labelled(contrast=kind, versus=str(versus))
+def _question(fit: Fit, estimand: Estimand, level: float, output: str = "") -> Question:
+    def usual_for(other: Fit) -> Interval:
+        return usual_interval(apply(estimand, other)[output], level)
+
+    return Question(fit=fit, estimand=estimand, level=level, output=output, usual_for=usual_for)
+
+
+def _answer(question: Question, quantity: Quantity) -> Rows:
+    """The usual interval, as the fit's rule amends it. Every interval passes through here."""
+    null = {"difference": 0.0, "ratio": 1.0, None: None}[question.contrast]
+    rule = question.fit.intervals or _DEFAULT_RULE
+    found = rule.interval(question, usual_interval(quantity, question.level, null))
+    values = {name: value for name in _COLUMNS if (value := getattr(found, name)) is not None}
+    note = join_notes(quantity.note, found.note)
+    return Rows.flatten(quantity.labels, values | {"note": note}, len(found.estimate))
+
+
+def _contrasts(question: Question, first: Quantity, second: Quantity, versus: str) -> Iterator[Rows]:
+    kinds = question.estimand.contrasts()
+    for kind in first.contrasts if kinds is None else kinds:
+        compared = contrast(first, second, kind, independent=question.versus is not None)
+        yield _answer(evolve(question, contrast=kind), compared).labelled(contrast=kind, versus=versus)
+
+
+def _within(question: Question, quantity: Quantity) -> Iterator[Rows]:
+    """Every pair along the fit's compared dimension."""
+    dim = question.fit.compare
+    sides = [quantity.pick(dim, position) for position in range(len(quantity.labels[dim]))]
+    for first, second in combinations(range(len(sides)), 2):
+        pair, versus = evolve(question, positions=(first, second)), str(quantity.labels[dim][second])
+        yield from _contrasts(pair, sides[first], sides[second], versus)
+
+
+def _between(fits: Mapping[str, Fit], estimand: Estimand, level: float) -> Iterator[tuple[str, Rows]]:
+    """Every pair of groups whose values have the same labels."""
+    sides = {group: quantity for group, fit in fits.items() if (quantity := apply(estimand, fit).get(""))}
+    for group, versus in combinations(sides, 2):
+        if _same_labels(sides[group], sides[versus]):
+            question = evolve(_question(fits[group], estimand, level), versus=fits[versus])
+            yield from ((group, rows) for rows in _contrasts(question, sides[group], sides[versus], versus))
 
 
 def _same_labels(first: Quantity, second: Quantity) -> bool:

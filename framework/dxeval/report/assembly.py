@@ -1,12 +1,14 @@
 """Puts the plugins' sections and the framework's together, for one analysis."""
 
+import warnings
 from collections.abc import Sequence
 
 from attrs import evolve
 
-from dxeval.core.registry import registry
+from dxeval.core.cautions import Caution
+from dxeval.core.registry import PluginWarning, registry
 from dxeval.errors import InputError
-from dxeval.inference.analysis import Analysis
+from dxeval.inference.analysis import Analysis, Run
 from dxeval.report import listings
 from dxeval.report.defaults import default_section
 from dxeval.report.planning import planning_section
@@ -20,23 +22,35 @@ def alerts(analysis: Analysis) -> list[str]:
     """Why this analysis gives exit status 1."""
     found = [analysis.error]
     for run in analysis.runs:
-        name = ", ".join(map(str, [run.estimator, *run.key.values()]))
+        name = ", ".join(map(str, run.names.values()))
         found.append(run.failure and f"{name} failed. {run.failure}")
         found.append(run.unconverged and f"{name} has NOT CONVERGED, so do not rely on it. {run.unconverged}")
     return list(filter(None, found))
 
 
 def notes(analysis: Analysis) -> list[str]:
-    """The data's and the fits' notes. One that not every fit makes says whose it is."""
-    fitted = [run for run in analysis.runs if run.fit]
-    said = list(analysis.notes)
-    for note in dict.fromkeys(note for run in fitted if run.fit for note in run.fit.notes):
-        owners = [run for run in fitted if run.fit and note in run.fit.notes]
+    """The data's and the fits' notes."""
+    said = [(note, run) for run in analysis.runs if run.fit for note in run.fit.notes]
+    return [*analysis.notes, *_attributed(said, analysis).values()]
+
+
+def cautions(analysis: Analysis) -> list[Caution]:
+    """Each once, the most severe first."""
+    said = [(each.text, run) for run in analysis.runs if run.fit for each in run.fit.cautions]
+    named, distinct = _attributed(said, analysis), {each.text: each for each in analysis.all_cautions}
+    return [evolve(each, text=named.get(text, text)) for text, each in distinct.items()]
+
+
+def _attributed(said: Sequence[tuple[str, Run]], analysis: Analysis) -> dict[str, str]:
+    """Each sentence as it is shown. One that not every fit says begins with whose it is."""
+    fitted, shown = [run for run in analysis.runs if run.fit], {}
+    for text in dict.fromkeys(text for text, _ in said):
+        owners = [run for own, run in said if own == text]
         titles = dict.fromkeys(run.estimator for run in owners)
-        everywhere = len(owners) == sum(run.estimator in titles for run in fitted)
-        names = titles if everywhere else [" ".join(map(str, [r.estimator, *r.key.values()])) for r in owners]
-        said.append(note if len(owners) == len(fitted) else f"{', '.join(names)}: {note}")
-    return said
+        in_all_groups = len(owners) == sum(run.estimator in titles for run in fitted)
+        names = titles if in_all_groups else [" ".join(map(str, run.names.values())) for run in owners]
+        shown[text] = text if len(owners) == len(fitted) else f"{', '.join(names)}: {text}"
+    return shown
 
 
 def assemble(analysis: Analysis) -> Section:
@@ -62,15 +76,12 @@ def _from_plugins(analysis: Analysis) -> list[Section]:
     for implementation in registry().manager.hook.dxeval_report.get_hookimpls():
         try:
             given = implementation.function(analysis)
-        except InputError as error:
-            given = Section(
-                cautions=[f"Some words and figures are left out, as a plugin is missing. {error}"]
-            )
         except Exception as error:
             # The numbers stand without a plugin's words, and a long fit must not be lost to them.
-            given = Section(
-                cautions=[f"{implementation.plugin_name} could not add to this report: {error!r}"]
-            )
+            missing = f"Some words and figures are left out, as a plugin is missing. {error}"
+            broken = f"{implementation.plugin_name} could not add to this report: {error!r}"
+            given = Section(cautions=[missing if isinstance(error, InputError) else broken])
+            warnings.warn(f"{analysis.name}: {given.cautions[0]}", PluginWarning, stacklevel=1)
         sections += [given] if isinstance(given, Section) else list(given or ())  # type: ignore[call-overload]
     return list(filter(None, sections))
 

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 import jinja2
 from attrs import frozen
 
+from dxeval.core.cautions import Caution
+from dxeval.core.registry import PluginWarning
 from dxeval.files import figure_prefix
 from dxeval.inference.analysis import Analysis
 from dxeval.inference.record import Record
@@ -47,6 +50,7 @@ def build(record: Record, spec: str, formats: Sequence[str] = ("svg",)) -> Page:
             except Exception as error:
                 # The numbers stand without a figure, and a long fit must not be lost to one.
                 alerts.append(f"The figure {name} could not be drawn: {error!r}")
+                warnings.warn(alerts[-1], PluginWarning, stacklevel=1)
                 continue
             files |= {f"{name}.{suffix}": content for suffix, content in rendered.items()}
             images[chart] = base64.b64encode(rendered["svg"]).decode()
@@ -65,6 +69,7 @@ def _part(analysis: Analysis, section: Section, alerts: list[str]) -> dict[str, 
         "analysis": analysis,
         "section": section,
         "alerts": alerts,
+        "cautions": [*assembly.cautions(analysis), *(Caution("report", text) for text in section.cautions)],
         "notes": [note for note in assembly.notes(analysis) if note not in section.cautions],
         "parameters": listings.parameters(analysis),
     }

@@ -8,6 +8,8 @@ from dxeval.report import assembly, listings
 from dxeval.reporting.sections import Listing
 from dxeval.text import paragraph, printable
 
+_LEADS = {"serious": "SERIOUS: ", "moderate": "Caution: ", "minor": ""}
+
 
 def summary(record: Record) -> str:
     parts = [printable(record.title)] if record.title else []
@@ -21,6 +23,8 @@ def _analysis(analysis: Analysis) -> list[str]:
     parts = [f"{title}\n{'=' * cell_len(title)}"]
     parts += [paragraph(alert, "! ") for alert in assembly.alerts(analysis)]
     parts += [table(listing) for listing in listings.results(analysis)]
+    if cautions := assembly.cautions(analysis):
+        parts.append("\n".join(paragraph(f"{_LEADS[each.severity]}{each.text}", "* ") for each in cautions))
     if notes := assembly.notes(analysis):
         parts.append("\n".join(paragraph(note, "- ") for note in notes))
     return parts

@@ -1,3 +1,3 @@
 """Results as an xarray DataTree in a netCDF file. docs/store.md describes the layout."""
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2

@@ -7,9 +7,13 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from attrs import frozen
 
 from dxeval.arrays import Array
+from dxeval.core.cautions import Caution
 from dxeval.core.fit import Covariance, Draws, Fit, Hypothesis, Parameter, Uncertainty
+from dxeval.core.rules import Interval, IntervalRule, Question
+from dxeval.core.structuring import structure
 from dxeval.errors import InputError, Problem
 from dxeval.inference.analysis import Analysis, Run
 from dxeval.inference.record import Record
@@ -45,6 +49,32 @@ def _json(node: xr.DataTree, name: str) -> Any:
     return json.loads(node.attrs[name])
 
 
+def _cautions(node: xr.DataTree) -> list[Caution]:
+    return [Caution(**each) for each in json.loads(node.attrs.get("cautions", "[]"))]
+
+
+@frozen(kw_only=True)
+class _LostRule(IntervalRule):
+    """Stands in for the rule of a plugin that is not installed, and keeps what the store said of it."""
+
+    name = "lost"
+    stored: Mapping[str, Any]
+
+    def interval(self, question: Question, usual: Interval) -> Interval:
+        note = f"There is no interval without the plugin that has the rule {self.stored['type']!r}."
+        return Interval(estimate=usual.estimate, se=usual.se, lower=np.nan, upper=np.nan, note=note)
+
+
+def _rule(stored: Mapping[str, Any] | None) -> IntervalRule | None:
+    if stored is None:
+        return None
+    stored = stored.get("stored", stored) if stored["type"] == _LostRule.name else stored
+    try:
+        return structure(stored, IntervalRule)
+    except InputError:
+        return _LostRule(stored=stored)
+
+
 def _values(variable: Any) -> Array:
     return variable.values.astype(object) if variable.dtype.kind == "U" else variable.values
 
@@ -64,6 +94,7 @@ def _analysis(node: xr.DataTree) -> Analysis:
         verb=node.attrs["verb"],
         error=node.attrs["error"],
         **{name: _json(node, name) for name in ("seed", "request", "notes", "inputs")},
+        general_cautions=_cautions(node),
         groups=groups,
         data=data,
         runs=[
@@ -144,6 +175,8 @@ def _fit(node: xr.DataTree) -> Fit:
         labels={dim: _values(stored[f"{dim}_label"]) for dim in _dims(node.children["parameters"])},
         hypotheses={name: _hypothesis(child.variables) for name, child in _children(node, "tests").items()},
         notes=_json(node, "notes"),
+        cautions=_cautions(node),
+        intervals=_rule(json.loads(node.attrs.get("intervals", "null"))),
         details={str(name): _values(variable) for name, variable in details.items()},
         **{name: node.attrs[name] for name in ("compare", "failure", "unconverged")},
     )

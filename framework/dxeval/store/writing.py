@@ -50,7 +50,7 @@ def _analysis(analysis: Analysis) -> Groups:
     facts = {
         name: getattr(analysis, name) for name in ("verb", "request", "groups", "notes", "inputs", "error")
     }
-    yield "", _attributes(seed=analysis.seed, **facts)
+    yield "", _attributes(seed=analysis.seed, cautions=analysis.general_cautions, **facts)
     for number, data in enumerate(analysis.data):
         stored = data.drop_attrs(deep=False).assign_attrs(attributes=_json(data.attrs))
         yield f"/data/{number}" if len(analysis.data) > 1 else "/data", stored
@@ -66,7 +66,12 @@ def _analysis(analysis: Analysis) -> Groups:
 def _run(run: Run) -> Groups:
     if fit := run.fit:
         facts = {"failure": only(fit.failure), "unconverged": only(fit.unconverged), "notes": fit.notes}
-        yield "", _attributes(key=run.key, compare=fit.compare, **facts)
+        yield (
+            "",
+            _attributes(
+                key=run.key, compare=fit.compare, cautions=fit.cautions, intervals=fit.intervals, **facts
+            ),
+        )
         yield from _fit(fit)
     else:
         yield "", _attributes(key=run.key)

@@ -16,6 +16,7 @@ from dxeval.inference.analysis import Analysis, Run
 from dxeval.inference.performance import rejections
 from dxeval.inference.rows import Rows
 from dxeval.running.setting import Setting
+from dxeval.stats.binomial import wilson
 from dxeval.validators import between, confidence_level, inside, positive
 from dxeval.verbs import common
 from dxeval.verbs.scenarios import Cell, changed
@@ -221,10 +222,8 @@ def _outcome(run: Run, target: Target, level: float, replicates: int) -> Array:
 def _power(rejected: Array) -> tuple[float, ...]:
     """With its standard error and Wilson's interval."""
     power, count = rejected.mean(), len(rejected)
-    centre = (power * count + _Z**2 / 2) / (count + _Z**2)
-    margin = _Z * np.sqrt(count * power * (1 - power) + _Z**2 / 4) / (count + _Z**2)
-    lower, upper = np.clip([centre - margin, centre + margin], [0, power], [power, 1])
-    return power, rejected.std() / np.sqrt(count), lower, upper
+    lower, upper = wilson(np.asarray(rejected.sum()), np.asarray(count), 0.95)
+    return power, rejected.std() / np.sqrt(count), float(lower), float(upper)
 
 
 def _median(widths: Array) -> tuple[float, ...]:

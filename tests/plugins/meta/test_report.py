@@ -4,11 +4,11 @@ import pytest
 from scipy.stats import binomtest
 
 import dxeval
+from dxeval.stats import clopper_pearson
 from dxeval_meta.mixed.report import revman_values
 from dxeval_meta.mixed.series import MixedSeries
 from dxeval_meta.proc import curves
 from dxeval_meta.report import sections
-from dxeval_meta.studies import exact_interval
 
 
 def answer(result):
@@ -18,7 +18,7 @@ def answer(result):
 def test_the_forest_plots_intervals_are_exact():
     for successes in (0, 3, 20):
         expected = binomtest(successes, 20).proportion_ci(0.9)
-        assert exact_interval(np.array(successes), np.array(20), 0.9) == pytest.approx(tuple(expected))
+        assert clopper_pearson(np.array(successes), np.array(20), 0.9) == pytest.approx(tuple(expected))
 
 
 def test_the_indirect_curves_are_not_monotone_where_the_thesis_says(markers, pool):

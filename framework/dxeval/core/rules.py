@@ -1,0 +1,74 @@
+"""How a fit supplies its own limits and p-values, in place of those from its draws or covariance."""
+
+from collections.abc import Callable
+
+from attrs import frozen
+
+from dxeval.arrays import Array, Text
+from dxeval.core.fit import Fit
+from dxeval.core.interfaces import Component, Contrast, Estimand
+
+
+@frozen(eq=False, kw_only=True)
+class Interval:
+    """An estimate and its limits. Each array broadcasts to (replicate, *dims).
+
+    Parameters
+    ----------
+    note
+        What a reader must know about these limits.
+    df
+        The degrees of freedom of a t interval.
+    span
+        The least and the greatest possible value, if the interval was built on the logit scale.
+    """
+
+    estimate: Array
+    se: Array | float
+    lower: Array | float
+    upper: Array | float
+    p_value: Array | None = None
+    probability_greater: Array | None = None
+    note: Text = ""
+    df: Array | None = None
+    span: tuple[Array | float, Array | float] | None = None
+
+
+@frozen(eq=False, kw_only=True)
+class Question:
+    """The value, or the comparison of two values, for which an interval is wanted.
+
+    Parameters
+    ----------
+    output
+        Which of a curve's outputs, or "".
+    contrast
+        How two values are compared, or None for the values themselves.
+    positions
+        In a comparison within the fit, the places of the two sides along `fit.compare`.
+    versus
+        In a comparison of two groups, the other group's fit.
+    usual_for
+        For a value, gives the usual interval that another fit would have.
+    """
+
+    fit: Fit
+    estimand: Estimand
+    level: float
+    output: str = ""
+    contrast: Contrast | None = None
+    positions: tuple[int, int] | None = None
+    versus: Fit | None = None
+    usual_for: Callable[[Fit], Interval]
+
+
+@frozen(kw_only=True)
+class IntervalRule(Component):
+    """A fit's own way to build intervals and test comparisons.
+
+    It reads only the fit, so that it serves a stored one too. The store keeps its name and its options.
+    """
+
+    def interval(self, question: Question, usual: Interval) -> Interval:
+        """The rule's own interval, or `usual` for a question on which it has nothing better."""
+        raise NotImplementedError

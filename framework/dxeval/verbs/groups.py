@@ -1,0 +1,184 @@
+"""From a table to each group's data: `where`, the design's selection, `by` and the estimators' checks."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from attrs import Factory, define, evolve
+
+from dxeval.arrays import Array
+from dxeval.core.cautions import Caution
+from dxeval.core.covariates import pack_covariates
+from dxeval.core.interfaces import Design, Estimator
+from dxeval.errors import FitError, InputError, Problem, Problems
+from dxeval.formulas.expressions import Expression
+from dxeval.tables import Table
+from dxeval.text import listed
+
+MOST_GROUPS = 50
+
+
+@define(eq=False)
+class Group:
+    """One group of `by`, or the whole table under the name "".
+
+    Parameters
+    ----------
+    data
+        What the design read, or None if nothing can be fitted to these rows.
+    obstacles
+        By an estimator's title, why it cannot fit this group.
+    """
+
+    name: str
+    table: Table
+    data: xr.Dataset | None = None
+    notes: Sequence[str] = ()
+    cautions: Sequence[Caution] = ()
+    obstacles: dict[str, str] = Factory(dict)
+
+
+def read_groups(
+    table: Table, given: Mapping[str, Any], estimators: Sequence[Estimator], problems: Problems
+) -> tuple[Table, list[Group]]:
+    """The rows in use, and their groups. What is wrong is added to `problems`."""
+    design, before = given["design"], len(problems)
+    groups: list[Group] = []
+    with problems.at("where"):
+        table = _keep(table, given.get("where"))
+    if len(problems) == before:
+        with problems.at("data"):
+            table = design.select(table)
+            if not len(table):
+                raise InputError(f"No row is left to analyse. {table.account()}")
+            with problems.at("by"):
+                parts = _split(table, given["by"]) if given.get("by") else {"": table}
+                groups = [Group(name, part) for name, part in parts.items()]
+    hopeless = Problems()
+    for group in groups:
+        wrong, beyond = _read(group, design, estimators)
+        problems += _in_group(wrong, group)
+        hopeless += _in_group(beyond, group)
+    if all(group.data is None or len(group.obstacles) == len(estimators) for group in groups):
+        problems += hopeless
+    return table, groups
+
+
+def _read(group: Group, design: Design, estimators: Sequence[Estimator]) -> tuple[Problems, Problems]:
+    """Fill in the group. Gives what is wrong, and what is right but cannot be fitted."""
+    wrong, beyond = Problems(), Problems()
+    with wrong.at("data"):
+        try:
+            group.data = design.read(group.table)
+        except FitError as error:
+            group.obstacles = {estimator.title: str(error) for estimator in estimators}
+            beyond.append(Problem(str(error), path=("data",)))
+    if group.data is None:
+        return wrong, beyond
+    group.notes, group.cautions = (group.data.attrs.pop(name, ()) for name in ("notes", "cautions"))
+    group.data.attrs |= {"group": group.name} if group.name else {}
+    columns: dict[str, Array] = {}
+    for position, estimator in enumerate(estimators):
+        with wrong.at("estimators", position):
+            if names := sorted(estimator.covariate_names(design)):
+                columns |= {name: group.table.values(name, categories=True)[None] for name in names}
+                group.data = group.data.assign(pack_covariates(columns, design.row_dim))
+            try:
+                estimator.check(group.data, design)
+            except FitError as error:
+                group.obstacles[estimator.title] = str(error)
+                beyond.append(Problem(str(error), path=("estimators", position)))
+    return wrong, beyond
+
+
+def _in_group(problems: Sequence[Problem], group: Group) -> list[Problem]:
+    """A problem that names its rows needs no group."""
+    return [
+        evolve(problem, message=f"In the group {group.name!r}: {problem.message}")
+        if group.name and problem.line is None
+        else problem
+        for problem in problems
+    ]
+
+
+def _holds(table: Table, condition: str) -> Array:
+    """Whether each row meets the condition."""
+    found = np.broadcast_to(table.evaluate(Expression(condition)), len(table))
+    if found.dtype.kind not in "fb" or not np.isin(found[~np.isnan(found)], (0, 1)).all():
+        raise InputError(f"{condition!r} is not a condition. Write one such as 'age >= 65'.")
+    return found
+
+
+def _keep(table: Table, where: str | Mapping[str, Sequence[Any]] | None) -> Table:
+    if isinstance(where, str):
+        holds = _holds(table, where)
+        known = ~np.isnan(holds)
+        table = table.keep(known, f"a value in {where} is missing")
+        return table.keep(holds[known] == 1, f"the condition {where} does not hold")
+    wanted = {name: table.matches(name, values) for name, values in (where or {}).items()}
+    if not wanted:
+        return table
+    return table.keep(np.all(list(wanted.values()), axis=0), f"another {' or '.join(wanted)}")
+
+
+def _split(table: Table, by: str) -> dict[str, Table]:
+    if table.has(by) or not any(sign in by for sign in "<>=("):
+        labels = table.categories(by)
+        table.refuse(labels == "", by, "The group is missing. Fill it in, or leave the row out with `where`.")
+        order = list(pd.unique(labels))
+    else:
+        holds = _holds(table, by)
+        if np.isnan(holds).any():
+            raise InputError(f"A value in {by!r} is missing in row {table.lines[np.isnan(holds)][0]}.")
+        order = [by, f"not ({by})"]
+        labels = np.where(holds == 1, *order)
+    parts = {label: table.subset(labels == label) for label in order[: MOST_GROUPS + 1] if label in labels}
+    if not 2 <= len(parts) <= MOST_GROUPS:
+        raise InputError(
+            f"`by` must give from 2 to {MOST_GROUPS} groups, and {by!r} gives {len(set(labels)):,}."
+        )
+    return parts
+
+
+def notes_of(groups: Sequence[Group]) -> list[str]:
+    """A note that not every group has says whose it is."""
+    notes = (
+        note if all(note in other.notes for other in groups) else f"{group.name}: {note}"
+        for group in groups
+        for note in group.notes
+    )
+    return list(dict.fromkeys(notes))
+
+
+def cautions_of(groups: Sequence[Group], design: Design) -> list[Caution]:
+    """The design's, and one for each pair of groups that share units."""
+    cautions: list[Caution] = []
+    for group in groups:
+        for each in group.cautions:
+            if not all(each in other.cautions for other in groups):
+                each = evolve(
+                    each, text=f"{group.name}: {each.text}", rows={"group": [group.name], **each.rows}
+                )
+            cautions += [] if each in cautions else [each]
+    units = {
+        each.name: set(design.units(each.data)) for each in groups if each.name and each.data is not None
+    }
+    for first, second in combinations(units, 2):
+        if shared := sorted(units[first] & units[second]):
+            text = (
+                f"The groups {first} and {second} share {listed(shared, 3)}. "
+                "Their comparison assumes independent groups, so it ignores that pairing."
+            )
+            cautions.append(Caution("shared_units", text, rows={"group": [first], "versus": [second]}))
+    return cautions
+
+
+def obstacles_of(groups: Sequence[Group]) -> list[str]:
+    return [
+        f"{title} will fail{group.name and f' for {group.name}'}. {reason}"
+        for group in groups
+        for title, reason in group.obstacles.items()
+    ]
