@@ -8,9 +8,11 @@ from .api import plan as plan
 from .api import run as run
 from .api import simulate as simulate
 from .arrays import Array as Array
+from .arrays import first_reason as first_reason
 from .arrays import join_notes as join_notes
 from .arrays import note_where as note_where
 from .core.cautions import Caution as Caution
+from .core.covariates import category_orders as category_orders
 from .core.covariates import pack_covariates as pack_covariates
 from .core.covariates import unpack_covariates as unpack_covariates
 from .core.fit import Covariance as Covariance
@@ -55,4 +57,5 @@ from .tables import Column as Column
 from .tables import Table as Table
 from .tables import repeated_patients as repeated_patients
 from .text import counted as counted
+from .text import in_yaml as in_yaml
 from .text import listed as listed

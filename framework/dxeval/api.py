@@ -1,8 +1,10 @@
 """The verbs and `run`, for Python. Their keywords are a spec's keys."""
 
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ import pandas as pd
 from dxeval.core.interfaces import Design, Estimand, Estimator
 from dxeval.core.structuring import structure
 from dxeval.files import write_whole
-from dxeval.result import PathLike, Result
+from dxeval.result import PathLike, Result, write_outputs
 from dxeval.running.progress import Progress
 from dxeval.running.seeding import new_seed
 from dxeval.running.setting import Setting
@@ -171,6 +173,7 @@ def run(
 
     checked = steps.check(Path(spec))
     folder = None if out is None else Folder(Path(out))
+    blocks = folder.checkpoints(Path(spec)) if folder else None
     if folder:
         folder.check([step.name for step in checked.steps], checked.inputs, report)
     with Progress() as progress:
@@ -181,26 +184,27 @@ def run(
                 seed=seed,
                 workers=workers,
                 executor=executor,
-                checkpoints=folder.checkpoints if folder else None,
+                checkpoints=blocks,
                 progress=lambda words, done, total: progress.update(f"{name}: {words}", done, total),
             )
 
         seed = checked.outline.seed
         if seed is None:
-            seed = _kept_seed(folder) if folder else new_seed()
+            seed = _kept_seed(blocks / "seed") if blocks else new_seed()
         result = Result.of(steps.execute(checked, setting, seed))
         # A run that gave nothing must not replace one that gave something.
-        if folder and result.has_results:
+        if folder and blocks and result.has_results:
             progress.update("writing the results", 0, None)
-            result.write(folder.path, report=report, png=png)
+            result = write_outputs(result, folder, report=report, png=png)
             if not any(analysis.error for analysis in result.analyses):
-                shutil.rmtree(folder.checkpoints, ignore_errors=True)
+                shutil.rmtree(blocks, ignore_errors=True)
+                with suppress(OSError):  # Another spec's are still in it.
+                    blocks.parent.rmdir()
     return result
 
 
-def _kept_seed(folder: Folder) -> int:
+def _kept_seed(file: Path) -> int:
     """A spec with no seed resumes with the one that was drawn for it."""
-    file = folder.checkpoints / "seed"
-    if not file.is_file():
+    if not (file.is_file() and re.fullmatch(rb"\d{1,10}", file.read_bytes())):
         write_whole(file, str(new_seed()).encode())
     return int(file.read_text())

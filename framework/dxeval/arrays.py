@@ -1,6 +1,7 @@
 """Arrays of numbers, and of the notes that go with them."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -40,3 +41,9 @@ def join_notes(first: Text, *others: Text) -> Text:
 def note_where(mask: Array, note: str) -> Array:
     """The note where the mask holds, and else ""."""
     return np.array(["", note], dtype=object)[np.asarray(mask, dtype=int)]
+
+
+def first_reason(reasons: Mapping[str, Any], otherwise: str = "") -> Array:
+    """At each place, the first note whose mask holds there."""
+    notes = np.array([*reasons, otherwise], dtype=object)
+    return notes[np.select(list(reasons.values()), list(range(len(reasons))), len(reasons))]

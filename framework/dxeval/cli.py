@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -85,11 +85,10 @@ def check(spec: Path, /) -> int:
 
     for step in steps.check(spec).steps:
         waits = "The values that it takes from earlier analyses are checked when those have run."
-        print(
-            printable(
-                " ".join([f"{step.name}: ready to {step.verb}.", *(step.job.notes if step.job else [waits])])
-            )
-        )
+        first, *others = (step.job.notes if step.job else [waits]) or [""]
+        print(printable(f"{step.name}: ready to {step.verb}. {first}".strip()))
+        for note in others:
+            print(paragraph(note, "- "))
     return DONE
 
 
@@ -173,8 +172,12 @@ def _cluster(address: str | None) -> Iterator[Executor | None]:
         raise InputError('--scheduler needs Dask. Install it with: pip install "distributed"') from None
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
-    with client:
+    try:
         yield client.get_executor(pure=False)
+    finally:
+        # A cluster that has gone fails the analysis that was using it. Taking leave of it may fail too.
+        with suppress(Exception):
+            client.close(timeout=5)
 
 
 def _show(heading: str, entries: Iterable[tuple[str, str]]) -> None:

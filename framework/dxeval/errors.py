@@ -1,10 +1,12 @@
 """What dxeval raises, and how a problem is pointed out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
+
+from dxeval.text import listed
 
 KeyPath = tuple[str | int, ...]
 
@@ -18,11 +20,19 @@ class Problem:
     line: int | None = None
     column: str = ""
     path: KeyPath = ()
+    #: Further rows with the same fault.
+    other_lines: Sequence[int] = field(default=(), hash=False)
 
     def __str__(self) -> str:
+        unit = "row" if self.column else "line"
+        lines = (
+            f"{unit}s {listed([self.line, *self.other_lines], 5)}"
+            if self.other_lines
+            else f"{unit} {self.line}"
+        )
         place = [
             self.file,
-            "" if self.line is None else f"{'row' if self.column else 'line'} {self.line}",
+            "" if self.line is None else lines,
             self.column and f"column {self.column!r}",
             "" if self.column else ".".join(map(str, self.path)),
         ]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -15,7 +16,7 @@ from attrs import asdict, evolve, frozen
 from dxeval.core.interfaces import Estimand
 from dxeval.core.structuring import structure
 from dxeval.errors import InputError
-from dxeval.files import write_whole
+from dxeval.files import without_folders, write_whole
 from dxeval.inference.analysis import Analysis, check_derivable
 from dxeval.inference.record import Record, together
 from dxeval.store import reading, writing
@@ -70,18 +71,11 @@ class Result(Record):
         """Write the report as one HTML file."""
         from dxeval.report import page
 
-        write_whole(Path(path), page.build(self, self._spec()).html.encode())
+        write_whole(Path(path), page.build(self, _shown_spec(self)).html.encode())
 
     def write(self, folder: PathLike, *, report: bool = True, png: bool = False, store: bool = True) -> None:
         """Write all that `dxeval run` does: the store, the CSV files, the report and its figures."""
-        files = csv_files(self) | ({STORE: writing.to_bytes(self)} if store else {})
-        if report:
-            from dxeval.report import page
-
-            built = page.build(self, self._spec(), ("svg", "pdf", "png") if png else ("svg", "pdf"))
-            files |= {f"figures/{name}": content for name, content in built.figures.items()}
-            files[REPORT] = built.html.encode()
-        Folder(Path(folder)).write(files, keep="" if store else STORE)
+        write_outputs(self, Folder(Path(folder)), report=report, png=png, store=store)
 
     def to_spec(self, path: PathLike) -> None:
         """Write a spec that gives these numbers again. Data given as a DataFrame is saved beside it."""
@@ -93,11 +87,6 @@ class Result(Record):
         data = {a.name: _data_beside(a, path) for a in self.analyses if a.verb == "estimate"}
         write_whole(path, spec_text(self, data).encode())
 
-    def _spec(self) -> str:
-        from dxeval.specs.writing import spec_text
-
-        return self.spec or spec_text(self)
-
     def __repr__(self) -> str:
         from dxeval.report import terminal
 
@@ -107,6 +96,58 @@ class Result(Record):
         from dxeval.report import page
 
         return page.notebook(self)
+
+
+def _shown_spec(record: Record) -> str:
+    from dxeval.specs.writing import shareable_spec
+
+    return record.spec or shareable_spec(record)
+
+
+def write_outputs(result: Result, folder: Folder, report: bool, png: bool, store: bool = True) -> Result:
+    """Write the files. An analysis that one of them cannot hold is left out of that one, and marked."""
+
+    def report_files(record: Record) -> dict[str, bytes]:
+        from dxeval.report import page
+
+        built = page.build(record, _shown_spec(record), ("svg", "pdf", "png") if png else ("svg", "pdf"))
+        return {REPORT: built.html.encode()} | {
+            f"figures/{name}": each for name, each in built.figures.items()
+        }
+
+    makers: dict[str, Callable[[Record], dict[str, bytes]]] = {"tables": csv_files}
+    makers |= {"store": lambda record: {STORE: writing.to_bytes(record)}} if store else {}
+    makers |= {"report": report_files} if report else {}
+    files: dict[str, bytes] = {}
+    for output, make in makers.items():
+        try:
+            files |= make(result)
+        except Exception:
+            result, writable = _without_unwritable(result, make, output)
+            files |= make(writable)
+    folder.write(files, keep="" if store else STORE)
+    return result
+
+
+def _without_unwritable(
+    result: Result, make: Callable[[Record], object], output: str
+) -> tuple[Result, Result]:
+    """The result with an error on each analysis that `make` fails on; and that, with only their errors."""
+    marked, writable = [], []
+    for analysis in result.analyses:
+        emptied = None
+        try:
+            make(evolve(result, analyses=[analysis]))
+        except Exception as error:
+            reason = without_folders(f"It could not be written to the {output}: {error!r}")
+            warnings.warn(f"{analysis.name}: {reason}", stacklevel=1)
+            analysis = evolve(analysis, error=f"{analysis.error} {reason}".strip())
+            emptied = Analysis(
+                name=analysis.name, verb=analysis.verb, request={}, seed=analysis.seed, error=reason
+            )
+        marked.append(analysis)
+        writable.append(emptied or analysis)
+    return evolve(result, analyses=marked), evolve(result, analyses=writable)
 
 
 def _data_beside(analysis: Analysis, spec: Path) -> Any:
@@ -125,11 +166,14 @@ def _data_beside(analysis: Analysis, spec: Path) -> Any:
         )
     if isinstance(given, list):
         return given
-    # A store has the path as it was given, which is taken to start from the working folder.
+    # A store has a relative path, which is taken to start from the working folder.
     file = Path(source.path if source else given["path"] if isinstance(given, Mapping) else given)
     if not file.is_file():
         raise InputError(f"The data of {analysis.name!r}, {file}, cannot be found from the working folder.")
-    path = Path(os.path.relpath(file, spec.parent)).as_posix()
+    try:
+        path = Path(os.path.relpath(file, spec.parent)).as_posix()
+    except ValueError:  # On Windows, the two are on different drives.
+        path = file.absolute().as_posix()
     return {**given, "path": path} if isinstance(given, Mapping) else path
 
 

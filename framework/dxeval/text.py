@@ -1,16 +1,34 @@
 """Small steps in putting words together, and showing them safely in a terminal."""
 
+import json
 import re
 import shutil
+import sys
 import textwrap
 from collections.abc import Iterable
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_IN_ASCII = {
+    "−": "-",
+    "–": "-",
+    "∞": "inf",
+    "χ": "chi",
+    "²": "2",
+    "×": "x",
+    "≤": "<=",
+    "≥": ">=",
+    "…": "...",
+    "“": '"',
+    "”": '"',
+}
 
 
 def printable(text: str) -> str:
-    """One line, with no control characters."""
-    return _CONTROLS.sub(" ", text)
+    """One line, with no control characters, that standard output can encode."""
+    text, encoding = _CONTROLS.sub(" ", text), getattr(sys.stdout, "encoding", None) or "utf-8"
+    for sign in (sign for sign in _IN_ASCII if sign in text and not sign.encode(encoding, "ignore")):
+        text = text.replace(sign, _IN_ASCII[sign])
+    return text.encode(encoding, "replace").decode(encoding)
 
 
 def paragraph(text: str, bullet: str = "") -> str:
@@ -29,3 +47,18 @@ def listed(items: Iterable[object], most: int = 10) -> str:
 def counted(count: float, noun: str, plural: str = "") -> str:
     """As "1 row" or "1,200 rows"."""
     return f"{count:,.0f} {noun if count == 1 else plural or f'{noun}s'}"
+
+
+def quoted(text: str) -> str:
+    """A cell as a message shows it."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def in_yaml(text: str) -> str:
+    """A name as it can be pasted into a spec."""
+    plain = re.fullmatch(r"[^\W\d][\w.]*|-?\d+(\.\d+)?", text) and text.lower() not in (
+        "true",
+        "false",
+        "null",
+    )
+    return text if plain else json.dumps(text, ensure_ascii=False)

@@ -1,15 +1,16 @@
-"""A study's counts, held against the rates and group sizes that its row also lists."""
+"""A study's counts, held against what its row also lists, and against the other rows."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from dxeval import Array, Table
+from dxeval import Array, Caution, Table, listed
 
 
-def contradicted(table: Table, cells: Mapping[str, Array]) -> Array:
-    """Which rows list a rate over two points off, or another group size. Swapped FP and FN are refused."""
+def contradictions(table: Table, cells: Mapping[str, Array], labels: Array) -> Iterator[Caution]:
+    """Points out a listed rate over two points off, or another group size. Refuses swapped FP and FN."""
     tp, fp, fn, tn = (cells[name] for name in ("tp", "fp", "fn", "tn"))
     diseased, healthy = _listed_size(table, "diseased"), _listed_size(table, "healthy")
     sensitivity, specificity = _listed_rate(table, "sensitivity"), _listed_rate(table, "specificity")
@@ -22,9 +23,31 @@ def contradicted(table: Table, cells: Mapping[str, Array]) -> Array:
         return np.fmax.reduce(gaps)
 
     odd = off(fp, fn) >= 1
-    message = "the rates or group sizes in this row fit only if FP and FN are swapped. Correct them."
+    message = "The rates or group sizes in this row fit only if FP and FN are swapped. Correct them."
     table.refuse(odd & (off(fn, fp) < 1), "fp", message)
-    return odd
+    if odd.any():
+        text = (
+            "The counts were used, but do not give the rates or group sizes that are listed, for: "
+            f"{listed(labels[odd], 30)}."
+        )
+        yield Caution("contradicted_counts", text, "serious")
+
+
+def same_patients(cells: Mapping[str, Array], labels: Array) -> Iterator[Caution]:
+    """Points out rows under different names with the same numbers of diseased and of healthy patients."""
+    names = defaultdict(set)
+    for label, *sizes in zip(labels, cells["tp"] + cells["fn"], cells["fp"] + cells["tn"], strict=True):
+        # Equal or round groups are chosen, and small ones agree by chance.
+        if sizes[0] != sizes[1] and np.any(np.mod(sizes, 10)) and np.prod(sizes) > 2 * len(labels) ** 2:
+            names[tuple(sizes)].add(label)
+    if alike := [listed(sorted(each), 4) for each in names.values() if len(each) > 1]:
+        yield Caution(
+            "same_patients",
+            f"These rows have the same numbers of diseased and of healthy patients: {'; '.join(alike[:5])}. "
+            "If "
+            "they are the same patients, keep one row of each, or the intervals are too narrow.",
+            "serious",
+        )
 
 
 def _listed_size(table: Table, name: str) -> Array:

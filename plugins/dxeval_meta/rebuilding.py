@@ -22,7 +22,7 @@ def rebuilt_successes(table: Table, column: str, patients: Array, rows: Array) -
     signed = any("%" in cell for cell in text)
     percent = signed or (reported > 1).any()
     rate = reported / (100 if percent and not signed else 1)
-    table.refuse(rows & ((rate < 0) | (rate > 1)), column, "must be from 0 to 1, or from 0 to 100%.")
+    table.refuse(rows & ((rate < 0) | (rate > 1)), column, "This must be from 0 to 1, or from 0 to 100%.")
 
     decimals = np.array([len("".join(re.findall(r"[.,](\d+)", cell))) for cell in text]) + 2 * percent
     # Spreadsheets drop final zeros, and no study reports less than a whole percentage: 0.8 stands for 0.80.
@@ -31,12 +31,12 @@ def rebuilt_successes(table: Table, column: str, patients: Array, rows: Array) -
     table.refuse(
         rows & (least > most),
         column,
-        "no whole number of patients gives this value. Check it and the group size.",
+        "No whole number of patients gives this value. Check it and the group size.",
     )
     table.refuse(
         rows & (least < most),
         column,
-        "more than one count rounds to this value, so the table cannot be rebuilt. "
+        "More than one count rounds to this value, so the table cannot be rebuilt. "
         "Give more decimals, or the counts.",
     )
     return least

@@ -10,13 +10,14 @@ import numpy as np
 import xarray as xr
 from attrs import frozen
 
-from dxeval import Array, Design, Formula, InputError, suggestion, unpack_covariates
+from dxeval import Array, Design, Formula, InputError, category_orders, listed, suggestion, unpack_covariates
 from dxeval_meta.studies import CELLS, refuse_repeats, repeated_labels
 
 At = Mapping[str, tuple[float | str, ...]]
 """The type of the option `at`: for each covariate, the values at which estimands are reported."""
 
 _MOST_LEVELS = 50
+_MOST_CODES = 8
 _A_NAME = re.compile(r"[\w.]+( [\w.]+)*( [\w.]+| \([^()`]*\))")
 
 
@@ -114,7 +115,10 @@ def settings_of(data: xr.Dataset, formulas: Mapping[str, str | None], at: At) ->
     columns = _columns(data, covariate_names(formulas))
     terms = {name: Formula(text).terms(columns) for name, text in formulas.items() if text}
     categories = {name: levels for term in terms.values() for name, levels in term.categories.items()}
-    fixed = {name: tuple(levels) for name, levels in categories.items()} | _chosen(at, columns, categories)
+    orders = category_orders(data)
+    fixed = {name: _in_order(levels, orders.get(name, [])) for name, levels in categories.items()}
+    fixed |= _chosen(at, columns, categories)
+    _refuse_codes(terms.values(), columns, fixed)
     if (count := prod(map(len, fixed.values()))) > _MOST_LEVELS:
         raise InputError(
             f"The covariates give {count} levels to report. Use `at` to choose up to {_MOST_LEVELS}."
@@ -188,6 +192,23 @@ def _columns(data: xr.Dataset, names: Sequence[str]) -> dict[str, Array]:
         if name not in known:
             raise InputError(f"The data has no covariate {name!r}. {suggestion(name, known)}")
     return {name: known[name].ravel() for name in names}
+
+
+def _in_order(levels: Sequence[Any], order: Sequence[str]) -> tuple[Any, ...]:
+    return tuple(sorted(levels, key=order.index) if set(levels) <= set(order) else levels)
+
+
+def _refuse_codes(terms: Iterable[Any], columns: Mapping[str, Array], settled: Iterable[str]) -> None:
+    """A few small whole numbers, such as 1, 2 and 3, are as likely to be codes as to be amounts."""
+    plain = {factor for term in terms for factors in term.factors for factor in factors}
+    for name in sorted(plain & columns.keys() - set(settled)):
+        values = np.unique(columns[name])
+        if 3 <= len(values) <= _MOST_CODES and values[0] in (0, 1) and (np.diff(values) == 1).all():
+            column = name if name.replace(".", "_").isidentifier() else f"`{name}`"
+            raise InputError(
+                f"{name} has only the values {listed(map(_text, values))}, which may be codes. For a level "
+                f"each, write C({column}). For one slope, write I({column})."
+            )
 
 
 def _chosen(at: At, columns: Mapping[str, Array], categories: Mapping[str, Any]) -> dict[str, tuple]:

@@ -1,13 +1,13 @@
 """What each study observed, read off a meta-analysis's Dataset."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import numpy as np
 import xarray as xr
 from scipy.special import expit, logit
 
-from dxeval import Array, InputError, Problem
+from dxeval import Array, InputError, Problem, listed
 
 CELLS = ("tp", "fp", "fn", "tn")
 
@@ -71,18 +71,26 @@ def distinct_labels(data: xr.Dataset) -> list[str]:
 
 def refuse_repeats(data: xr.Dataset, compared: Mapping[str, Array]) -> None:
     """Refuse a study that appears twice with the same value of every compared category."""
-    first: dict[tuple, int] = {}
-    problems = []
     if "study_row" not in data.variables:
         return
+    rows = defaultdict(list)
     keys = zip(data.variables["study_label"].values, *compared.values(), strict=True)
     for key, row in zip(keys, data.variables["study_row"].values.tolist(), strict=True):
-        if first.setdefault(key, row) != row:
-            message = (
-                f"{str(key[0])!r} is also in row {first[key]}. Rows from one study are not independent, and "
-                "pooling them makes intervals too narrow. Keep one row a study with `where`, or separate "
-                "them with `by`. If they are different patients, give the design `independent: true`."
-            )
-            problems.append(Problem(message, data.attrs["source"], row, data.attrs["label_column"]))
-    if problems:
-        raise InputError(*problems[:5])
+        rows[key].append(row)
+    if not (repeated := {key: own for key, own in rows.items() if len(own) > 1}):
+        return
+    side_by_side = any(len(set(own)) == 1 for own in repeated.values())
+    layout = (
+        "Tests that stand side by side are read as a row each, with a column `test`. " if side_by_side else ""
+    )
+    message = (
+        f"{layout}There is more than one row for "
+        f"{listed(dict.fromkeys(repr(str(key[0])) for key in repeated), 5)}. Rows from one "
+        "study are not independent, and pooling them makes intervals too narrow. Keep one row a study with "
+        "`where`, or separate them with `by`. If they are different patients, give the design `independent: "
+        "true`."
+    )
+    first, *others = sorted({row for own in repeated.values() for row in own})
+    raise InputError(
+        Problem(message, data.attrs["source"], first, data.attrs["label_column"], other_lines=others)
+    )

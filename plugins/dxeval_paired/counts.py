@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MAX_TESTS = 8
 STATUSES = ("diseased", "healthy", "unverified")
+BLIND = "Nobody was verified in a pattern of results that has patients."
 
 
 @cache

@@ -1,5 +1,6 @@
 """The design `paired_tests`."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar, Literal
 
@@ -8,7 +9,20 @@ import pandas as pd
 import xarray as xr
 from attrs import frozen
 
-from dxeval import Array, Column, Design, Fit, InputError, Problem, Table, repeated_patients
+from dxeval import (
+    Array,
+    Caution,
+    Column,
+    Design,
+    Expression,
+    Fit,
+    FitError,
+    InputError,
+    Problem,
+    Table,
+    in_yaml,
+    repeated_patients,
+)
 from dxeval_paired import unlisted
 from dxeval_paired.accuracy import accuracy
 from dxeval_paired.counts import MAX_TESTS, STATUSES
@@ -16,6 +30,7 @@ from dxeval_paired.parameters import available, describe, labels_of
 from dxeval_paired.scenario import PairedScenario
 
 MAX_STRATA = 200
+_MOST_CODES = 4
 
 _UNVERIFIED = STATUSES.index("unverified")
 _DISEASE = ("disease_status", "diseased", "reference", "reference_standard", "gold_standard", "D")
@@ -29,7 +44,7 @@ class PairedTests(Design):
     Parameters
     ----------
     tests
-        The columns of test results. A simulation needs none.
+        The columns of test results, or conditions such as `level > 0.5`. A simulation needs none.
     disease
         The column of the reference standard's result, empty where the patient was not verified.
     verified
@@ -43,6 +58,8 @@ class PairedTests(Design):
     incomplete
         What to do with a patient who lacks a test result or a stratum. Leaving them out is unbiased only
         if the gaps are unrelated to the results and the disease.
+    id
+        The column that identifies patients, none of whom may have two rows.
     independent
         Treat rows that share a patient identifier as different patients.
     """
@@ -66,6 +83,7 @@ class PairedTests(Design):
     strata: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     incomplete: Literal["refuse", "leave_out"] = "refuse"
+    id: str | None = None
     independent: bool = False
 
     def __attrs_post_init__(self) -> None:
@@ -88,7 +106,9 @@ class PairedTests(Design):
             return tuple(name for name in names if unlisted.plain(name) not in taken)
 
         synonyms = free(*_DISEASE) if self.disease == "disease" else ()
-        columns = [Column(test, doc="A test's result.") for test in self.tests]
+        columns = [
+            Column(test, required=not _is_condition(test), doc="A test's result.") for test in self.tests
+        ]
         columns.append(Column(self.disease, synonyms, doc="The reference standard; empty if not verified."))
         if self.verified or free("verified"):
             columns.append(
@@ -109,7 +129,7 @@ class PairedTests(Design):
             raise InputError("paired_tests needs `tests`: the columns that hold the tests' results.")
         if self.incomplete == "refuse":
             return table
-        gaps = [np.isnan(table.binary(test)) for test in self.tests]
+        gaps = [np.isnan(_results(table, test)) for test in self.tests]
         lacking = np.any(gaps + [table.text(name) == "" for name in self.strata], axis=0)
         reason = f"a test result{' or stratum' if self.strata else ''} is missing"
         if self.count:
@@ -120,20 +140,20 @@ class PairedTests(Design):
         patients, status = self._patients(table), self._status(table)
         cell, strata = self._strata(table)
         for test in self.tests:
-            result = table.binary(test)
-            table.refuse(np.isnan(result), test, _lacking("test result"))
+            result = _results(table, test)
+            table.refuse(np.isnan(result), _columns_of(table, test)[0], _lacking("test result"))
             cell *= 2
             cell += result == 1
         verified = status != _UNVERIFIED
         if not (checked := patients @ verified):
-            raise InputError(Problem("No patient was verified, so accuracy cannot be judged.", table.source))
+            raise FitError("No patient was verified, so accuracy cannot be judged.")
 
-        listed = {column.name for column in self.columns()}
+        listed = {column.name for column in self.columns()} | {table.header(self.id or "")}
         others = [name for name in table.names if name not in listed]
         if not self.count:
             unlisted.refuse_counts(table, others, 3 * cell + status, len(self.tests))
-        notes = [self._assumption(patients.sum(), checked)]
-        notes += [] if self.count else repeated_patients(table, self.independent)
+        notes: list[str | Caution] = [self._assumption(patients.sum(), checked)]
+        notes += [] if self.count else repeated_patients(table, self.independent, self.id)
         if not verified.all():
             notes += unlisted.screen_predictors(table, others, cell, verified, patients)
         elif not self._verified_column(table):
@@ -150,7 +170,7 @@ class PairedTests(Design):
         patients = table.counts(self.count)
         table.refuse(np.isnan(patients), self.count, "The number of patients is missing.")
         table.refuse(patients > 1e10, self.count, "This is too many patients to be a count.")
-        return patients
+        return np.nan_to_num(patients)
 
     def _verified_column(self, table: Table) -> str | None:
         if self.verified or "verified" in map(unlisted.plain, self._named()):
@@ -225,6 +245,34 @@ class PairedTests(Design):
 
     def block_size(self, scenario: PairedScenario) -> int:
         return min(1000, 9000 // scenario.tests**2)
+
+
+def _is_condition(test: str) -> bool:
+    return bool(re.search(r"[<>≤≥]|[=!]=", test))
+
+
+def _columns_of(table: Table, test: str) -> list[str]:
+    return [test] if table.has(test) else sorted(Expression(test).columns)
+
+
+def _results(table: Table, test: str) -> Array:
+    """A header that reads like a condition, such as "Troponin > 14", is still that column."""
+    if not table.has(test):
+        results = table.evaluate(Expression(test))
+        if results.dtype.kind != "f" or not np.isin(results[~np.isnan(results)], (0, 1)).all():
+            raise InputError(f"The test {test!r} is not a condition. Write one such as 'level > 0.5'.")
+        return results
+    if not table.looks_binary(test) and not table.coding(test):
+        values = table.peek(test)
+        if values.dtype.kind == "f" and len(np.unique(values)) > _MOST_CODES:
+            header = table.header(test)
+            condition = f"{header if header.isidentifier() else f'`{header}`'} > ..."
+            message = (
+                "This is a measurement, not a binary result. Give its cut-off: `tests: "
+                f"[{in_yaml(condition)}]`."
+            )
+            raise InputError(Problem(message, table.source, column=header))
+    return table.binary(test)
 
 
 def _lacking(what: str) -> str:

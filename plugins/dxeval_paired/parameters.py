@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from dxeval import Array, Parameter, format_number
+from dxeval import Array, Parameter, first_reason, format_number, note_where
 from dxeval_paired.accuracy import OF_EACH_PAIR, OF_EACH_TEST, bounds
-from dxeval_paired.counts import Counts, pair_labels
-from dxeval_paired.hypotheses import BLIND
+from dxeval_paired.counts import BLIND, Counts, pair_labels
 
 WORDS = {
     "prevalence": "prevalence",
@@ -19,17 +18,7 @@ WORDS = {
     "lr_negative": "LR−",
 }
 
-_NOTES = np.array(
-    [
-        "",
-        BLIND,
-        "No verified patient is diseased.",
-        "No verified patient is healthy.",
-        "The counts that it compares are both zero.",
-        "Infinite because a count of verified patients is zero: read the lower limit.",
-    ],
-    dtype=object,
-)
+_INFINITE = "Infinite because a count of verified patients is zero: read the lower limit."
 
 
 def available(tests: int) -> tuple[str, ...]:
@@ -52,12 +41,16 @@ def describe(name: str, value: Array, note: Array | str = "") -> Parameter:
 
 def explain(counts: Counts, values: Mapping[str, Array], with_bounds: bool) -> dict[str, Array]:
     """Why each value that is not finite is not. Simulations count by these words, so they get no bounds."""
-    causes = [counts.blind.any(axis=1), ~counts.diseased.any(axis=1), ~counts.healthy.any(axis=1)]
-    cause = np.select(causes, [1, 2, 3], 4)
-    notes = {
-        name: _NOTES[(np.isnan(value).T * cause).T + 5 * np.isinf(value)] for name, value in values.items()
+    causes = {
+        BLIND: counts.blind.any(axis=1),
+        "No verified patient is diseased.": ~counts.diseased.any(axis=1),
+        "No verified patient is healthy.": ~counts.healthy.any(axis=1),
     }
-    if with_bounds and causes[0].any():
+    cause, notes = first_reason(causes, otherwise="The counts that it compares are both zero."), {}
+    for name, value in values.items():
+        by_row = cause if value.ndim == 1 else cause[:, None]
+        notes[name] = np.where(np.isnan(value), by_row, note_where(np.isinf(value), _INFINITE))
+    if with_bounds and causes[BLIND].any():
         for name, (low, high) in bounds(counts).items():
             for at in map(tuple, np.argwhere(np.isnan(values[name]) & (low <= high))):
                 notes[name][at] = (

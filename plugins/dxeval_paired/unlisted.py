@@ -1,18 +1,20 @@
 """Columns that the spec does not name, but that would change the answer."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from dxeval import Array, InputError, Problem, Table, format_p
+from dxeval import Array, Caution, InputError, Problem, Table, in_yaml
+from dxeval.reporting import p_phrase
 from dxeval_paired.counts import share
 
 # Strict enough that a column unrelated to verification seldom stops an analysis.
 _CLEAR = 0.001
 _SUGGESTIVE = 0.01
+_MOST_CATEGORIES = 12
 _COUNT_NAME = re.compile(
     r"(patient|cell)?counts?|freq(uency)?|n|number|total"
     r"|(n|no|num|number|total)?(of)?(patients|cases|subjects|participants|people)"
@@ -32,14 +34,15 @@ def refuse_counts(table: Table, others: Sequence[str], kind_of_row: Array, tests
     for name in others:
         if not (tabulated or _COUNT_NAME.fullmatch(plain(name))):
             continue
-        values = table.values(name)
+        values = table.peek(name)
         if values.dtype.kind != "f" or table.looks_binary(name):
             continue
         whole = (values >= 0).all() and (values == values.round()).all()
         numbering = len(values) > 2 and (np.diff(np.sort(values)) == 1).all()
         if whole and not numbering:
             message = (
-                f"The column {name!r} looks like numbers of patients. If it is, set `count: {name}`. "
+                f"The column {name!r} looks like numbers of patients. If it is, set `count: "
+                f"{in_yaml(name)}`. "
                 "If each row is one patient, list it under `ignore`."
             )
             raise InputError(Problem(message, file=table.source))
@@ -47,59 +50,73 @@ def refuse_counts(table: Table, others: Sequence[str], kind_of_row: Array, tests
 
 def screen_predictors(
     table: Table, others: Sequence[str], cell: Array, verified: Array, patients: Array
-) -> list[str]:
-    """Stop if a two-valued column clearly predicts verification within cells; give notes on any that may."""
-    problems, notes = [], []
-    for name, known, result in _two_valued(table, others):
-        if _same(result, verified[known]):
+) -> list[Caution]:
+    """Stop if a category clearly predicts verification within cells. Point out other columns that may."""
+    problems, cautions = [], []
+    for name in others:
+        splits, measured = _splits(table, name)
+        if not splits or any(_same(side, verified[known]) for known, side in splits):
             continue
-        p_value = association(cell[known], result, verified[known], patients[known])
-        if p_value < _CLEAR:
-            message = (
-                f"The column {name!r} looks like another test, and it predicts verification among patients "
-                f"who are alike in the listed columns (p-value {format_p(p_value)}), so leaving it out "
-                "biases the estimates. List it under `strata` (or `tests`) if it was known when "
-                "verification was decided, or else under `ignore`."
-            )
-            problems.append(Problem(message, file=table.source))
+        p_value = len(splits) * min(
+            association(cell[known], side, verified[known], patients[known]) for known, side in splits
+        )
+        finding = (
+            f"The column {name!r} predicts verification among patients who are alike in the listed columns "
+            f"({p_phrase(p_value)}), so leaving it out may bias the estimates. If it was known when "
+            f"verification was decided, list {'a few categories of it' if measured else 'it'} under "
+            "`strata`. "
+            "If not, list it under `ignore`."
+        )
+        if p_value < _CLEAR and not measured:
+            problems.append(Problem(finding, file=table.source))
         elif p_value < _SUGGESTIVE:
-            notes.append(
-                f"The unlisted column {name!r} may also predict verification (p = {format_p(p_value)}). "
-                "If it could have affected the decision, list it under `strata`."
+            cautions.append(
+                Caution("unlisted_predictor", finding, "serious" if p_value < _CLEAR else "moderate")
             )
     if problems:
         raise InputError(*problems)
-    return notes
+    return cautions
 
 
 def refuse_hidden_verification(
     table: Table, others: Sequence[str], cell: Array, diseased: Array, patients: Array
 ) -> None:
     """Stop if all seem verified, but a column marks many patients of whom none has the disease."""
-    for name, known, result in _two_valued(table, others):
+    two_valued = (
+        (name, splits)
+        for name in others
+        for splits, measured in [_splits(table, name)]
+        if len(splits) == 1 and not measured
+    )
+    for name, ((known, result),) in two_valued:
         with_disease = result[diseased[known] & (patients[known] > 0)]
         if len(np.unique(with_disease)) != 1 or _same(result, diseased[known]):
             continue
         if association(cell[known], result, diseased[known], patients[known]) < _CLEAR:
             message = (
                 f"The column {name!r} may say who was verified: for one of its values, no patient has the "
-                f"disease. If so, set `verified: {name}`. If all were verified, list it under `ignore`."
+                f"disease. If so, set `verified: {in_yaml(name)}`. If all were verified, list it under "
+                "`ignore`."
             )
             raise InputError(Problem(message, file=table.source))
 
 
-def _two_valued(table: Table, names: Sequence[str]) -> Iterator[tuple[str, Array, Array]]:
-    """For each such column: its name, which rows have a value, and which of the two each of those has."""
-    for name in names:
-        binary = table.looks_binary(name)
-        values = table.binary(name) if binary else table.values(name)
-        if binary and not (values == 0).any():
-            values = np.nan_to_num(values)  # ticked, or left empty
-        codes, levels = pd.factorize(values)
-        found = np.flatnonzero(levels != "") if levels.dtype == object else range(len(levels))
-        if len(found) == 2:
-            known = np.isin(codes, found)
-            yield name, known, codes[known] == found[0]
+def _splits(table: Table, name: str) -> tuple[list[tuple[Array, Array]], bool]:
+    """Ways to divide a column in two: which rows have a value, and the side of each; and if it is measured.
+
+    Each category is set against the rest, and a measurement is cut at its median.
+    """
+    values = table.peek(name)
+    codes, levels = pd.factorize(values)
+    found = np.flatnonzero(levels != "") if levels.dtype == object else np.arange(len(levels))
+    if len(found) == 1 and table.looks_binary(name):
+        return [(np.ones(len(codes), dtype=bool), codes == found[0])], False  # ticked, or left empty
+    known = np.isin(codes, found)
+    if len(found) <= _MOST_CATEGORIES:
+        return [(known, codes[known] == level) for level in (found if len(found) > 2 else found[1:])], False
+    if levels.dtype == object or (len(levels) == known.sum() and (levels % 1 == 0).all()):
+        return [], False  # names or numbers of patients
+    return [(known, values[known] > np.median(values[known]))], True
 
 
 def _same(first: Array, second: Array) -> bool:

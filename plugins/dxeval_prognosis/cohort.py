@@ -8,7 +8,19 @@ import numpy as np
 import xarray as xr
 from attrs import field, frozen
 
-from dxeval import Array, Column, Expression, Fit, InputError, Parameter, Table, repeated_patients
+from dxeval import (
+    Array,
+    Column,
+    Expression,
+    Fit,
+    FitError,
+    InputError,
+    Parameter,
+    Problem,
+    Table,
+    in_yaml,
+    repeated_patients,
+)
 from dxeval_prognosis.conversion import required_hazard_ratio
 from dxeval_prognosis.markers import BinaryMarker
 from dxeval_prognosis.scenario import CohortScenario
@@ -16,7 +28,6 @@ from dxeval_prognosis.survival import finite
 from dxeval_prognosis.timing import OverTime, wants_curve
 
 _CENSORING = re.compile(r"cnsr|(?<![a-z])cens|alive|surviv(ed|or)", re.IGNORECASE)
-_CENSORED_IS_0 = re.compile(r"0 ?[=:] ?(cens|alive)|(cens\w*|alive) ?= ?0", re.IGNORECASE)
 MOST_MARKERS = 100
 MOST_COVARIANCES = 200_000
 _SIMULATED = "marker"
@@ -84,7 +95,24 @@ class Marker:
                 raise InputError(f"The marker {self.expression!r} gives text, not numbers.")
             return values
         name = self.columns[0]
-        return table.binary(name) if table.looks_binary(name) else table.numbers(name)
+        if table.looks_binary(name):
+            return table.binary(name)
+        values = table.peek(name)
+        if (
+            values.dtype == object
+            and not table.coding(name)
+            and len(words := sorted(set(values) - {""})) <= 10
+        ):
+            header = table.header(name)
+            condition = f"{header if header.isidentifier() else f'`{header}`'} == {words[0]!r}"
+            codes = ", ".join(f"{in_yaml(word)}: ..." for word in words)
+            message = (
+                "This marker has categories, not numbers. Say which mean a high risk, as in `markers: "
+                f"[{in_yaml(condition)}]`, "
+                f"or give those 1 and the others 0 in `coding: {{{in_yaml(header)}: {{{codes}}}}}`."
+            )
+            raise InputError(Problem(message, table.source, column=header))
+        return table.numbers(name)
 
 
 @frozen(kw_only=True)
@@ -100,6 +128,8 @@ class Cohort(OverTime):
     markers
         Columns, expressions such as `log(bili)` or `bili > 2`, or mappings with further options.
         A patient who lacks any of them is left out, so that all are compared on the same patients.
+    id
+        The column that identifies patients, none of whom may have two rows.
     independent
         Treat rows that share a patient identifier as different patients.
     """
@@ -112,6 +142,7 @@ class Cohort(OverTime):
     time: str = "time"
     event: str = "event"
     markers: tuple[str | Marker, ...] = ()
+    id: str | None = None
     independent: bool = False
 
     def __attrs_post_init__(self) -> None:
@@ -147,7 +178,9 @@ class Cohort(OverTime):
         table.refuse((time < 0) | np.isinf(time), self.time, "A time must be finite, and 0 or more.")
         event = table.binary(self.event)
         if not ((event == 0) & ~np.isnan(time)).any():
-            advice = "is empty, and nobody is censored. A censored patient needs a time, and 0 for the event."
+            advice = (
+                "This is empty, and nobody is censored. A censored patient needs a time, and 0 for the event."
+            )
             table.refuse(np.isnan(event), self.event, advice)
             table.refuse(np.isnan(time) & (event == 0), self.time, advice)
         table = table.keep(~np.isnan(time), f"{self.time} is missing")
@@ -167,22 +200,28 @@ class Cohort(OverTime):
         """CDISC's CNSR is 1 for censoring, and many a column `cens` is 1 for an event."""
         header = table.header(self.event)
         declared = 1 in (table.coding(self.event) or {}).values()
-        if _CENSORING.search(header) and not _CENSORED_IS_0.search(header) and not declared:
-            raise InputError(
-                f"In a column called {header!r}, 1 may mean censored. Say which value is the event, such as "
-                f"with `coding: {{{header!r}: {{0: 1, 1: 0}}}}` if it is 0."
+        if _CENSORING.search(header) and not declared and table.looks_binary(self.event):
+            no, yes = (
+                in_yaml(next(iter(table.text(self.event)[table.binary(self.event) == flag]), str(flag)))
+                for flag in (0, 1)
             )
+            message = (
+                f"In a column of this name, {yes} may mean censored. If it is the event, tell the design "
+                f"`coding: {{{in_yaml(header)}: {{{no}: 0, {yes}: 1}}}}`. If it means censored, write "
+                f"`coding: {{{in_yaml(header)}: {{{no}: 1, {yes}: 0}}}}`."
+            )
+            raise InputError(Problem(message, table.source, column=header))
 
     def read(self, table: Table) -> xr.Dataset:
         event = table.binary(self.event) == 1
         if not event.any():
-            raise InputError(f"No patient has an event in the column {self.event!r}.")
+            raise FitError(f"No patient has an event in the column {table.header(self.event)!r}.")
         notes = [
             f"{event.sum():,} patients had the event, and {(~event).sum():,} were censored.",
             self.definition_sentence,
             "Competing risks are not modelled. Censoring a patient at a competing event assumes that "
             "it is independent of the event of interest.",
-            *repeated_patients(table, self.independent),
+            *repeated_patients(table, self.independent, self.id),
         ]
         markers = self.measured
         notes += [
@@ -236,11 +275,11 @@ def _cut(marker: Marker, score: Array) -> tuple[float, str]:
     lowest, highest, sign = score.min(), score.max(), marker.sign
     runner_up = score.max(where=score < highest, initial=lowest)
     if lowest == highest:
-        raise InputError(f"The marker {marker.title!r} has the same value in every patient.")
+        raise FitError(f"The marker {marker.title!r} has the same value in every patient.")
     if marker.threshold is not None:
         threshold, source = sign * marker.threshold, ""
         if not lowest <= threshold < highest:
-            raise InputError(
+            raise FitError(
                 f"The threshold {marker.threshold:g} leaves every patient on one side of {marker.title!r}."
             )
     elif runner_up == lowest:

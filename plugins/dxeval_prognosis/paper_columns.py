@@ -1,6 +1,9 @@
 """The columns of a table of published hazard ratios, and what their headers say about the numbers."""
 
 import re
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -52,9 +55,9 @@ _OTHER_MEANING = re.compile(
     re.IGNORECASE,
 )
 _AN_INTERVAL = re.compile(r"\b(ci|cl|ci\d\d|confidence|lower|upper)\b", re.IGNORECASE)
-_LEVEL = re.compile(r"(?<![\d.])([5-9]\d(?:\.\d)?)(?= ?%? ?(ci|cl|conf)|\W*$)", re.IGNORECASE)
+_LEVEL = re.compile(r"(?<![\d.<>=≤≥])(?<![<>=≤≥] )(8[05]|9[0589]|9[79]\.[59])(?![\d.]\d|\d)")
 _PAIR = re.compile(r"[(\[]?(\d*[.,·]?\d+) ?(?:[-–—−;]|to|, ) ?(\d*[.,·]?\d+)[)\]]?")
-_WITH_INTERVAL = re.compile(r"(\d*[.,·]?\d+) ?([(\[].*)")
+_WITH_INTERVAL = re.compile(r"(\d*[.,·]?\d+) ?([(\[].*)?")
 
 
 def read_numbers(table: Table, level: float) -> dict[str, Array]:
@@ -62,12 +65,25 @@ def read_numbers(table: Table, level: float) -> dict[str, Array]:
     if _OTHER_MEANING.search(table.header("hazard_ratio")):
         raise _about(table, "hazard_ratio", "Give the hazard ratio itself, of positive against negative.")
     found = {name: np.full(len(table), np.nan) for name in NUMBERS}
-    if whole := _as_printed(table):
-        found |= whole
-    elif not (table.has("lower") or table.has("upper")):
-        found["lower"], found["upper"] = _interval_column(table)
-    found |= {name: table.numbers(name) for name in NUMBERS if table.has(name) and name not in whole}
-    for name in filter(table.has, ("hazard_ratio", "lower", "upper", "interval")):
+    printed = _as_printed(table)
+    found |= {
+        name: table.numbers(name)
+        for name in NUMBERS
+        if table.has(name) and not (printed and name == "hazard_ratio")
+    }
+    holders = [name for name in ("lower", "upper") if table.has(name)]
+    if printed:
+        found |= {
+            name: np.where(np.isnan(found[name]), values, found[name]) for name, values in printed.items()
+        }
+        holders.append("hazard_ratio")
+    elif not holders:
+        holders = ["interval"] if table.has("interval") else _limit_columns(table, found["hazard_ratio"])
+        if len(holders) == 1:
+            found["lower"], found["upper"] = _limits(table, holders[0], list(table.text(holders[0])))
+        elif holders:
+            found["lower"], found["upper"] = map(table.numbers, holders)
+    for name in holders:
         # A limit may be called by its own percentile, such as 97.5%.
         stated = _LEVEL.search(table.header(name))
         if stated and not np.isclose(float(stated[1]) / 100, [level, (1 + level) / 2]).any():
@@ -83,32 +99,63 @@ def _about(table: Table, name: str, message: str) -> InputError:
 
 
 def _as_printed(table: Table) -> dict[str, Array]:
-    """The hazard ratio and its limits, if each cell has all three, as in 2.4 (1.5 to 3.8)."""
-    cells = [cell for text in table.text("hazard_ratio") if (cell := _WITH_INTERVAL.fullmatch(text))]
-    if len(cells) < len(table):
+    """The hazard ratios and their limits, if any cell has all three, as in 2.4 (1.5 to 3.8)."""
+    cells = [_WITH_INTERVAL.fullmatch(text) for text in table.text("hazard_ratio")]
+    if not any(cell and cell[2] for cell in cells):
         return {}
-    lower, upper = _limits(table, "hazard_ratio", [cell[2] for cell in cells])
-    return {"hazard_ratio": np.array([_number(cell[1]) for cell in cells]), "lower": lower, "upper": upper}
+    table.refuse(
+        np.array([not cell for cell in cells]),
+        "hazard_ratio",
+        "Write this as in 2.4 (1.5 to 3.8), or as 2.4 alone.",
+    )
+    lower, upper = _limits(table, "hazard_ratio", [(cell[2] or "") if cell else "" for cell in cells])
+    ratios = np.array([_number(cell[1]) if cell else np.nan for cell in cells])
+    return {"hazard_ratio": ratios, "lower": lower, "upper": upper}
 
 
-def _interval_column(table: Table) -> Array:
-    if table.has("interval"):
-        return _limits(table, "interval", list(table.text("interval")))
-    if unread := [name for name in table.names if _AN_INTERVAL.search(name.replace("_", " "))]:
+def _limit_columns(table: Table, ratio: Array) -> list[str]:
+    """Whatever their names, the column of limits, or two neighbouring ones, that surround the ratios."""
+    columns = {name: table.peek(name) for name in table.unused}
+    numeric = [name for name, values in columns.items() if values.dtype.kind == "f"]
+    candidates: dict[tuple[str, ...], Any] = {
+        (low, high): (columns[low], columns[high]) for low, high in pairwise(numeric)
+    }
+    candidates |= {(name,): _pairs(columns[name]) for name in columns if name not in numeric}
+    found = [list(names) for names, pair in candidates.items() if _surround(ratio, *pair)]
+    if len(found) == 1:
+        return found[0]
+    pairs = [name for name in columns if name not in numeric and np.isfinite(_pairs(columns[name])).any()]
+    doubtful = [
+        name
+        for name in columns
+        if _AN_INTERVAL.search(name.replace("_", " ")) or (name in pairs and _LEVEL.search(name))
+    ]
+    if doubtful := [names[0] for names in found] or doubtful:
         advice = "If this is the hazard ratio's interval, name it `lower`, `upper` or `interval`"
-        raise _about(table, unread[0], f"{advice}. If not, give it another name.")
-    return np.full((2, len(table)), np.nan)
+        raise _about(table, doubtful[0], f"{advice}. If not, give it another name.")
+    return []
+
+
+@np.errstate(all="ignore")
+def _surround(ratio: Array, lower: Array, upper: Array) -> bool:
+    """Whether most rows that have limits are even about the ratio on the log scale, to within rounding."""
+    given = ~np.isnan(lower + upper)
+    below, above = np.log(ratio / lower)[given], np.log(upper / ratio)[given]
+    even = (below > 0) & (above > 0) & (np.abs(above - below) < 0.02 + 0.1 * (above + below))
+    return bool(given.any() and even.mean() > 0.5)
+
+
+def _pairs(texts: Iterable[str]) -> Array:
+    """The lower and the upper limit in each cell, or NaN."""
+    pairs = map(_PAIR.fullmatch, texts)
+    return np.array([list(map(_number, pair.groups())) if pair else [np.nan] * 2 for pair in pairs]).T
 
 
 def _limits(table: Table, name: str, texts: list[str]) -> Array:
-    pairs = [_PAIR.fullmatch(text) for text in texts]
+    limits = _pairs(texts)
     absent = np.isin([text.lower() for text in texts], ("", "nr", "not reported"))
-    table.refuse(
-        np.array([not pair for pair in pairs]) & ~absent,
-        name,
-        "Write the two limits as in 1.4 to 3.2, or nothing.",
-    )
-    return np.array([list(map(_number, pair.groups())) if pair else [np.nan] * 2 for pair in pairs]).T
+    table.refuse(np.isnan(limits[0]) & ~absent, name, "Write the two limits as in 1.4 to 3.2, or nothing.")
+    return limits
 
 
 def _number(text: str) -> float:

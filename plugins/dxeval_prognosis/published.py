@@ -79,11 +79,7 @@ class PublishedHazardRatio(OverTime):
             "or insist with `allow_adjusted: true`.",
         )
         variables = {name: (("replicate", "marker"), values[None]) for name, values in columns.items()}
-        notes = [
-            f"The interval of {name} is lopsided for a hazard ratio. Check it against the paper."
-            for name in names[_lopsided(columns)]
-        ]
-        return xr.Dataset({**variables, "marker_label": ("marker", names)}, attrs={"notes": notes})
+        return xr.Dataset({**variables, "marker_label": ("marker", names)})
 
     def _check_locations(self, table: Table, names: Array, columns: Mapping[str, Array]) -> None:
         """A threshold or a reference value must be placed within the marker's distribution."""
@@ -145,12 +141,6 @@ def _check_hazard_ratios(table: Table, columns: Mapping[str, Array]) -> None:
     table.refuse(lower <= 0, "lower", "A hazard ratio's limit must be above 0.")
     outside = (ratio < lower) | (ratio > upper) | (lower == upper)
     table.refuse(outside, "hazard_ratio", "This must lie between `lower` and a higher `upper`.")
-
-
-def _lopsided(columns: Mapping[str, Array]) -> Array:
-    """On the log scale one arm is over twice the other, and not by rounding."""
-    above, below = (np.abs(np.log(columns[side] / columns["hazard_ratio"])) for side in ("upper", "lower"))
-    return np.maximum(above, below) > 2 * np.minimum(above, below) + 0.1
 
 
 def _steps_in_sd(table: Table, columns: Mapping[str, Array]) -> Array:

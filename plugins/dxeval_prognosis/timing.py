@@ -91,7 +91,9 @@ class OverTime(Design):
                 dims = ("marker", "time", "positivity") if name in CURVE else ("marker", "time")
                 said = sentences(note, cut_note) if name in ("sensitivity", "specificity") else note
                 said = said[..., None] if name in CURVE else said
-                parameters[name] = Parameter(values[name], dims, "logit", said, listed=False)
+                parameters[name] = Parameter(
+                    values[name], dims, "logit", said, listed=False, compared=name != "prevalence"
+                )
         return parameters
 
     def labels(self, markers: Collection[str]) -> dict[str, Array]:

@@ -117,7 +117,7 @@ def test_after_a_kill_the_same_command_resumes_even_with_no_seed(spec, cli, tmp_
     path = spec(PAIRED.format(seed="", replicates=4000))
     blocks = tmp_path / "out" / ".dxeval-blocks"
     with subprocess.Popen([sys.executable, "-m", "dxeval", "run", path, "--out", "out"]) as process:
-        while process.poll() is None and not list(blocks.glob("*.npz")):
+        while process.poll() is None and not list(blocks.rglob("*.npz")):
             time.sleep(0.005)
         process.kill()
     assert not (tmp_path / "out" / "results.nc").exists()

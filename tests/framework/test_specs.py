@@ -132,7 +132,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(
         ("a: &a [*a]", "aliases"),
         ("[" * 5000, "nest at most"),
         ("#" * 600_000, "at most 500,000 bytes"),
-        ("seed: 1\nseed: 2", "duplicate key"),
+        ("seed: 1\nseed: 2", "given twice"),
         ("analyses: [", "not valid YAML"),
         ("", "'analyses' is missing"),
         (GOOD.replace("  arms:", "  ../ran:"), "will not do"),

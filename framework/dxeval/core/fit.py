@@ -39,6 +39,8 @@ class Parameter:
     effective_size
         For a proportion with a covariance, the number of patients that it rests on, shaped as `df` is.
         `BinomialLimits`, the rule of a fit that names no other, goes by it.
+    compared
+        False if it is about the patients, so that its values along `Fit.compare` estimate one thing.
     """
 
     value: Array | None = None
@@ -49,6 +51,7 @@ class Parameter:
     limits: tuple[float, float] = (0.0, 1.0)
     df: Array | None = None
     effective_size: Array | None = None
+    compared: bool = True
 
 
 @frozen(eq=False)

@@ -68,6 +68,10 @@ class Design(Component):
         """The columns to look for."""
         return self.fixed_columns
 
+    def arrange(self, table: Table) -> Table:
+        """Before `where`: give the table the design's shape with `table.stacked`, or its rows names."""
+        return table
+
     def select(self, table: Table) -> Table:
         """Leave out, with `table.keep` and a reason, the rows that cannot be used."""
         return table
@@ -196,6 +200,11 @@ class Estimator(Component):
     def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
         """Add to a fit of real data its cautions, and the details that its report needs."""
         return fit
+
+    @staticmethod
+    def section(analysis: Any) -> Any:
+        """Its own `Section` of an `Analysis`'s report, asked for once however many of its kind were run."""
+        return None
 
 
 def needs_of(estimands: Iterable[Estimand]) -> frozenset[str]:

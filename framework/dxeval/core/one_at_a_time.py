@@ -1,6 +1,6 @@
 """Lifts a fit of one data set to a batch, for estimators that do not vectorise."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,10 @@ from dxeval.arrays import Array
 from dxeval.core.fit import Covariance, Fit, Uncertainty
 from dxeval.core.interfaces import Context, Estimator
 from dxeval.errors import FitError
+
+_OF_PARAMETERS = ("value", "df", "effective_size")
+_OF_HYPOTHESES = ("statistic", "df", "p_value", "p_adjusted")
+_ABSENT = "This data set has no such label."
 
 
 @frozen(kw_only=True)
@@ -42,6 +46,12 @@ def _batch(given: Sequence[Fit]) -> Fit:
         return Fit({}, failure=failure)
     # A failed replicate's values are ignored, so any of the right shape will do.
     fits = [model if fit.failure else fit for fit in given]
+    labels = {
+        dim: list(dict.fromkeys(each for fit in fits for each in fit.labels[dim])) for dim in model.labels
+    }
+    if any(list(fit.labels[dim]) != list(model.labels[dim]) for fit in fits for dim in labels):
+        fits = [_relabelled(fit, labels) for fit in fits]
+        model = next(fit for fit, own in zip(fits, given, strict=True) if not own.failure)
 
     def stacked(parts: Sequence[Any], *names: str) -> Any:
         shape = np.empty([len(model.labels[dim]) for dim in parts[0].dims])
@@ -53,18 +63,51 @@ def _batch(given: Sequence[Fit]) -> Fit:
     return evolve(
         model,
         parameters={
-            name: stacked([fit.parameters[name] for fit in fits], "value", "note", "df", "effective_size")
+            name: stacked([fit.parameters[name] for fit in fits], "note", *_OF_PARAMETERS)
             for name in model.parameters
         },
         hypotheses={
-            name: stacked(
-                [fit.hypotheses[name] for fit in fits], "statistic", "df", "p_value", "p_adjusted", "note"
-            )
+            name: stacked([fit.hypotheses[name] for fit in fits], "note", *_OF_HYPOTHESES)
             for name in model.hypotheses
         },
         uncertainty=lambda: _batch_uncertainty([fit.spread for fit in fits]),
         failure=failure,
         unconverged=np.array([fit.unconverged for fit in given], dtype=object),
+    )
+
+
+def _relabelled(fit: Fit, labels: Mapping[str, list[Any]]) -> Fit:
+    """With its values under these labels, and NaN under those that it lacks."""
+    places = {dim: [labels[dim].index(label) for label in fit.labels[dim]] for dim in labels}
+
+    def placed(values: Any, dims: tuple[str, ...], blank: Any = np.nan, lead: tuple[int, ...] = ()) -> Array:
+        whole = np.full(
+            [*lead, *(len(labels[dim]) for dim in dims)], blank, object if blank == _ABSENT else float
+        )
+        index: Any = (..., *np.ix_(*(places[dim] for dim in dims)))
+        whole[index] = values
+        return whole
+
+    def moved(part: Any, names: Sequence[str]) -> Any:
+        numbers = {
+            name: placed(values, part.dims) for name in names if (values := getattr(part, name)) is not None
+        }
+        return evolve(part, note=placed(part.note, part.dims, _ABSENT), **numbers)
+
+    def uncertainty() -> Uncertainty | None:
+        if not (spread := fit.spread):
+            return None
+        values = spread.values.items()
+        return evolve(
+            spread, values={name: placed(v, fit.parameters[name].dims, lead=(len(v),)) for name, v in values}
+        )
+
+    return evolve(
+        fit,
+        parameters={name: moved(part, _OF_PARAMETERS) for name, part in fit.parameters.items()},
+        hypotheses={name: moved(part, _OF_HYPOTHESES) for name, part in fit.hypotheses.items()},
+        uncertainty=uncertainty,
+        labels=labels,
     )
 
 

@@ -187,7 +187,7 @@ class Analysis:
                 )
             }
             for each in self.all_cautions
-        )
+        ).reindex(columns=["analysis", "severity", "kind", "caution", "rows"])
 
     @_table
     def replicates(self) -> pd.DataFrame:

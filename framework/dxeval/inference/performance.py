@@ -1,11 +1,13 @@
 """How well an estimator did over the replicates, with the Monte Carlo errors of Morris and others (2019)."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
+import pandas as pd
 
 from dxeval.arrays import Array
+from dxeval.core.cautions import Caution
 from dxeval.inference.rows import Rows
 
 _Measure = tuple[Array, Array, Array, Array]  # value, Monte Carlo SE, replicates used, note
@@ -107,3 +109,35 @@ def _long(rows: Rows, measures: Mapping[str, _Measure], shown: Mapping[str, Arra
             "note": note.astype(object),
         },
     )
+
+
+def lost_replicates(performance: pd.DataFrame, replicates: int) -> Iterator[Caution]:
+    """Where over 1% of the replicates gave no value, or no interval."""
+    rows = performance[performance.get("output", pd.Series("", performance.index)) == ""].dropna(
+        subset="value"
+    )
+    failing = rows[(rows.measure == "failure_rate") & (rows.value >= 0.01)]
+    for estimator, part in failing.groupby("estimator", sort=False):
+        text = (
+            f"Some replicates gave no value: {estimator} in up to {part.value.max():.1%}. Those count as no "
+            "rejection, and are left out of bias and coverage. The tables' notes give the reasons."
+        )
+        yield Caution(
+            "failed_replicates",
+            text,
+            rows={"estimator": [str(estimator)], "target": list(part.target.unique())},
+        )
+    for measure, needed in (("coverage", "an interval"), ("bias", "a finite estimate")):
+        short = rows[(rows.measure == measure) & (rows.note != "") & (rows.n_used < 0.99 * replicates)]
+        for estimator, part in short.groupby("estimator", sort=False):
+            targets = list(part.target.unique())
+            text = (
+                f"The {measure} of {estimator} for {', '.join(targets)} is over the replicates that had "
+                f"{needed}: "
+                f"as few as {part.n_used.min():,.0f} of {replicates:,}."
+            )
+            yield Caution(
+                "partial_measure",
+                text,
+                rows={"estimator": [str(estimator)], "target": targets, "measure": [measure]},
+            )

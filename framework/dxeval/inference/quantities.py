@@ -1,5 +1,6 @@
 """Passes a fit, with its uncertainty, through an estimand; and compares two of the results."""
 
+import math
 from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import Any, Self
@@ -10,8 +11,12 @@ from attrs import evolve, frozen
 from dxeval.arrays import Array, Text, join_notes, note_where
 from dxeval.core.fit import Covariance, Draws, Fit, Scale
 from dxeval.core.interfaces import Contrast, Estimand, ParameterEstimand
+from dxeval.errors import InputError
 from dxeval.inference.rows import label_array
 from dxeval.stats.numerics import slopes
+
+#: Draws or roots × replicates × points. Sorting and comparing take several copies.
+MOST_VALUES = 150_000_000
 
 
 @frozen(eq=False, kw_only=True)
@@ -80,6 +85,13 @@ def apply(estimand: Estimand, fit: Fit) -> dict[str, Quantity]:
     at = aligned({name: parameter.value for name, parameter in used.items()})
     spread = fit.spread
     varying = aligned(spread.values) if spread else {}
+    if (
+        size := math.prod(shape) * max((len(each) * each.shape[1] for each in varying.values()), default=0)
+    ) > MOST_VALUES:
+        raise InputError(
+            f"{estimand.title} would need {size:,} values in memory, and the limit is {MOST_VALUES:,}. "
+            "Ask for fewer points or fewer draws."
+        )
     points = outputs(at) if len(at) == len(used) else {}
     draws = outputs(at | varying) if varying and isinstance(spread, Draws) else {}
     roots = slopes(outputs, at, varying) if varying and isinstance(spread, Covariance) else {}

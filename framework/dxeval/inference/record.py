@@ -18,7 +18,7 @@ class Record:
     Parameters
     ----------
     spec
-        The text of the spec that was run, if there was one.
+        The spec that was run, if there was one, without any rows of data or absolute paths.
     """
 
     analyses: Sequence[Analysis]

@@ -32,7 +32,7 @@ def estimate_rows(
             question = _question(fit, estimand, level, output)
             rows = _answer(question, quantity)
             parts[estimand.title].append(rows.labelled(output=output) if output else rows)
-            if compare and not output and fit.compare in quantity.labels:
+            if compare and not output and fit.compare in quantity.labels and _is_compared(estimand, fit):
                 parts[estimand.title] += _within(question, quantity)
     return {title: _voided(Rows.stack(rows), fit.failure) for title, rows in parts.items()}
 
@@ -135,6 +135,10 @@ def _contrasts(question: Question, first: Quantity, second: Quantity, versus: st
         yield _answer(evolve(question, contrast=kind), compared).labelled(contrast=kind, versus=versus)
 
 
+def _is_compared(estimand: Estimand, fit: Fit) -> bool:
+    return not estimand.is_supplied(fit.parameters) or fit.parameters[estimand.name].compared
+
+
 def _within(question: Question, quantity: Quantity) -> Iterator[Rows]:
     """Every pair along the fit's compared dimension."""
     dim = question.fit.compare
@@ -148,7 +152,10 @@ def _between(fits: Mapping[str, Fit], estimand: Estimand, level: float) -> Itera
     """Every pair of groups whose values have the same labels."""
     sides = {group: quantity for group, fit in fits.items() if (quantity := apply(estimand, fit).get(""))}
     for group, versus in combinations(sides, 2):
-        if _same_labels(sides[group], sides[versus]):
+        alike = (sides[group].draws is None) == (sides[versus].draws is None) or all(
+            sides[each].point is not None for each in (group, versus)
+        )
+        if alike and _same_labels(sides[group], sides[versus]):
             question = evolve(_question(fits[group], estimand, level), versus=fits[versus])
             yield from ((group, rows) for rows in _contrasts(question, sides[group], sides[versus], versus))
 

@@ -1,13 +1,16 @@
 """Puts the plugins' sections and the framework's together, for one analysis."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
 
 from attrs import evolve
 
 from dxeval.core.cautions import Caution
 from dxeval.core.registry import PluginWarning, registry
 from dxeval.errors import InputError
+from dxeval.files import without_folders
 from dxeval.inference.analysis import Analysis, Run
 from dxeval.report import listings
 from dxeval.report.defaults import default_section
@@ -72,26 +75,38 @@ def assemble(analysis: Analysis) -> Section:
 
 
 def _from_plugins(analysis: Analysis) -> list[Section]:
-    sections: list[Section] = []
-    for implementation in registry().manager.hook.dxeval_report.get_hookimpls():
-        try:
-            given = implementation.function(analysis)
-        except Exception as error:
-            # The numbers stand without a plugin's words, and a long fit must not be lost to them.
-            missing = f"Some words and figures are left out, as a plugin is missing. {error}"
-            broken = f"{implementation.plugin_name} could not add to this report: {error!r}"
-            given = Section(cautions=[missing if isinstance(error, InputError) else broken])
-            warnings.warn(f"{analysis.name}: {given.cautions[0]}", PluginWarning, stacklevel=1)
-        sections += [given] if isinstance(given, Section) else list(given or ())  # type: ignore[call-overload]
-    return list(filter(None, sections))
+    """Of the estimators' answers, only that of the one named first is kept."""
+    hooks = registry().manager.hook.dxeval_report.get_hookimpls()
+    general = [part for hook in hooks for part in _asked(hook.function, hook.plugin_name, analysis)]
+    makers = {}
+    if analysis.verb == "estimate":
+        with suppress(InputError):  # The hooks have said that a plugin is missing.
+            makers = {estimator.section: estimator.name for estimator in analysis.estimators.values()}
+    own = [part for make, name in makers.items() for part in _asked(make, name, analysis)]
+    first = next((part for part in own if part.answer), None)
+    own = [part if part is first else evolve(part, answer="") for part in own]
+    return sorted([*general, *own], key=lambda part: part.closing)
+
+
+def _asked(make: Callable[[Analysis], Any], owner: str, analysis: Analysis) -> list[Section]:
+    try:
+        given = make(analysis)
+    except Exception as error:
+        # The numbers stand without a plugin's words, and a long fit must not be lost to them.
+        missing = f"Some words and figures are left out, as a plugin is missing. {error}"
+        broken = f"{owner} could not add to this report: {without_folders(repr(error))}"
+        given = Section(cautions=[missing if isinstance(error, InputError) else broken])
+        warnings.warn(f"{analysis.name}: {given.cautions[0]}", PluginWarning, stacklevel=1)
+    return [given] if isinstance(given, Section) else list(filter(None, given or ()))
 
 
 def _merged(sections: Sequence[Section]) -> Section:
+    lists: dict[str, Any] = {
+        part: list(dict.fromkeys(item for section in sections for item in getattr(section, part)))
+        for part in ("cautions", "figures", "tables", "diagnostics", "assumptions", "references")
+    }
     return Section(
         answer=" ".join(filter(None, (section.answer for section in sections))),
         methods=" ".join(filter(None, (section.methods for section in sections))),
-        **{
-            part: list(dict.fromkeys(item for section in sections for item in getattr(section, part)))
-            for part in ("cautions", "figures", "tables", "diagnostics", "assumptions", "references")
-        },
+        **lists,
     )

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-import matplotlib
+import matplotlib.style
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
@@ -52,7 +52,7 @@ def _settings() -> dict[Any, Any]:
 
 @contextmanager
 def _house_style() -> Iterator[None]:
-    with matplotlib.rc_context(_settings()), warnings.catch_warnings():
+    with matplotlib.style.context(["default", _settings()]), warnings.catch_warnings():
         # The SVG keeps such a character as text, for the browser to find a font.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import pandas as pd
 
 from dxeval.inference.analysis import Analysis, dimensions
-from dxeval.reporting.numbers import format_estimate, format_number, format_p
+from dxeval.reporting.numbers import format_estimate, format_label, format_number, format_p
 from dxeval.reporting.sections import Listing
+from dxeval.reporting.words import heading
 
 MOST_ROWS = 200
 
@@ -22,27 +22,6 @@ _MEASURES = {
     "rejection_rate": "Rejected",
     "failure_rate": "Failed",
 }
-_WORDS = {"ppv": "PPV", "npv": "NPV", "auc": "AUC", "roc": "ROC", "proc": "PROC", "lr": "LR", "sd": "SD"}
-
-
-def heading(name: str) -> str:
-    """An identifier as words."""
-    words = " ".join(
-        _WORDS.get(word, word) for word in name.removeprefix("scenario.").replace(".", "_").split("_")
-    )
-    return words if words == "n" else words[:1].upper() + words[1:]
-
-
-def label(value: Any) -> str:
-    if isinstance(value, float):
-        return (
-            ""
-            if value != value
-            else f"{value:.0f}"
-            if value % 1 == 0 and abs(value) < 1e15
-            else f"{value:.6g}"
-        )
-    return str(value)
 
 
 def interval_name(analysis: Analysis) -> str:
@@ -87,7 +66,7 @@ def _naming(frame: pd.DataFrame, subject: str, title: str) -> dict[str, list[str
     columns = {"Estimator": list(frame.estimator)} if frame.estimator.nunique() > 1 else {}
     columns[title] = list(frame[subject] if title == "Parameter" else map(heading, frame[subject]))
     for name in [*dimensions(frame), "versus", "contrast"]:
-        if name in frame and any(labels := [label(value) for value in frame[name]]):
+        if name in frame and any(labels := [format_label(value) for value in frame[name]]):
             columns[heading(name)] = labels
     return columns
 
@@ -133,15 +112,11 @@ def _estimates(
 
 
 def _probability(value: float) -> str:
-    return (
-        ""
-        if value != value
-        else "> 0.999"
-        if value > 0.999
-        else "< 0.001"
-        if value < 0.001
-        else f"{value:.3f}"
-    )
+    if math.isnan(value):
+        return ""
+    if not 0.001 <= value <= 0.999:
+        return "> 0.999" if value > 0.5 else "< 0.001"
+    return f"{value:.3f}"
 
 
 def _tests(whole: pd.DataFrame) -> Listing:
@@ -149,7 +124,7 @@ def _tests(whole: pd.DataFrame) -> Listing:
     columns = _naming(frame, "hypothesis", "Hypothesis")
     columns["Statistic"] = [format_number(value, 4 if abs(value) >= 10 else 3) for value in frame.statistic]
     if frame.df.notna().any():
-        columns["df"] = [label(round(value, 1)) for value in frame.df]
+        columns["df"] = [format_label(round(value, 1)) for value in frame.df]
     columns["p"] = [_marked(format_p(row.p_value), row.status) for row in frame.itertuples()]
     if frame.p_adjusted.notna().any():
         columns["Adjusted p"] = ["" if p != p else format_p(p) for p in frame.p_adjusted]

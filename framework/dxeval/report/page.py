@@ -12,7 +12,7 @@ from attrs import frozen
 
 from dxeval.core.cautions import Caution
 from dxeval.core.registry import PluginWarning
-from dxeval.files import figure_prefix
+from dxeval.files import figure_prefix, without_folders
 from dxeval.inference.analysis import Analysis
 from dxeval.inference.record import Record
 from dxeval.report import assembly, listings
@@ -49,7 +49,7 @@ def build(record: Record, spec: str, formats: Sequence[str] = ("svg",)) -> Page:
                 rendered = render(chart, formats)
             except Exception as error:
                 # The numbers stand without a figure, and a long fit must not be lost to one.
-                alerts.append(f"The figure {name} could not be drawn: {error!r}")
+                alerts.append(f"The figure {name} could not be drawn: {without_folders(repr(error))}")
                 warnings.warn(alerts[-1], PluginWarning, stacklevel=1)
                 continue
             files |= {f"{name}.{suffix}": content for suffix, content in rendered.items()}
@@ -71,6 +71,7 @@ def _part(analysis: Analysis, section: Section, alerts: list[str]) -> dict[str, 
         "alerts": alerts,
         "cautions": [*assembly.cautions(analysis), *(Caution("report", text) for text in section.cautions)],
         "notes": [note for note in assembly.notes(analysis) if note not in section.cautions],
+        "references": sorted({getattr(each, "entry", each) for each in section.references}),
         "parameters": listings.parameters(analysis),
     }
 

@@ -6,9 +6,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dxeval.inference.analysis import Analysis
-from dxeval.report.listings import heading
+from dxeval.reporting.frames import GUIDE, legend_below
 from dxeval.reporting.sections import Chart, Section
 from dxeval.reporting.style import series_style
+from dxeval.reporting.words import heading
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,7 +29,7 @@ def planning_section(analysis: Analysis) -> Section:
         measure, goal = "Power", target["power"]
         test = f"to reject {subject} at {100 * (1 - analysis.level):.4g}%"
         aim = f"{100 * goal:.4g}% power " + (
-            f"for {interval} to exclude {target['excludes']:g}" if estimand else test
+            f"for {interval} to {_side(analysis)} {target['excludes']:g}" if estimand else test
         )
     found = [
         _finding(row, size) for row in analysis.estimates.query("estimand == 'sample_size'").itertuples()
@@ -52,6 +53,11 @@ def planning_section(analysis: Analysis) -> Section:
     )
 
 
+def _side(analysis: Analysis) -> str:
+    sides = {run.fit.details["side"][0] for run in analysis.runs if run.fit and "side" in run.fit.details}
+    return f"lie wholly {sides.pop()}" if len(sides) == 1 else "exclude"
+
+
 def _finding(row: Any, size: str) -> str:
     if row.status != "ok":
         return f"No size was found for {row.estimator}. {row.note}"
@@ -63,7 +69,7 @@ def _finding(row: Any, size: str) -> str:
 
 def _draw(analysis: Analysis, size: str, measure: str, goal: float, figure: Figure) -> None:
     axes = figure.subplots()
-    axes.axhline(goal, color="0.6", linewidth=0.8)
+    axes.axhline(goal, **GUIDE)
     for position, (estimator, rows) in enumerate(analysis.estimates.groupby("estimator", sort=False)):
         curve, style = rows[rows.estimand != "sample_size"], series_style(position)
         bars = [curve.estimate - curve.lower, curve.upper - curve.estimate]
@@ -72,4 +78,4 @@ def _draw(analysis: Analysis, size: str, measure: str, goal: float, figure: Figu
             rows.estimate[rows.estimand == "sample_size"], [goal], "*", color=style["color"], markersize=12
         )
     axes.set(xlabel=f"{heading(size)} (the star marks the size needed)", ylabel=measure)
-    axes.legend()
+    legend_below(figure)

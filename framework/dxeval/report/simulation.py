@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,10 +11,13 @@ import pandas as pd
 
 from dxeval.inference.analysis import Analysis, dimensions
 from dxeval.report.defaults import place
-from dxeval.report.listings import heading, label
-from dxeval.reporting.numbers import format_number
+from dxeval.reporting.citations import Citation
+from dxeval.reporting.findings import without_comparisons
+from dxeval.reporting.frames import GUIDE, legend_below, panels, wrapped
+from dxeval.reporting.numbers import format_label, format_number
 from dxeval.reporting.sections import Chart, Section
 from dxeval.reporting.style import series_style
+from dxeval.reporting.words import heading
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,9 +30,10 @@ _CAPTIONS = {
     "coverage": "How often the intervals hold the true value.",
     "bias": "The mean estimate less the true value.",
 }
-MORRIS = (
-    "Morris TP, White IR, Crowther MJ (2019). Using simulation studies to evaluate statistical methods. "
-    "Statistics in Medicine 38, 2074–2102."
+MORRIS = Citation(
+    "Morris TP, White IR, Crowther MJ",
+    2019,
+    "Using simulation studies to evaluate statistical methods. Statistics in Medicine 38:2074–2102.",
 )
 
 
@@ -39,28 +42,12 @@ def simulation_section(analysis: Analysis) -> Section:
     if not len(rows):
         return Section()
     plain = rows[rows.get("output", pd.Series("", rows.index)) == ""].dropna(subset="value")
-    failing = plain[(plain.measure == "failure_rate") & (plain.value >= 0.01)]
-    worst = failing.groupby("estimator", sort=False).value.max()
-    shares = ", ".join(f"{estimator} in up to {_percent(share)}" for estimator, share in worst.items())
-    lost = (
-        f"Some replicates gave no value: {shares}. Those count as no rejection, and are left out of bias and "
-        "coverage. The tables' notes give the reasons."
-    )
-    cautions = [lost] if shares else []
     replicates = analysis.request["replicates"]
-    for measure, lacking in (("coverage", "an interval"), ("bias", "a finite estimate")):
-        short = plain[(plain.measure == measure) & (plain.note != "") & (plain.n_used < 0.99 * replicates)]
-        cautions += [
-            f"The {measure} of {estimator} for {', '.join(part.target.unique())} is over the replicates that "
-            f"had {lacking}: as few as {part.n_used.min():,.0f} of {replicates:,}."
-            for estimator, part in short.groupby("estimator", sort=False)
-        ]
     nominal = {"rejection_rate": 100 * (1 - analysis.level), "coverage": 100 * analysis.level, "bias": 0}
     charts = [_chart(plain[plain.measure == m], m, nominal[m]) for m in _AXES if (plain.measure == m).any()]
     cells = math.prod(map(len, analysis.request.get("vary", {}).values()))
     return Section(
         answer=_answer(plain, replicates, cells),
-        cautions=cautions,
         figures=charts,
         assumptions=["The figures hold for the simulated scenarios, and need not hold for others."],
         methods=(
@@ -84,7 +71,7 @@ def _span(values: pd.Series, percent: bool = True) -> str:
 
 
 def _answer(rows: pd.DataFrame, replicates: int, cells: int) -> str:
-    rows = rows[rows.get("contrast", pd.Series("", rows.index)) == ""]
+    rows = without_comparisons(rows)
     sentences = []
     for estimator, own in rows.groupby("estimator", sort=False):
         found = []
@@ -123,7 +110,7 @@ def _chart(rows: pd.DataFrame, measure: str, nominal: float) -> Chart:
     caption = (
         f"{_CAPTIONS[measure]} Bars are 95% Monte Carlo intervals, and the grey line is the nominal value."
     )
-    height = 2.3 * math.ceil(shown.panel.nunique() / 2) + 0.5 + 0.1 * shown.series.nunique()
+    height = 2.3 * math.ceil(shown.panel.nunique() / 2) + 0.4
     return Chart(
         measure,
         caption + (" The tables have the rest." if len(shown) < len(rows) else ""),
@@ -133,11 +120,9 @@ def _chart(rows: pd.DataFrame, measure: str, nominal: float) -> Chart:
 
 
 def _draw(rows: pd.DataFrame, across: str, measure: str, nominal: float, figure: Figure) -> None:
-    panels, series = list(rows.panel.unique()), list(rows.series.unique())
-    columns, handles = min(2, len(panels)), {}
-    for position, title in enumerate(panels):
-        axes = figure.add_subplot(math.ceil(len(panels) / columns), columns, position + 1)
-        axes.axhline(nominal, color="0.6", linewidth=0.8)
+    titles, series = list(rows.panel.unique()), list(rows.series.unique())
+    for axes, title in zip(panels(figure, len(titles)), titles, strict=True):
+        axes.axhline(nominal, **GUIDE)
         at = _positions(axes, rows[across])
         for name, part in rows[rows.panel == title].groupby("series", sort=False):
             style, factor = series_style(series.index(name)), 1 if measure == "bias" else 100
@@ -146,23 +131,22 @@ def _draw(rows: pd.DataFrame, across: str, measure: str, nominal: float, figure:
                 style["linestyle"] = "none"
                 x += 0.08 * (series.index(name) - (len(series) - 1) / 2)
             part = part.assign(x=x).sort_values("x")
-            handles[name] = axes.errorbar(part.x, factor * part.value, factor * 1.96 * part.mcse, **style)
-        axes.set(title=textwrap.fill(title, 42), xlabel=heading(across), ylabel=_AXES[measure])
+            axes.errorbar(part.x, factor * part.value, factor * 1.96 * part.mcse, label=name, **style)
+        axes.set(title=wrapped(title, 42), xlabel=heading(across), ylabel=_AXES[measure])
     if len(series) > 1:
-        names = [textwrap.shorten(name, 50, placeholder="…") for name in handles]
-        figure.legend(list(handles.values()), names, loc="outside lower center", ncols=2)  # type: ignore[call-overload]
+        legend_below(figure)
 
 
 def _positions(axes: Axes, values: pd.Series) -> dict[object, float]:
     """Where each value lies on the horizontal axis, which this labels."""
     distinct = list(values.unique())
     if values.dtype.kind not in "if":
-        names = [textwrap.fill(label(value), 14, max_lines=3, placeholder="…") for value in distinct]
-        axes.set_xticks(range(len(distinct)), names, rotation=90 * (len(distinct) > 3))
+        names = [wrapped(format_label(value), 14) for value in distinct]
+        axes.set_xticks(range(len(distinct)), names, rotation=90 if len(distinct) > 3 else 0)
         axes.set_xlim(-0.5, len(distinct) - 0.5)
         return {value: float(position) for position, value in enumerate(distinct)}
     if min(distinct) > 0 and max(distinct) / min(distinct) >= 20:
         axes.set_xscale("log")
         axes.minorticks_off()
-        axes.xaxis.set_major_formatter(lambda value, _: label(float(value)))
+        axes.xaxis.set_major_formatter(lambda value, _: format_label(float(value)))
     return dict(zip(distinct, np.asarray(distinct, dtype=float), strict=True))

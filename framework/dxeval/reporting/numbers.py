@@ -1,6 +1,7 @@
 """Numbers and words for people: rounded to the precision that they have, and safe in a terminal."""
 
 import math
+from typing import Any
 
 MINUS = "−"
 
@@ -62,6 +63,12 @@ def format_p(p: float) -> str:
     return _fixed(p, _telling_apart(p, 0.05, 1 - _magnitude(float(f"{p:.2g}"))))
 
 
+def p_phrase(p: float) -> str:
+    """As "p = 0.032" or "p < 0.0001"."""
+    shown = format_p(p)
+    return f"p {shown}" if shown.startswith("<") else f"p = {shown}"
+
+
 def _magnitude(value: float) -> int:
     return math.floor(math.log10(abs(value)))
 
@@ -71,3 +78,22 @@ def _fixed(value: float, decimals: int) -> str:
         return ""
     text = f"{value + 0.0:,.{max(decimals, 0)}f}"
     return text.replace("inf", "∞").replace("-", MINUS)
+
+
+def format_percent(estimate: float, lower: float = math.nan, upper: float = math.nan) -> str:
+    """As "69% (58% to 80%)"."""
+    return "not estimable" if math.isnan(estimate) else format_estimate(estimate, lower, upper, percent=True)
+
+
+def format_intervals(rows: Any) -> list[str]:
+    """`format_estimate` for each row of a table of estimates."""
+    return [format_estimate(*row) for row in rows[["estimate", "lower", "upper"]].to_numpy().tolist()]
+
+
+def format_label(value: Any) -> str:
+    """A label or a value that the user gave, such as a time, with no needless digit."""
+    if not isinstance(value, float):
+        return str(value)
+    if math.isnan(value):
+        return ""
+    return f"{value:.0f}" if value % 1 == 0 and abs(value) < 1e15 else f"{value:.6g}"

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from attrs import frozen
 
+from dxeval.reporting.citations import Citation
+
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
@@ -50,11 +52,13 @@ class Section:
     answer
         A sentence or two of plain words, with the numbers.
     cautions
-        What should stop a reader from trusting the answer. Shown right under it, with the fits' notes.
+        Shown right under the answer, on the page alone. A `Caution` on the fit reaches every output.
     figures
         The main figure first.
     methods
         A paragraph for a paper, on what was actually run.
+    closing
+        Whether it comes after the sections of the estimators. Otherwise a hook's section comes before them.
     """
 
     answer: str = ""
@@ -64,4 +68,5 @@ class Section:
     diagnostics: Sequence[str | Chart | Listing] = ()
     assumptions: Sequence[str] = ()
     methods: str = ""
-    references: Sequence[str] = ()
+    references: Sequence[str | Citation] = ()
+    closing: bool = False

@@ -80,24 +80,51 @@ def one_thread() -> Any:
 
 def join(outcomes: Sequence[Outcome], part: str) -> dict[str, Rows]:
     """The "estimates" or "tests" of one estimator's blocks, as one batch."""
-    models = {title: rows for outcome in outcomes for title, rows in getattr(outcome, part).items()}
+    by_block = [getattr(outcome, part) for outcome in outcomes]
     joined = {}
-    for title, model in models.items():
-        pieces = [_matched(getattr(outcome, part).get(title), model, outcome.failure) for outcome in outcomes]
+    for title in dict.fromkeys(title for named in by_block for title in named):
+        model = _every_row([named[title] for named in by_block if title in named])
+        pieces = [
+            _matched(named.get(title), model, each.failure)
+            for named, each in zip(by_block, outcomes, strict=True)
+        ]
         values = {name: np.concatenate([piece[name] for piece in pieces]) for name in model.values}
         joined[title] = Rows(model.keys, values)
     return joined
 
 
+def _every_row(blocks: Sequence[Rows]) -> Rows:
+    """Each row that any block has, with the values of one replicate."""
+    if all(_same_rows(blocks[0], rows) for rows in blocks):
+        return blocks[0]
+    stacked = Rows.stack(
+        [Rows(rows.keys, {name: v[:1] for name, v in rows.values.items()}) for rows in blocks]
+    )
+    last = list({identity: row for row, identity in enumerate(stacked.identities())}.values())
+    return Rows(
+        *(
+            {name: column[..., last] for name, column in each.items()}
+            for each in (stacked.keys, stacked.values)
+        )
+    )
+
+
+def _same_rows(first: Rows, second: Rows) -> bool:
+    return first is second or (
+        first.values.keys() == second.values.keys() and first.identities() == second.identities()
+    )
+
+
 def _matched(rows: Rows | None, model: Rows, failure: Array) -> Mapping[str, Array]:
     """A block's values in the model's rows. A row that the block lacks is a failure, not an omission."""
-    if rows and rows.values.keys() == model.values.keys() and rows.identities() == model.identities():
+    if rows and _same_rows(rows, model):
         return rows.values
     shape = (len(failure), len(model))
     values = {name: np.full(shape, np.nan) for name in model.values}
     values["note"] = np.broadcast_to(failure[:, None], shape).copy()
-    positions = {identity: row for row, identity in enumerate(model.identities())}
-    for row, identity in enumerate(rows.identities() if rows else ()):
-        for name in values.keys() & rows.values.keys() if rows and identity in positions else ():
-            values[name][:, positions[identity]] = rows.values[name][:, row]  # type: ignore[union-attr]
+    if rows:
+        positions = {identity: row for row, identity in enumerate(model.identities())}
+        places = [positions[identity] for identity in rows.identities()]
+        for name, column in rows.values.items():
+            values[name][:, places] = column
     return values

@@ -1,12 +1,20 @@
 """Computes blocks here, on worker processes or on any Executor, saving each as it arrives."""
 
 import gc
+import multiprocessing
+import os
+import sys
+import threading
+import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
+from typing import Any
+
+from attrs import evolve
 
 from dxeval.core.registry import registry
-from dxeval.errors import DxevalError
+from dxeval.errors import DxevalError, InputError
 from dxeval.running import checkpoints
 from dxeval.running.blocks import Block, Outcome, one_thread
 from dxeval.running.setting import Setting
@@ -24,7 +32,7 @@ _WORKER_SETTINGS = {
 
 def compute(blocks: Sequence[Block], setting: Setting) -> list[list[Outcome]]:
     """Each block's outcomes, in order."""
-    folder = setting.checkpoints
+    folder, setting = setting.checkpoints, _with_usable_executor(setting)
     paths = [checkpoints.path_of(block, folder) for block in blocks] if folder else []
     done = {number: found for number, path in enumerate(paths) if (found := checkpoints.load(path))}
     waiting = {number: block for number, block in enumerate(blocks) if number not in done}
@@ -39,6 +47,20 @@ def compute(blocks: Sequence[Block], setting: Setting) -> list[list[Outcome]]:
             finished += blocks[number].replicates
             setting.progress(words, finished, total)
     return [done[number] for number in range(len(blocks))]
+
+
+def _with_usable_executor(setting: Setting) -> Setting:
+    executor: Any = setting.executor
+    if hasattr(executor, "get_executor"):  # a Dask client
+        return evolve(setting, executor=executor.get_executor(pure=False))
+    if isinstance(executor, ProcessPoolExecutor) and "jax" in sys.modules:
+        # A fork of a process that has used JAX hangs, so as many fresh ones stand in. No number changes.
+        context, workers = executor._mp_context, executor._max_workers  # type: ignore[attr-defined]
+        if context and context.get_start_method() == "fork":
+            return evolve(setting, executor=None, workers=workers)
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputError(f"executor must be an Executor or a Dask Client, not a {type(executor).__name__}.")
+    return setting
 
 
 def _as_finished(blocks: Mapping[int, Block], setting: Setting) -> Iterator[tuple[int, list[Outcome] | None]]:
@@ -65,8 +87,9 @@ def _submitted(blocks: Mapping[int, Block], setting: Setting) -> Iterator[tuple[
             while queue and len(running) < most:
                 try:
                     running[_executor(setting).submit(blocks[queue[0]].compute)] = queue[0]
-                except BrokenExecutor as error:
-                    if setting.executor:
+                except Exception as error:
+                    # A local pool that has died is replaced. Another's can fail in any way.
+                    if setting.executor or not isinstance(error, BrokenExecutor):
                         raise DxevalError(f"The executor can take no more work: {error}") from None
                 else:
                     queue.popleft()
@@ -92,10 +115,24 @@ def _executor(setting: Setting) -> Executor:
     from loky import get_reusable_executor
 
     # loky starts fresh interpreters, which JAX needs, restarts after a death, and sends notebook classes.
-    return get_reusable_executor(setting.workers, initializer=_start_worker, env=_WORKER_SETTINGS)
+    return get_reusable_executor(
+        setting.workers, initializer=_start_worker, initargs=(os.getpid(),), env=_WORKER_SETTINGS
+    )
 
 
-def _start_worker() -> None:
-    """loky collects garbage every second, and would search all the libraries' objects each time."""
+def _start_worker(parent: int) -> None:
+    threading.Thread(target=_follow, args=(parent,), daemon=True).start()
+    # loky collects garbage every second, and would search all the libraries' objects each time.
     registry()
     gc.freeze()
+
+
+def _follow(parent: int) -> None:
+    """End with the run, even if that is killed."""
+    process = multiprocessing.parent_process()
+    if process and process.sentinel is not None:  # on Windows
+        process.join()
+    else:
+        while os.getppid() == parent:
+            time.sleep(0.25)
+    os._exit(1)

@@ -19,7 +19,6 @@ MOST_VALUES = 200_000
 @frozen
 class Document:
     path: Path
-    text: str
     values: Any
     lines: Mapping[KeyPath, int]
 
@@ -40,13 +39,7 @@ def read_document(path: Path) -> Document:
             raise InputError(
                 f"A spec may have at most {MOST_BYTES:,} bytes. Put large data in a file of its own."
             )
-        text = content.decode("utf-8-sig")
-        _check_depth(text)
-        yaml = YAML(typ="safe", pure=True)
-        root, lines = yaml.compose(text), dict[KeyPath, int]()
-        if root is not None:
-            _walk(root, (), lines, count(1))
-        return Document(path, text, root and yaml.constructor.construct_document(root), lines)
+        return Document(path, *plain_values(content.decode("utf-8-sig")))
     except InputError as error:
         problem = error.problems[0]
     except OSError as error:
@@ -60,6 +53,16 @@ def read_document(path: Path) -> Document:
     except (ValueError, TypeError, KeyError, AssertionError) as error:
         problem = Problem(f"This is not valid YAML: {error}.")
     raise InputError(evolve(problem, file=str(path)))
+
+
+def plain_values(text: str) -> tuple[Any, dict[KeyPath, int]]:
+    """The values, and the line of each."""
+    _check_depth(text)
+    yaml = YAML(typ="safe", pure=True)
+    root, lines = yaml.compose(text), dict[KeyPath, int]()
+    if root is not None:
+        _walk(root, (), lines, count(1))
+    return root and yaml.constructor.construct_document(root), lines
 
 
 def _check_depth(text: str) -> None:
@@ -92,8 +95,15 @@ def _walk(node: nodes.Node, path: KeyPath, lines: dict[KeyPath, int], seen: Iter
         for position, item in enumerate(node.value):
             _walk(item, (*path, position), lines, seen)
     elif isinstance(node, nodes.MappingNode):
+        keys = set()
         for key, item in node.value:
             if not isinstance(key, nodes.ScalarNode):
                 raise InputError(Problem("A key must be a name.", line=key.start_mark.line + 1))
+            # The library checks this itself, but not beside a merge key.
+            if (key.tag, key.value) in keys:
+                raise InputError(
+                    Problem(f"The key {key.value!r} is given twice.", line=key.start_mark.line + 1)
+                )
+            keys.add((key.tag, key.value))
             _walk(key, (*path, key.value), lines, seen)
             _walk(item, (*path, key.value), lines, seen)

@@ -8,12 +8,14 @@ from attrs import evolve, field, frozen
 
 from dxeval.core.structuring import PENDING, Labelled, structure_fields
 from dxeval.errors import DxevalError, InputError, Problems, suggestion
+from dxeval.files import without_folders
 from dxeval.inference.analysis import Analysis
 from dxeval.inference.record import Record
 from dxeval.reporting.numbers import format_number
 from dxeval.running.setting import Setting
 from dxeval.specs import references
 from dxeval.specs.document import Document, read_document
+from dxeval.specs.writing import shareable_spec
 from dxeval.validators import between
 from dxeval.verbs import VERBS, verb
 from dxeval.verbs.common import Job, check_name
@@ -124,8 +126,10 @@ def execute(spec: Spec, setting: Callable[[str, int], Setting], seed: int) -> Re
             reason = (
                 str(error) if isinstance(error, DxevalError) else f"An unexpected error stopped it: {error!r}"
             )
-            done[step.name] = Analysis(name=step.name, verb=step.verb, request={}, seed=seed, error=reason)
-    return Record(list(done.values()), spec.outline.title, spec.document.text)
+            done[step.name] = Analysis(
+                name=step.name, verb=step.verb, request={}, seed=seed, error=without_folders(reason)
+            )
+    return Record(list(done.values()), spec.outline.title, shareable_spec(spec.document.values))
 
 
 def _resolved(step: Step, document: Document, done: Mapping[str, Analysis]) -> tuple[Job, list[str]]:

@@ -6,27 +6,52 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from dxeval.files import without_folders
 from dxeval.inference.record import Record
 
 
-def spec_text(record: Record, data: Mapping[str, Any] | None = None) -> str:
+def spec_text(record: Record, data: Mapping[str, Any]) -> str:
     """`data` replaces the data of the analyses that it names."""
+    return _dumped(_values(record, data))
+
+
+def shareable_spec(source: Record | Mapping[str, Any]) -> str:
+    """A record's spec, or a spec's values, with no rows of data, no absolute path and no comment."""
+    values = _values(source, {}) if isinstance(source, Record) else source
+    analyses = {
+        name: {verb: _without_rows(arguments) for verb, arguments in analysis.items()}
+        for name, analysis in values["analyses"].items()
+    }
+    return _dumped(without_folders({**values, "analyses": analyses}))
+
+
+def _without_rows(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    rows = arguments.get("data")
+    is_file = rows is None or isinstance(rows, str) or (isinstance(rows, Mapping) and "path" in rows)
+    return dict(arguments) if is_file else {**arguments, "data": "(rows given in place, and not shown here)"}
+
+
+def _values(record: Record, data: Mapping[str, Any]) -> dict[str, Any]:
     seeds = {analysis.seed for analysis in record.analyses}
     analyses = {}
     for analysis in record.analyses:
         arguments = {
             key: _brief(value) if key != "data" else value for key, value in analysis.request.items()
         }
-        arguments |= {"data": data[analysis.name]} if data and analysis.name in data else {}
+        arguments |= {"data": data[analysis.name]} if analysis.name in data else {}
         analyses[analysis.name] = {
             analysis.verb: arguments | ({"seed": analysis.seed} if len(seeds) > 1 else {})
         }
     outline = {"title": record.title} if record.title else {}
+    return outline | ({"seed": seeds.pop()} if len(seeds) == 1 else {}) | {"analyses": analyses}
+
+
+def _dumped(values: Mapping[str, Any]) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.representer.ignore_aliases = lambda _: True
     yaml.width = 100
-    yaml.dump(outline | ({"seed": seeds.pop()} if len(seeds) == 1 else {}) | {"analyses": analyses}, text)
+    yaml.dump(values, text)
     return text.getvalue()
 
 

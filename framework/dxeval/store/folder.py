@@ -2,16 +2,17 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import pandas as pd
 from attrs import frozen
 
 from dxeval.errors import InputError
-from dxeval.files import figure_prefix, write_whole, written_whole
+from dxeval.files import figure_prefix, replace_together, write_whole
 from dxeval.inference.record import TABLES, Record
 
 STORE, REPORT = "results.nc", "report.html"
@@ -24,9 +25,9 @@ _FIXED_NAMES = (STORE, REPORT, *(f"{table}.csv" for table in TABLES))
 class Folder:
     path: Path
 
-    @property
-    def checkpoints(self) -> Path:
-        return self.path / ".dxeval-blocks"
+    def checkpoints(self, spec: Path) -> Path:
+        """Each spec that writes here has its own."""
+        return self.path / ".dxeval-blocks" / _hash(os.fsencode(spec.resolve()))[:12]
 
     def written(self) -> dict[str, list[str]]:
         """For each file of an earlier run, its hash; or two, if that run was cut short while replacing it."""
@@ -44,6 +45,13 @@ class Folder:
         """Refuse, before any work is done, what `write` would refuse afterwards."""
         if any(f.exists() and not f.is_dir() for f in (self.path / "figures", self.path, *self.path.parents)):
             raise InputError(f"A file stands where the folder {self.path} must go. Choose another --out.")
+        nearest = next(folder for folder in (self.path, *self.path.parents) if folder.exists())
+        try:
+            TemporaryFile(dir=nearest).close()
+        except OSError as error:
+            raise InputError(
+                f"Nothing can be written in {nearest}: {error.strerror}. Choose another --out."
+            ) from None
         prefixes = tuple(f"figures/{figure_prefix(name)}" for name in analyses) if report else ()
         present = (f"figures/{file.name}" for file in self.path.glob("figures/*"))
         names = [name for name in _FIXED_NAMES if report or name != REPORT]
@@ -63,16 +71,21 @@ class Folder:
         either = earlier | {name: [*earlier.get(name, []), *known] for name, known in current.items()}
         for name in files:
             self._refuse_unless(name, either[name])
-        with ExitStack() as staged:
-            # The stack unwinds backwards, so the list of our files is in place before any of them.
-            for name, content in {**files, _MANIFEST: json.dumps(either).encode()}.items():
-                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-                staged.enter_context(written_whole(self.path / name)).write_bytes(content)
+        # The list of our files is in place before any of them.
+        replace_together(
+            {
+                self.path / name: content
+                for name, content in {_MANIFEST: json.dumps(either).encode(), **files}.items()
+            }
+        )
         for name in earlier.keys() - current.keys():
             if name == keep:
                 current[name] = earlier[name]
             elif self._holds(name, earlier[name]):
-                (self.path / name).unlink()
+                try:
+                    (self.path / name).unlink()
+                except OSError:
+                    current[name] = earlier[name]  # It is open elsewhere. The next run removes it.
         write_whole(self.path / _MANIFEST, json.dumps(current, sort_keys=True).encode())
 
     def _holds(self, name: str, hashes: list[str]) -> bool:
@@ -91,9 +104,10 @@ def _hash(content: bytes) -> str:
 
 
 def csv_files(record: Record) -> dict[str, bytes]:
+    """Excel takes a file for UTF-8 only if it has a byte-order mark."""
     tables = {name: getattr(record, name) for name in TABLES}
     return {
-        f"{name}.csv": _inert(table).to_csv(index=False).encode()
+        f"{name}.csv": _inert(table).to_csv(index=False).encode("utf-8-sig")
         for name, table in tables.items()
         if len(table)
     }

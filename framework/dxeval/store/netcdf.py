@@ -3,6 +3,7 @@
 xarray's own writer costs ten times as much for each variable, and a store has hundreds of small ones.
 """
 
+import hashlib
 import io
 from collections.abc import Mapping
 
@@ -10,6 +11,8 @@ import h5py
 import numpy as np
 import xarray as xr
 
+# HDF5's checksums cover arrays of numbers, but no text or single value. So one of the whole file follows it.
+_SEAL = b"dxeval-sha256"
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable.{:10d}"
 
 
@@ -27,7 +30,16 @@ def encode(groups: Mapping[str, xr.Dataset]) -> bytes:
 
         for path, dataset in groups.items():
             _fill(group_at(path.rstrip("/")), dataset)
-    return buffer.getvalue()
+    return buffer.getvalue() + _SEAL + hashlib.sha256(buffer.getbuffer()).digest()
+
+
+def is_sealed(content: bytes) -> bool:
+    """Whether the file ends with its own checksum. Raises ValueError if that is wrong."""
+    if content[-32 - len(_SEAL) : -32] != _SEAL:
+        return False
+    if hashlib.sha256(memoryview(content)[: -32 - len(_SEAL)]).digest() != content[-32:]:
+        raise ValueError("it does not match its checksum")
+    return True
 
 
 def _fill(group: h5py.Group, dataset: xr.Dataset) -> None:
@@ -54,7 +66,9 @@ def _create(group: h5py.Group, name: str, variable: xr.Variable) -> h5py.Dataset
         # HDF5's text cannot hold a NUL.
         text = [str(value).replace("\0", " ") for value in values.flat]
         values = np.array(text, dtype=h5py.string_dtype()).reshape(values.shape)
-    stored = group.create_dataset(name, data=values)
+    stored = group.create_dataset(
+        name, data=values, fletcher32=values.dtype != object and values.ndim > 0 and values.size > 0
+    )
     if attributes:
         stored.attrs.update(attributes)
     return stored

@@ -1,5 +1,6 @@
 """Rebuilds a record from a netCDF file. It needs no plugin, and no input file."""
 
+import io
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -20,13 +21,16 @@ from dxeval.inference.record import Record
 from dxeval.inference.rows import Rows
 from dxeval.inference.tabulation import hypothesis_rows
 from dxeval.store import FORMAT_VERSION
+from dxeval.store.migrations import from_format_1
+from dxeval.store.netcdf import is_sealed
 
 
 def read(path: Path) -> Record:
     try:
+        sealed = is_sealed(content := path.read_bytes())
         # Values are written as they are, so no attribute of a plugin's data may be taken for an encoding.
         with xr.open_datatree(
-            path.absolute(),
+            io.BytesIO(content),
             engine="h5netcdf",
             mask_and_scale=False,
             decode_times=False,
@@ -35,8 +39,11 @@ def read(path: Path) -> Record:
         ) as tree:
             version = tree.attrs["format_version"]
             if version <= FORMAT_VERSION:
+                if version > 1 and not sealed:
+                    raise ValueError("its checksum is missing")
                 analyses = [_analysis(node) for node in tree.load().children.values()]
-                return Record(analyses, tree.attrs["title"], tree.attrs["spec"], _json(tree, "versions"))
+                record = Record(analyses, tree.attrs["title"], tree.attrs["spec"], _json(tree, "versions"))
+                return from_format_1(record) if version == 1 else record
         message = f"A newer dxeval wrote this store (format {version}). Upgrade to open it."
     except FileNotFoundError:
         message = "There is no such file."
@@ -164,6 +171,7 @@ def _fit(node: xr.DataTree) -> Fit:
             df=optional(f"{name}_df"),
             effective_size=optional(f"{name}_effective_size"),
             listed=bool(variable.attrs["listed"]),
+            compared=bool(variable.attrs.get("compared", True)),
         )
         for name, variable in stored.items()
         if "scale" in variable.attrs

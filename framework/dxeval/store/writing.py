@@ -95,6 +95,7 @@ def _fit(fit: Fit) -> Groups:
             "scale": parameter.scale,
             "limits": parameter.limits,
             "listed": np.int8(parameter.listed),
+            "compared": np.int8(parameter.compared),
             "point": np.int8(parameter.value is not None),
         }
         value = np.nan if parameter.value is None else parameter.value
@@ -138,6 +139,10 @@ def _uncertainty(spread: Draws | Covariance, fit: Fit) -> tuple[str, xr.Dataset]
         dims = fit.parameters[name].dims
         sizes = tuple(len(fit.labels[dim]) for dim in dims)
         values = np.broadcast_to(spread.values[name], (len(spread.values[name]), 1, *sizes))
+        if isinstance(spread, Covariance):
+            # Further roots of zero change no covariance.
+            lacking = max(map(len, spread.values.values())) - len(values)
+            values = np.concatenate([values, np.zeros((lacking, 1, *sizes))])
         variables[name] = ((*lead, *dims), values.reshape(*shape, *sizes))
     group = xr.Dataset(variables)
     if isinstance(spread, Draws):

@@ -1,18 +1,19 @@
 """One column's cells. Each distinct cell is interpreted once, and only when it is asked for."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from attrs import frozen
+from attrs import evolve, frozen
 
 from dxeval.arrays import Array
 from dxeval.tables import spellings
 
+_LETTER = re.compile(r"[^\W\d_]")
 _WHOLE = re.compile(r"[0-9]+[.,]0")
 
 
@@ -25,11 +26,17 @@ class Cells:
     stored
         An array of numbers, or any array that pandas can factorize.
     reread
-        For numbers that a parser made from text, fetches that text.
+        For numbers that a parser made from text, fetches that text. For codes, fetches their labels.
+    labelled
+        Whether the numbers are codes, some or all of which have labels.
+    order
+        The categories in their own order, if the table has one.
     """
 
     stored: Any
     reread: Callable[[], "Cells"] | None = None
+    labelled: bool = False
+    order: tuple[str, ...] = ()
 
     @property
     def numeric(self) -> bool:
@@ -38,6 +45,11 @@ class Cells:
     @cached_property
     def written(self) -> "Cells":
         return self.reread() if self.reread else self
+
+    @property
+    def shown(self) -> "Cells":
+        """The labels of labelled codes, and else itself."""
+        return self.written if self.labelled else self
 
     @cached_property
     def _factorized(self) -> tuple[Array, list[Any]]:
@@ -87,7 +99,7 @@ class Cells:
     def labels(self) -> Array:
         """The distinct cells as text, with "" for the missing ones."""
         absent = self.where(spellings.MISSING.__contains__)
-        if not self.numeric and (self.placeholders & ~absent).any():
+        if not self.numeric and not self.order and (self.placeholders & ~absent).any():
             others = self.texts[~self.placeholders]
             if len(others) and all(map(spellings.is_value, others)):
                 absent = self.placeholders.copy()
@@ -99,31 +111,61 @@ class Cells:
             whole = {text: text[:-2] for text in self.texts[~absent]}
         return np.where(absent, "", np.array([whole.get(text, text) for text in self.texts], dtype=object))
 
+    @cached_property
+    def categories(self) -> Array:
+        """As `labels`. Those that differ only in case get the commonest of their spellings."""
+        usual: dict[str, str] = {}
+        if len({label.casefold() for label in self.labels}) == len(set(self.labels)):
+            return self.labels
+        for _, label in sorted(zip(-self.frequencies(slice(None)), self.labels, strict=True)):
+            usual.setdefault(label.casefold(), label)
+        return np.array([usual[label.casefold()] for label in self.labels], dtype=object)
+
+    def frequencies(self, rows: Array | slice) -> Array:
+        """How many of these rows have each distinct cell."""
+        return np.bincount(self.codes[rows] % len(self.texts), minlength=len(self.texts))
+
     def where(self, holds: Callable[[str], object]) -> Array:
         """Which distinct cells have text for which this holds."""
         return np.array([bool(holds(text)) for text in self.texts])
 
     def are_numbers(self, rows: Array) -> bool:
-        """Whether these rows are meant as numbers. A slip such as "4o" must not make them categories."""
-        used = np.bincount(self.codes[rows] % len(self.texts), minlength=len(self.texts)) > 0
+        """Whether these rows are meant as numbers. A slip such as "4o" or "3, 6" makes no categories."""
+        if self.labelled:
+            return self.written.frequencies(rows)[~np.isnan(self.written.readings[0])].any()
+        if self.numeric:
+            return True
+        frequencies = self.frequencies(rows)
+        used = frequencies > 0
         words = self.words & used & ~self.where(spellings.FAILED_NUMBER.fullmatch)
-        numbers = np.fmin(*self.readings[:, used & ~self.words & ~self.placeholders])
+        plain = used & ~self.words & ~self.placeholders
+        numbers = np.fmin(*self.readings[:, plain])
         if not words.any():
             return len(numbers) > 0 or not self.labels[used].any()
+        if not any(map(_LETTER.search, self.texts[words])) and not self.order:
+            return bool(frequencies[plain].sum() > frequencies[words].sum())
         measured = len(numbers) >= 10 or (np.floor(numbers) < numbers).any()
         return bool(measured and len(numbers) >= 4 * words.sum())
 
     def take(self, rows: Array) -> "Cells":
-        return Cells(self.stored[rows], (lambda: self.written.take(rows)) if self.reread else None)
+        reread = (lambda: self.written.take(rows)) if self.reread else None
+        return evolve(self, stored=self.stored[rows], reread=reread)
 
     def without(self, codes: Collection[str], spared: Collection[str]) -> "Cells":
         """With empty cells in place of the codes, in any case or notation, unless spelt as one is spared."""
         coded = np.isin(self.folded, [code.casefold() for code in codes])
         coded |= np.isin(self.readings[0], [spellings.number(code, ".") for code in codes])
         rows = (coded & ~self.where(spared.__contains__))[self.codes]
+        if self.labelled:
+            rows |= np.isin(self.written.folded, [code.casefold() for code in codes])[self.written.codes]
+        return self.emptied(rows)
+
+    def emptied(self, rows: Array) -> "Cells":
         stored = np.array(self.stored, dtype=float if self.numeric else object)
         stored[rows] = None
-        return Cells(stored, (lambda: self.written.without(codes, spared)) if self.reread else None)
+        return evolve(
+            self, stored=stored, reread=(lambda: self.written.emptied(rows)) if self.reread else None
+        )
 
     def blank(self, rows: Array) -> Array:
         """Which of these rows have nothing in them."""
@@ -143,6 +185,8 @@ class Cells:
 def cells_of(column: pd.Series, reread: Callable[[], Cells] | None = None) -> Cells:
     """A DataFrame's column, without copying it if it is numeric."""
     kind = column.dtype.kind
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
+        return Cells(column.array, order=tuple(map(spellings.spell, column.dtype.categories)))
     if kind not in "fiub":
         return Cells(column.to_numpy() if column.dtype == object else column.array)
     stored = column.to_numpy(float, na_value=np.nan) if kind != "f" and column.hasnans else column.to_numpy()
@@ -150,3 +194,11 @@ def cells_of(column: pd.Series, reread: Callable[[], Cells] | None = None) -> Ce
         distinct, codes = np.unique(stored, return_inverse=True)
         stored = distinct.astype(str).astype(float)[codes]
     return Cells(stored, reread)
+
+
+def labelled_cells(codes: Cells, labels: Mapping[Any, str]) -> Cells:
+    """Codes whose text is their label, where they have one. Two codes may share a label."""
+    named = {spellings.spell(code): spellings.spell(label) for code, label in labels.items()}
+    texts = np.array([named.get(text, text) for text in codes.texts], dtype=object)
+    order = tuple(dict.fromkeys(texts[np.argsort(codes.readings[0])]))
+    return evolve(codes, reread=lambda: Cells(texts[codes.codes], order=order), labelled=True)

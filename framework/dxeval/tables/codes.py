@@ -5,34 +5,58 @@ import re
 import numpy as np
 
 from dxeval.arrays import Array
+from dxeval.tables.spellings import BINARY
 
 _MISSING_CODE = re.compile(r"-?9+(\.9+)?|-?9+[78]|-?(77+|88+)|-1")
-_YES = "yes|pos|positive|true|present|event|dead|died|death|deceased|malignant|abnormal|diseased|cancer"
-_NO = "no|neg|negative|false|absent|censor|censored|alive|benign|normal|healthy"
-_REVERSED_KEY = re.compile(
-    rf"\b(0 ?[=:] ?({_YES})|1 ?[=:] ?({_NO})|(?<!no )(?<!not )(?<!non-)({_YES}) ?= ?0|({_NO}) ?= ?1)\b",
-    re.IGNORECASE,
+_RUN_OF_NINES = (999, 9999, 99999, 999999)
+#: Such as "1 = yes", "0: dead", "dead = 0" or "0-dead".
+_LEGEND = re.compile(
+    r"(?<![\w.=<>-])([01]) ?(?:[=:]|-(?=[^\W\d])) ?([^\W\d]+|[+-])|([^\W\d]+) ?= ?([01])(?![.,]?\d)"
 )
 _LEAST_ROWS, _LEAST_OTHERS, _MOST_CODES = 20, 10, 4
 
 
+def is_like_a_code(value: float) -> bool:
+    return bool(_MISSING_CODE.fullmatch(f"{value:g}"))
+
+
 def missing_codes(numbers: Array) -> list[float]:
-    """Values such as 999 that lie over twice the others' range away, or such as -9 among positive ones."""
-    if len(numbers) < _LEAST_ROWS:
-        return []
+    """Values such as 999 or -9 that stand apart from the others. The more digits, the less far they need."""
     others, suspects = numbers, []
     for extreme in (np.fmax.reduce, np.fmin.reduce):
         for _ in range(_MOST_CODES):
-            if not len(others) or not _MISSING_CODE.fullmatch(f"{(value := extreme(others)):g}"):
+            if not len(others) or not is_like_a_code(value := extreme(others)):
                 break
             suspects.append(float(value))
             others = others[np.abs(others - value) > 0]
-    if not suspects or len(others) < _LEAST_OTHERS or not (span := np.ptp(others)):
-        return []
+    spikes = (
+        [float(run) for run in _RUN_OF_NINES if _is_spike(numbers, run)]
+        if len(others) and np.fmax.reduce(others) > 999
+        else []
+    )
+    if not suspects or len(others) < 3 or not (span := np.ptp(others)):
+        return spikes
     least, most = others.min(), others.max()
-    return [code for code in suspects if max(code - most, least - code) > 2 * span or code < -1 < 0 <= least]
+    enough = len(numbers) >= _LEAST_ROWS and len(others) >= _LEAST_OTHERS
+
+    def stands_apart(code: float) -> bool:
+        gap = max(code - most, least - code) / span
+        if abs(code) in _RUN_OF_NINES or (enough and abs(code) >= 997):
+            return gap > (0.1 if enough else 1)
+        return (enough and gap > 2) or code < -1 < 0 <= least
+
+    return spikes + list(filter(stands_apart, suspects))
 
 
-def has_reversed_key(header: str) -> bool:
-    """Whether a header such as "Status (1 = censored)" gives 0 and 1 the other meaning."""
-    return bool(_REVERSED_KEY.search(header))
+def _is_spike(numbers: Array, value: float) -> bool:
+    """Whether a value amid the others is far commoner than those around it."""
+    if (count := np.count_nonzero(numbers == value)) < 3:
+        return False
+    near = numbers[(numbers != value) & (np.abs(numbers - value) < value / 2)]
+    return count >= 3 * np.unique(near, return_counts=True)[1].max(initial=1)
+
+
+def has_legend(header: str) -> bool:
+    """Whether a header says what 0 or 1 means, in any language, and in other words than that 1 is yes."""
+    entries = [(found[1] or found[4], found[2] or found[3]) for found in _LEGEND.finditer(header)]
+    return any((BINARY | {"-": 0}).get(word.casefold()) != int(code) for code, word in entries)

@@ -2,16 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import Factory, evolve, frozen
 
 from dxeval.arrays import Array
 from dxeval.errors import InputError, Problem, suggestion
 from dxeval.tables.cells import Cells
 from dxeval.tables.columns import Search, key, positions_named
+from dxeval.tables.faults import Faults
 from dxeval.tables.notation import Notation
-from dxeval.tables.spellings import BINARY, DASHES, number, quoted, spell
+from dxeval.tables.spellings import BINARY, DASHES, number, spell
+from dxeval.text import quoted
+
+Reading = Literal["text", "categories", "numbers", "binary"]
 
 _UNDECLARED = -1.0
 
@@ -28,6 +33,12 @@ class Contents:
         The position of each column that the design or the user named.
     place
         The file and sheet, for messages.
+    uncalculated
+        Whether some cells hold formulas without values.
+    row_names
+        What the design calls each row, and the name under which conditions find those names.
+    used
+        For the position of each column that has been read, how it was.
     """
 
     headers: Sequence[str]
@@ -38,6 +49,9 @@ class Contents:
     coding: Mapping[str, Mapping[str, int | None]]
     notation: Notation
     place: str
+    uncalculated: bool = False
+    row_names: tuple[str, Cells] | None = None
+    used: dict[int, Reading] = Factory(dict)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -47,6 +61,14 @@ class Contents:
             for position, header in enumerate(self.headers)
             if position in renamed or header not in self.found
         )
+
+    @cached_property
+    def additive(self) -> set[int]:
+        return {
+            self.found[column.name]
+            for column in self.search.columns
+            if column.additive and column.name in self.found
+        }
 
     def positions(self, name: str) -> list[int]:
         """The columns that a name could mean."""
@@ -92,14 +114,17 @@ class Contents:
         return evolve(self, columns=columns) if self.codings else self
 
     def flags(self, position: int) -> tuple[Array, Array]:
-        """Each distinct cell as 0, 1 or NaN, and which cells are neither binary nor missing."""
-        cells = self.columns[position]
+        """Each distinct cell, or its label, as 0, 1 or NaN; and which are neither binary nor missing."""
+        column = self.columns[position]
+        cells = column.shown
         numbers = self.notation.numbers(cells)[0]
         if coding := self.binary_codings.get(position):
             flags = np.full(len(numbers), _UNDECLARED)
             codes = {spell(code): flag for code, flag in coding.items() if flag is not None}
             for code, flag in codes.items():
                 flags[(cells.folded == code.casefold()) | (numbers == number(code, "."))] = flag
+                if column.labelled:
+                    flags[cells.codes[column.stored == number(code, ".")]] = flag
             for code, flag in codes.items():
                 flags[cells.texts == code] = flag
             undeclared = flags == _UNDECLARED
@@ -113,3 +138,12 @@ class Contents:
         settled = (flags == 0).any() & ~signs.any()
         unclear = (dashes | (cells.texts == "None")) & ~settled
         return flags, np.isnan(flags) & (~cells.placeholders | unclear)
+
+    def report(
+        self, faults: Faults | None, header: str, fault: str, rows: Array, cells: Sequence[str] = ()
+    ) -> None:
+        """Add a fault to those being gathered, or else raise it."""
+        gathered = faults or Faults(len(self.lines))
+        gathered.add(header, fault, rows, cells)
+        if faults is None:
+            raise InputError(*gathered.problems(self.place, self.lines))

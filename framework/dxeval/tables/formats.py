@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import pandas as pd
+from attrs import evolve
 
 from dxeval.errors import DxevalError, InputError, suggestion
 from dxeval.tables import limits
+from dxeval.tables.cells import cells_of, labelled_cells
 from dxeval.tables.columns import Search
 from dxeval.tables.delimited import read_delimited
 from dxeval.tables.sheet import Sheet, sheet_of_frame
@@ -45,30 +47,47 @@ def read_sheet(content: bytes, source: Source, search: Search, own: Mapping[str,
     if source.sheet is not None:
         raise InputError("This is not a workbook, so it has no `sheet`.")
     if suffix in own:
-        return _read_with(own[suffix], content, f"a {suffix} file")
+        return _read_with(lambda content: _sheet(own[suffix](content)), content, f"a {suffix} file")
     if content.startswith(b"PAR1") or suffix == ".parquet":
         return _read_with(_read_parquet, content, "a Parquet file")
     if content.startswith(b"<stata_dta>") or suffix == ".dta":
-        return _read_with(lambda content: pd.read_stata(io.BytesIO(content)), content, "a Stata file")
+        return _read_with(_read_stata, content, "a Stata file")
     if content.startswith(_FOREIGN):
         known = ", ".join(["csv", "xlsx", "xls", "ods", "dta", "parquet", *(s.lstrip(".") for s in own)])
         raise InputError(f"This kind of file cannot be read. Save the table as one of: {known}.")
     return read_delimited(content, source, search)
 
 
-def _read_with(reader: Reader, content: bytes, kind: str) -> Sheet:
+def _read_with(reader: Callable[[bytes], Sheet], content: bytes, kind: str) -> Sheet:
     try:
-        frame = reader(content)
+        return reader(content)
     except DxevalError:
         raise
     except Exception as error:  # a parser given damaged bytes may raise anything
         reason = " ".join(str(error).split())[:200] or type(error).__name__
         raise InputError(f"This cannot be read as {kind}: {reason!r}") from error
+
+
+def _sheet(frame: pd.DataFrame) -> Sheet:
     limits.check_shape(*frame.shape)
     return sheet_of_frame(frame)
 
 
-def _read_parquet(content: bytes) -> pd.DataFrame:
+def _read_stata(content: bytes) -> Sheet:
+    import pyreadstat
+
+    frame, about = pyreadstat.read_dta(io.BytesIO(content))
+    singles = [name for name, kind in about.readstat_variable_types.items() if kind == "float"]
+    sheet = _sheet(frame.astype(dict.fromkeys(singles, "float32")).infer_objects())
+    labels = about.variable_value_labels
+    columns = [
+        labelled_cells(cells_of(frame[name].astype(float)), labels[name]) if name in labels else cells
+        for name, cells in zip(frame, sheet.columns, strict=True)
+    ]
+    return evolve(sheet, columns=columns)
+
+
+def _read_parquet(content: bytes) -> Sheet:
     try:
         from pyarrow import BufferReader, parquet
     except ImportError:
@@ -82,4 +101,4 @@ def _read_parquet(content: bytes) -> pd.DataFrame:
         use_threads=False
     )
     table.validate(full=True)
-    return table.to_pandas(use_threads=False)
+    return _sheet(table.to_pandas(use_threads=False))

@@ -22,9 +22,10 @@ from dxeval.tables.formats import load, read_sheet
 from dxeval.tables.notation import Notation
 from dxeval.tables.sheet import Sheet, sheet_of_frame
 from dxeval.tables.source import Source
-from dxeval.tables.spellings import quoted, spell
+from dxeval.tables.spellings import spell
 from dxeval.tables.table import Table
 from dxeval.tables.totals import totals_rows
+from dxeval.text import quoted
 
 Data: TypeAlias = Source | str | os.PathLike[str] | pd.DataFrame | Sequence[Mapping[str, Any]]
 
@@ -93,8 +94,9 @@ def _table(sheet: Sheet, source: Source, search: Search, design: Design, place: 
         coding=design.coding,
         notation=Notation(columns, source.decimal, sheet.point_is_usual),
         place=place,
+        uncalculated=sheet.uncalculated,
     )
-    return Table(contents.without_null_codes(), np.arange(len(rows)), left_out=left_out)
+    return Table(contents.without_null_codes(), np.arange(len(rows)), omitted=left_out)
 
 
 def _find_columns(sheet: Sheet, headers: list[str], search: Search) -> dict[str, int]:
@@ -137,8 +139,8 @@ def _identical(columns: list[Cells]) -> bool:
 
 def _data_rows(
     sheet: Sheet, source: Source, search: Search, found: Mapping[str, int], design: Design
-) -> tuple[Array, dict[str, int]]:
-    """The rows that hold data, and how many others there are of each kind."""
+) -> tuple[Array, dict[str, Array]]:
+    """The rows that hold data, and the lines of the others of each kind."""
     filled = stray_rows.filled_cells(sheet)
     coded = {spell(code).casefold() for coding in design.coding.values() for code in coding}
     repeated = stray_rows.repeated_headers(sheet, set(found.values()))
@@ -149,12 +151,23 @@ def _data_rows(
         stray_rows.refuse_second_table(sheet, filled, repeated, notes)
     stray_rows.refuse_ragged(sheet, data)
     rows = np.flatnonzero(data)
+    stray_rows.refuse_commented(sheet, rows)
     additive = {found[c.name] for c in search.columns if c.additive and c.name in found}
     notation = Notation(sheet.columns, source.decimal, sheet.point_is_usual)
-    totals = totals_rows(sheet, rows, additive, notation) if source.totals else rows[:0]
+    totals = (
+        totals_rows(sheet, rows, additive, set(found.values()) - additive, notation)
+        if source.totals
+        else rows[:0]
+    )
     data[totals] = False
     # The empty rows that a file ends with are no part of its table.
-    empty = filled[: rows[-1] if len(rows) else 0] == 0
-    tally = {"empty": empty.sum(), "totals row": len(totals), "repeated header": repeated.sum()}
-    tally["a note or label with no data"] = notes.sum()
-    return np.flatnonzero(data), {reason: int(count) for reason, count in tally.items() if count}
+    empty = np.flatnonzero(filled[: rows[-1] if len(rows) else 0] == 0)
+    others = {
+        "empty": empty,
+        "totals row": totals,
+        "repeated header": repeated,
+        "a note or label with no data": notes,
+    }
+    return np.flatnonzero(data), {
+        reason: lines for reason, at in others.items() if len(lines := sheet.lines[at])
+    }

@@ -1,35 +1,117 @@
 """Patients who seem to be in a table twice."""
 
+import re
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
+from dxeval.arrays import Array
+from dxeval.core.cautions import Caution
 from dxeval.tables.columns import key
 from dxeval.tables.table import Table
+from dxeval.text import quoted
 
-_WHO = ("patient", "subject", "participant", "record", "pat", "subj", "pt")
-_IDENTIFIERS = {
-    "id",
-    "usubjid",
-    "pid",
-    "studyid",
-    *(who + suffix for who in _WHO for suffix in ("", "id", "no", "number")),
-}
+_IDENTIFIER = re.compile(r"(u?subj|study|p|pat|pt)?id|(patient|subject|participant|record)(id|no|number)?")
+#: With fewer values, a column says what kind of patient a row is, and not which.
+_FEWEST = 10
+_ADVICE = (
+    "Keep one row each, with `where` or `by`. If the rows are independent, give the design `independent: "
+    "true`."
+)
 
 
-def repeated_patients(table: Table, independent: bool) -> list[str]:
-    """Refuses an identifier that repeats, unless the rows are declared independent. Then it gives a note."""
-    for name in (name for name in table.names if key(name) in _IDENTIFIERS):
-        repeated = pd.Series(table.identities(name)).duplicated().to_numpy()
-        # With few values, a column "patient" says who is one, and not which.
-        if not repeated.any() or (~repeated).sum() < 10:
+def repeated_patients(table: Table, independent: bool, identifier: str | None = None) -> list[Any]:
+    """Refuses a patient who is there twice, unless the rows are declared independent. Gives any notes.
+
+    Without the `identifier` column, it goes by a name such as ID, or by rows that repeat beyond chance.
+    """
+    whole = table.unsplit
+    names = [identifier] if identifier else _identifiers(whole)
+    if identifier:
+        whole.text(identifier)
+    for name in names:
+        if not (in_any_group := _repeats(whole, name)).any():
             continue
-        if not (repeated := repeated & (table.text(name) != "")).any():
-            continue
+        repeated, header = _repeats(table, name), table.header(name)
         if independent:
-            count = f"{repeated.sum():,} of {len(table):,}"
-            return [f"{count} rows repeat an earlier {name}. As the design asks, they count as independent."]
-        message = (
-            "An earlier row has this too, and each row is taken for a different patient. Keep one row each, "
-            "with `where` or `by`. If the rows are independent, give the design `independent: true`."
+            count = f"{in_any_group.sum():,} of {len(whole):,}"
+            return [
+                f"{count} rows repeat an earlier {header}. As the design asks, they count as independent."
+            ]
+        other = "" if identifier else " If another column identifies them, name it with `id`."
+        table.refuse(
+            repeated,
+            name,
+            f"An earlier row has this too, and each row is taken for a different patient. {_ADVICE}{other}",
         )
-        table.refuse(repeated, name, message)
+        text = (
+            f"The groups share patients, by {quoted(header)}. Their comparison assumes independent groups, "
+            "so it ignores that pairing."
+        )
+        return [Caution("shared_units", text, rows={"contrast": ["difference", "ratio"]})]
+    if not names and not independent and _all_doubled(table):
+        table.refuse(
+            np.arange(len(table)) == 0,
+            table.names[0],
+            f"Every row, like this one, is there more than once. {_ADVICE}",
+        )
     return []
+
+
+def _repeats(table: Table, name: str) -> Array:
+    identities = table.identities(name)
+    if (
+        identities.max(initial=0) + 1 == len(table)
+        and identities.min() == 0
+        and (np.diff(identities) == 1).all()
+    ):
+        return np.zeros(len(table), dtype=bool)
+    repeated = pd.Series(identities).duplicated().to_numpy()
+    if not repeated.any():
+        return repeated
+    values = table.peek(name)
+    return repeated & (values != "" if values.dtype == object else ~np.isnan(values))
+
+
+def _identifiers(table: Table) -> list[str]:
+    """Columns of many values that are called so, or else the first if its repeats are of whole patients."""
+    named = [
+        name for name in table.names if _IDENTIFIER.fullmatch(key(name)) and _distinct(table, name) >= _FEWEST
+    ]
+    first = table.unused[:1] if table.unused[:1] == list(table.names[:1]) else []
+    return named or [name for name in first if _keeps_its_details(table, name)]
+
+
+def _distinct(table: Table, name: str) -> int:
+    return int(np.count_nonzero(np.bincount(table.identities(name) + 1)[1:]))
+
+
+def _keeps_its_details(table: Table, name: str) -> bool:
+    """Whether rows that share this value also share more of the analysed ones than chance would give."""
+    if not max(_FEWEST, len(table) / 10) <= _distinct(table, name) < len(table):
+        return False
+    own = table.identities(name)
+    first_rows = pd.Series(np.arange(len(table))).groupby(own).transform("first").to_numpy()
+    again = np.flatnonzero((first_rows != np.arange(len(table))) & (own >= 0))
+    chance = 1.0
+    for other in (other for other in table.names if other not in table.unused):
+        identities = table.identities(other)
+        if len(again) and (identities[again] == identities[first_rows[again]]).all():
+            shares = np.bincount(identities + 1) / len(table)
+            chance *= float(shares @ shares) ** len(again)
+    return chance * len(again) < 1e-3 and bool(len(again))
+
+
+def _all_doubled(table: Table) -> bool:
+    """Whether a table of varied rows has each of them two, three or four times."""
+    # Most tables are cleared at once, by a first row that has no twin.
+    twins = np.ones(len(table), dtype=bool)
+    for name in table.names:
+        values = table.peek(name)
+        twins &= (values == values[0]) | (values != values)
+        if twins.sum() < 2:
+            return False
+    rows = pd.DataFrame({position: table.identities(name) for position, name in enumerate(table.names)})
+    copies = rows.value_counts().to_numpy()
+    return len(copies) >= 2 * _FEWEST and np.gcd.reduce(copies) > 1 and np.median(copies) <= 4

@@ -45,6 +45,7 @@ class Sheet:
     separator: str = ""
     widths: Array | None = None
     overflowing: Array | None = None
+    uncalculated: bool = False
 
     def row(self, row: int) -> list[str]:
         return [cells.text_at(row) for cells in self.columns]
@@ -97,7 +98,8 @@ def sheet_under(header: Header, rows: Sequence[Row], search: Search) -> Sheet:
 def _refuse_data_above(header: Header, rows: Sequence[Row]) -> None:
     named = sum(map(bool, header.cells))
     for position, row in enumerate(rows[: header.position]):
-        if sum(is_number(spell(cell)) for cell in row if cell != "") >= max(3, named / 2):
+        is_comment = len(row) and spell(row[0]).startswith("#")
+        if not is_comment and sum(is_number(spell(cell)) for cell in row if cell != "") >= max(3, named / 2):
             message = f"This looks like data, but the header is below it, in row {header.position + 1}."
             raise InputError(Problem(f"{message} Keep one table, with its header on top.", line=position + 1))
 

@@ -19,7 +19,7 @@ class Source:
     decimal
         The decimal mark, which settles whether 1,234 is about one or about a thousand.
     encoding
-        The encoding of a text file that is neither Unicode nor Western European, such as `cp1251`.
+        The encoding of a text file whose labels come out garbled, such as `cp1250` or `shift_jis`.
     columns
         Which of the file's columns is meant by each of the design's: `{study: First author}`.
     totals

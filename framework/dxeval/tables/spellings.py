@@ -5,25 +5,7 @@ import re
 import unicodedata
 
 #: Missing in any column. Case matters, since Na and Nan are surnames.
-MISSING = frozenset(
-    {
-        "",
-        ".",
-        "NA",
-        "N/A",
-        "n/a",
-        "N.A.",
-        "n.a.",
-        "NaN",
-        "nan",
-        "NULL",
-        "null",
-        "#N/A",
-        "<NA>",
-        "#NULL!",
-        "\\N",
-    }
-)
+MISSING = frozenset(["", *". NA N/A n/a N.A. n.a. NaN nan NULL null #N/A <NA> #NULL! \\N".split()])  # noqa: SIM905
 DASHES = frozenset({"-", "--", "---", "–", "—", "−"})
 #: Missing among numbers or binary values, in any case. Among words, each is a category like any other.
 PLACEHOLDERS = DASHES | {
@@ -48,6 +30,8 @@ BINARY |= dict.fromkeys(("no", "n", "negative", "neg", "false", "-ve"), 0.0)
 
 #: What a calculation leaves when it goes wrong.
 FAILED_NUMBER = re.compile(r"#[A-Z/0]+[!?]|[+-]?[Ii]nf(inity)?")
+#: Stands for a formula that no spreadsheet has calculated.
+UNCALCULATED = "#UNCALCULATED!"
 
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff\ud800-\udfff]"
@@ -95,7 +79,7 @@ def is_value(text: str) -> bool:
 
 def is_placeholder(text: str) -> bool:
     # In lower case, "none" may well mean zero.
-    return text in MISSING or text == "None" or text.casefold() in PLACEHOLDERS
+    return text in MISSING or text == "None" or text.casefold().strip("[]") in PLACEHOLDERS
 
 
 def spell(value: object) -> str:
@@ -105,8 +89,3 @@ def spell(value: object) -> str:
     if isinstance(value, float):
         return "" if math.isnan(value) else repr(float(value) + 0.0).removesuffix(".0")
     return "" if value is None else tidy(str(value).removesuffix(" 00:00:00"))
-
-
-def quoted(text: str) -> str:
-    """A cell as a message shows it."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")

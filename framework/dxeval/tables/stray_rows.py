@@ -10,7 +10,8 @@ from dxeval.errors import InputError, Problem
 from dxeval.tables.cells import Cells
 from dxeval.tables.delimited import SEPARATORS
 from dxeval.tables.sheet import Sheet
-from dxeval.tables.spellings import DASHES, is_number, is_value, quoted
+from dxeval.tables.spellings import DASHES, is_number, is_value
+from dxeval.text import counted, quoted
 
 _NOTE = re.compile(r"[#*†‡§]|//|(foot)?notes?\b|sources?\b|abbreviations?\b|legend\b", re.IGNORECASE)
 _CONTINUED = re.compile(r"\bcont|\bpage\b", re.IGNORECASE)
@@ -114,10 +115,10 @@ def refuse_ragged(sheet: Sheet, data: Array) -> None:
     for width in np.unique(sheet.widths[ragged & (sheet.widths < usual)]):
         short = sheet.widths == width
         ragged &= ~(short & _lacks_only_remarks(sheet, width, data & ~short))
-    problems = [
-        Problem(_ragged_message(sheet, int(sheet.widths[row]), usual), line=int(sheet.lines[row]))
-        for row in np.flatnonzero(ragged)[:5]
-    ]
+    problems = []
+    for width in np.unique(sheet.widths[ragged]).tolist():
+        first, *others = sheet.lines[ragged & (sheet.widths == width)].tolist()
+        problems.append(Problem(_ragged_message(sheet, width, usual), line=first, other_lines=others))
     if problems:
         raise InputError(*problems)
 
@@ -141,8 +142,19 @@ def _ragged_message(sheet: Sheet, width: int, usual: int) -> str:
         f"the header has {len(sheet.headers)}" if width != len(sheet.headers) else f"most rows have {usual}"
     )
     fix = (
-        f"Put quotation marks around any cell that contains {sheet.separator!r}, and name every column."
+        f"Put quotation marks around any cell that contains {sheet.separator!r}, and name every column, "
+        "that of R's row names too."
         if width >= usual
         else "Give every column a cell, even an empty one."
     )
-    return f"This row has {width} cell{'s' * (width != 1)}, but {expected}. {fix}"
+    return f"This row has {counted(width, 'cell')}, but {expected}. {fix}"
+
+
+def refuse_commented(sheet: Sheet, rows: Array) -> None:
+    """Among plain ones, a row of data that starts with # may have been put out of use."""
+    if not (cells := sheet.columns[0]).numeric and len(rows):
+        marked = cells.where(re.compile(r"# ?[^\W\d](?![A-Z/0]*[!?]?$)").match)[cells.codes[rows]]
+        if 0 < marked.sum() < len(rows) / 2:
+            first, *others = sheet.lines[rows[marked]].tolist()
+            message = "This starts with #, but holds data. Delete the row, or take the # away."
+            raise InputError(Problem(message, line=first, other_lines=others))

@@ -1,26 +1,27 @@
 """A table as designs see it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from attrs import evolve, field, frozen
 
 from dxeval.arrays import Array
-from dxeval.errors import InputError, Problem, suggestion
+from dxeval.errors import Problem
 from dxeval.formulas.expressions import Expression, is_missing
+from dxeval.tables import echo
 from dxeval.tables.cells import Cells
-from dxeval.tables.codes import has_reversed_key, missing_codes
-from dxeval.tables.comparisons import comparison_slip
+from dxeval.tables.columns import key
 from dxeval.tables.contents import Contents
-from dxeval.tables.spellings import BINARY, number, quoted, spell
-
-_ROWS_SHOWN = 5
+from dxeval.tables.faults import Faults
+from dxeval.tables.selection import Selection
+from dxeval.tables.stacking import stacked
+from dxeval.text import counted
 
 
 @frozen(eq=False, repr=False)
 class Table:
-    """The rows in use from a user's table, with a tally of those left out.
+    """The rows in use from a user's table, with a record of those left out.
 
     Every method finds a column as the design's own are found, whatever its case, spacing and punctuation,
     and returns a new array with an entry for each row in use. Only those rows' cells can be refused.
@@ -31,15 +32,17 @@ class Table:
         The file's name, or "" for data in memory.
     sha256
         The hash of the file's bytes, or "".
-    left_out
-        How many rows were left out for each reason.
+    omitted
+        For each reason, the numbers in the file of the rows that were left out.
     """
 
     _contents: Contents
     _rows: Array
     source: str = ""
     sha256: str = ""
-    left_out: Mapping[str, int] = field(factory=dict)
+    omitted: Mapping[str, Array] = field(factory=dict)
+    _unsplit: Array | None = None
+    _faults: Faults | None = None
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -53,9 +56,34 @@ class Table:
         return self._contents.names
 
     @property
+    def unused(self) -> list[str]:
+        """The columns that the design does not look for, and that nothing has read so far."""
+        contents, taken = self._contents, {*self._contents.used, *self._contents.found.values()}
+        return [
+            name
+            for position, name in enumerate(contents.headers)
+            if position not in taken and name in self.names
+        ]
+
+    @property
+    def used(self) -> list[str]:
+        """The headers of the columns that have been read."""
+        return [self._contents.headers[position] for position in sorted(self._contents.used)]
+
+    @property
     def lines(self) -> Array:
         """Each row's number in the file."""
         return self._contents.lines[self._rows]
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        """How many rows were left out for each reason."""
+        return {reason: len(lines) for reason, lines in self.omitted.items()}
+
+    @property
+    def unsplit(self) -> "Table":
+        """The rows of all the groups of `by`."""
+        return self if self._unsplit is None else evolve(self, rows=self._unsplit, unsplit=None)
 
     def has(self, name: str) -> bool:
         """Whether there is such a column."""
@@ -70,214 +98,132 @@ class Table:
         """What the design declares for the column. An empty one says to take its cells as they are."""
         return self._contents.codings.get(self._contents.position(name))
 
+    def order(self, name: str) -> tuple[str, ...]:
+        """The column's categories in their own order, if it has one."""
+        return self._column(name).cells.shown.order
+
     def text(self, name: str) -> Array:
         """The cells as strings, with "" where missing."""
-        cells = self._cells(name).written
-        return self._each_row(cells, cells.labels)
+        return self._column(name).text()
 
     def categories(self, name: str) -> Array:
-        """As `text`, and labels that differ only in case are refused."""
-        cells = self._cells(name).written
-        spellings: dict[str, str] = {}
-        for label in () if self.coding(name) == {} else cells.labels[np.unique(cells.codes[self._rows])]:
-            if (first := spellings.setdefault(label.casefold(), label)) != label:
-                advice = f"Spell them alike or, if they differ, tell the design: `coding: {{{name}: {{}}}}`."
-                raise self._error(name, f"{quoted(first)} and {quoted(label)} differ only in case. {advice}")
-        return self.text(name)
+        """As `text`, with one spelling for labels that differ only in case."""
+        return self._column(name).categories()
 
     def numbers(self, name: str) -> Array:
         """The cells as finite floats, with NaN where missing. Text and ambiguous numbers are refused."""
-        return self._numbers(name, counts=False)
+        return self._column(name).numbers()
 
     def counts(self, name: str) -> Array:
         """As `numbers`, and negative or fractional values are refused."""
-        counts = self._numbers(name, counts=True)
-        wrong = (counts < 0) | (np.floor(counts) < counts)
-        self._refuse_cells(wrong, name, lambda _: "is not a count. Counts are whole numbers, 0 or more.")
-        self._refuse_cells(counts > 2.0**53, name, lambda _: "is too large to be a count.")
-        return counts
+        return self._column(name).counts()
 
     def binary(self, name: str) -> Array:
         """The cells as 0, 1 or NaN, from the usual pairs of words or the design's `coding`."""
-        flags, wrong = self._flags(name)
-        coding = self._contents.binary_codings.get(self._contents.position(name))
-        if not coding and has_reversed_key(self.header(name)):
-            advice = f"Say which is the yes or the event: `coding: {{{name}: {{0: ..., 1: ...}}}}`."
-            raise self._error(name, f"The header suggests that 1 means no. {advice}")
-        if wrong.any():
-            texts = self._each_row(cells := self._cells(name).written, cells.texts)
-            _, first = np.unique(texts[wrong], return_index=True)
-            example = ", ".join(f"{quoted(text)}: ..." for text in sorted(set(texts) - {""})[:4])
-            fault = (
-                f"is not in this column's `coding`, which has {', '.join(map(repr, coding))}."
-                if coding
-                else "is not 0/1, yes/no, positive/negative, +/- or true/false. Correct it, or tell the "
-                "design which values are 1, which are 0, and which are null, for missing or not done: "
-                f"`coding: {{{name}: {{{example}}}}}`."
-            )
-            self._refuse_cells(
-                np.isin(np.arange(len(self)), np.flatnonzero(wrong)[first]), name, lambda _: fault
-            )
-        return flags
+        return self._column(name).binary()
 
     def looks_binary(self, name: str) -> bool:
-        """Whether `binary` would accept the column."""
-        return len(self._contents.positions(name)) == 1 and not self._flags(name)[1].any()
+        """Whether the column has only binary and missing values."""
+        return len(self._contents.positions(name)) == 1 and not self._column(name).flags()[1].any()
 
     def values(self, name: str, categories: bool = False) -> Array:
         """`numbers` if the column is numeric, else `text` or `categories`."""
-        cells = self._cells(name)
-        if cells.numeric or cells.are_numbers(self._rows):
-            return self._written_numbers(name, counts=False)
-        return self.categories(name) if categories else self.text(name)
+        return self._column(name).values(categories)
+
+    def peek(self, name: str) -> Array:
+        """The values of a column that is only being screened. It refuses nothing, and stays unused."""
+        return self._column(name).peek()
 
     def missing(self, name: str) -> Array:
         """Which rows have no value."""
         return is_missing(self.values(name))
 
     def identities(self, name: str) -> Array:
-        """Integers that are equal where the cells are, without the cost of reading them."""
-        return self._cells(name).codes[self._rows]
+        """Integers that are equal where the cells are, and -1 if they are empty, without reading them."""
+        return self._column(name).cells.codes[self._rows]
 
     def evaluate(self, expression: Expression) -> Array:
         """Its value in each row. A comparison that must be a slip, as with misspelt text, is refused."""
-        for name, constants in expression.comparisons.items():
-            if self.coding(name) != {} and (slip := comparison_slip(self._cells(name), constants)):
-                raise self._error(name, f"In {expression.text!r}: {slip}")
-        return expression.evaluate({name: self.values(name) for name in expression.columns})
+        constants = {name: expression.comparisons.get(name, ()) for name in expression.columns}
+        return expression.evaluate(
+            {
+                name: self._compared(name, own).compared_with(own, expression.text)
+                for name, own in constants.items()
+            }
+        )
 
     def matches(self, name: str, wanted: Any) -> Array:
         """Which rows have this value, or one of this list. A value that the column never has is refused."""
-        cells = self._cells(name)
         values = list(wanted) if isinstance(wanted, list | tuple | set | frozenset | np.ndarray) else [wanted]
-        hits, present = np.zeros(len(cells.texts), dtype=bool), np.zeros(len(cells.texts), dtype=bool)
-        present[cells.codes] = True
-        numbers = self._contents.notation.numbers(cells)[0]
-        alike = hits.copy()
-        for text in map(spell, values):
-            same = cells.folded == text.casefold()
-            hit = (cells.texts == text) | (cells.labels == text) | (numbers == number(text, "."))
-            if not (hit & present).any():
-                hit = same if same.any() else self._same_flag(name, text)
-            if not (hit & present).any():
-                known = sorted(set(cells.labels[present]) - {""})
-                hint = suggestion(text, known[:1000])
-                hint = (
-                    hint if len(hint) < 300 else f"It has values such as {', '.join(map(quoted, known[:5]))}."
-                )
-                raise self._error(name, f"No row has the value {quoted(text)}. {hint}")
-            hits, alike = hits | hit, alike | same
-        if (alike & ~hits).any() and self.coding(name) != {}:
-            spellings = " and ".join(map(quoted, sorted(set(cells.texts[alike]))))
-            raise self._error(name, f"{spellings} differ in case. List all that you mean.")
-        return self._each_row(cells, hits)
+        return self._compared(name, values).matches(values)
 
     def subset(self, mask: Array) -> "Table":
-        """Some of the rows, with no tally of the others."""
-        return evolve(self, rows=self._rows[mask])
+        """One group of the rows. Its cells are still screened beside the others'."""
+        return evolve(self, rows=self._rows[mask], unsplit=self.unsplit._rows)
 
     def keep(self, mask: Array, reason: str) -> "Table":
-        """Some of the rows. The others are tallied as left out for this reason."""
+        """Some of the rows. The others are recorded as left out for this reason."""
         mask = np.asarray(mask, dtype=bool)
         if mask.all():
             return self
-        tally = {**self.left_out, reason: self.left_out.get(reason, 0) + int((~mask).sum())}
-        return evolve(self, rows=self._rows[mask], left_out=tally)
+        lines = np.concatenate([self.omitted.get(reason, self.lines[:0]), self.lines[~mask]])
+        return evolve(self, rows=self._rows[mask], omitted={**self.omitted, reason: lines})
+
+    def named(self, column: str, names: Array) -> "Table":
+        """With a name for each row. `where` finds it under `column`, and rows left out go by it."""
+        every_row = np.full(len(self._contents.lines), "", dtype=object)
+        every_row[self._rows] = names
+        return evolve(self, contents=evolve(self._contents, row_names=(column, Cells(every_row))))
+
+    def stacked(self, sets: Mapping[str, Mapping[str, str]], column: str) -> "Table":
+        """With a row for each of some sets of columns that stand side by side, and their labels in `column`.
+
+        Each set maps the new columns' names to its own headers. Other columns are repeated.
+        """
+        contents = stacked(self._contents, self._rows, sets, column)
+        return evolve(self, contents=contents, rows=np.arange(len(contents.lines)))
 
     def refuse(self, mask: Array, name: str, message: str) -> None:
         """If any row is marked, raise an InputError that points to its cell in this column."""
-        self._refuse(mask, name, lambda _: message)
+        if np.any(mask):
+            rows = self._rows[np.asarray(mask, dtype=bool)]
+            if len(rows := rows[~self._faults.spoilt[rows]] if self._faults else rows):
+                self._contents.report(self._faults, self.header(name), message, rows)
+
+    def gathering(self) -> "Table":
+        """A table that reads on past a fault, so that `faults` can give them all."""
+        return evolve(self, faults=Faults(len(self._contents.lines)))
+
+    def faults(self) -> Sequence[Problem]:
+        return self._faults.problems(self._contents.place, self._contents.lines) if self._faults else ()
 
     def account(self) -> str:
         """A sentence on how many rows were read, used and left out, and why."""
-        read = len(self) + sum(self.left_out.values())
+        read = counted(len(self) + sum(self.left_out.values()), "row")
         left_out = [f"{count:,} left out ({reason})" for reason, count in self.left_out.items()]
-        return ", ".join([f"{read:,} row{'s' * (read != 1)} read", f"{len(self):,} used", *left_out]) + "."
+        return ", ".join([f"{read} read", f"{len(self):,} used", *left_out]) + "."
 
-    def _cells(self, name: str) -> Cells:
-        return self._contents.columns[self._contents.position(name)]
-
-    def _each_row(self, cells: Cells, by_distinct_cell: Array) -> Array:
-        return by_distinct_cell[cells.codes[self._rows]]
-
-    def _stored_numbers(self, cells: Cells) -> Array:
-        return (cells.stored if len(self) == len(cells.stored) else cells.stored[self._rows]).astype(float)
-
-    def _numbers(self, name: str, counts: bool) -> Array:
-        coded = self._contents.position(name) in self._contents.binary_codings
-        return self.binary(name) if coded else self._written_numbers(name, counts)
-
-    def _written_numbers(self, name: str, counts: bool) -> Array:
-        cells = self._cells(name)
-        if cells.numeric:
-            numbers = self._stored_numbers(cells)
-        else:
-            distinct, ambiguous = self._contents.notation.numbers(cells, counts)
-            numbers = self._each_row(cells, distinct)
-            self._refuse_cells(self._each_row(cells, ambiguous), name, _two_readings)
-            wrong = self._each_row(cells, np.isnan(distinct) & ~cells.placeholders)
-            declared = self._contents.notation.declared
-            fault = f"is not a number with the decimal mark {declared!r}." if declared else "is not a number."
-            self._refuse_cells(wrong, name, lambda _: fault)
-            percent = self._each_row(cells, cells.where(lambda text: text.endswith("%")))
-            if percent.any():
-                fault = "has no % sign, though other cells in this column do."
-                self._refuse_cells(~percent & (np.abs(numbers) > 0), name, lambda _: fault)
-        self._refuse_cells(np.isinf(numbers), name, lambda _: "is not a finite number.")
-        if not counts and self.coding(name) != {} and (codes := missing_codes(numbers)):
-            fault = (
-                "is far from the other values, like a code for missing. If it is one, tell the design: "
-                f"`coding: {{{name}: {{{', '.join(f'{code:g}: null' for code in codes)}}}}}`. "
-                f"If not, write `coding: {{{name}: {{}}}}`."
-            )
-            self._refuse_cells(np.isin(numbers, codes), name, lambda _: fault)
-        return numbers
-
-    def _flags(self, name: str) -> tuple[Array, Array]:
-        position = self._contents.position(name)
-        cells = self._contents.columns[position]
-        if cells.numeric and position not in self._contents.binary_codings:
-            flags = self._stored_numbers(cells)
-            return flags, (flags != 0) & (flags != 1) & ~np.isnan(flags)
-        flags, wrong = self._contents.flags(position)
-        return self._each_row(cells, flags), self._each_row(cells, wrong)
-
-    def _same_flag(self, name: str, text: str) -> Array:
-        """The distinct cells of a binary column that mean what this does: `true` finds "Yes"."""
-        flags, wrong = self._contents.flags(self._contents.position(name))
-        return (flags == BINARY.get(text.casefold(), number(text, "."))) & ~wrong.any()
-
-    def _error(self, name: str, message: str) -> InputError:
-        return InputError(Problem(message, self._contents.place, column=self.header(name)))
-
-    def _refuse_cells(self, mask: Array, name: str, fault: Callable[[str], str]) -> None:
-        def message(row: int) -> str:
-            text = self._cells(name).text_at(row)
-            return f"{quoted(text)} {fault(text)}"
-
-        self._refuse(mask, name, message)
-
-    def _refuse(self, mask: Array, name: str, message: Callable[[int], str]) -> None:
-        if not np.any(mask):
-            return
-        rows, place, header = (
-            self._rows[np.asarray(mask, dtype=bool)],
-            self._contents.place,
-            self.header(name),
-        )
-        problems = [
-            Problem(message(r), place, int(self._contents.lines[r]), header) for r in rows[:_ROWS_SHOWN]
+    def decisions(self) -> list[str]:
+        """Sentences on which rows were left out, and on how each column was read."""
+        columns = [
+            Selection(self._contents, position, self._rows) for position in sorted(self._contents.used)
         ]
-        if more := len(rows[_ROWS_SHOWN:]):
-            problems.append(
-                Problem(f"Likewise in {more:,} more row{'s' * (more > 1)}.", place, column=header)
-            )
-        raise InputError(*problems)
+        return [*echo.omissions(self._contents, self.omitted), *echo.readings(columns)]
 
+    def _column(self, name: str) -> Selection:
+        return Selection(
+            self._contents, self._contents.position(name), self._rows, self._unsplit, self._faults
+        )
 
-def _two_readings(text: str) -> str:
-    readings = " or ".join(spell(reading) for reading in sorted(number(text, mark) for mark in ".,"))
-    return (
-        f"could be {readings}. Rewrite it or, for a file, say which mark is the decimal one: "
-        '`data: {path: ..., decimal: ","}` or ".".'
-    )
+    def _compared(self, name: str, constants: Collection[Any]) -> Selection:
+        """The column; or the rows' names, if they are asked for and it has no such values."""
+        column, names = self._contents.row_names or ("", None)
+        if names and key(name) == key(column):
+            own = set(self._column(name).cells.written.folded) if self.has(name) else set()
+            foreign = {str(constant).casefold() for constant in constants} - own
+            if not self.has(name) or foreign & set(names.folded):
+                alone = evolve(
+                    self._contents, headers=[column], columns=[names], found={}, coding={}, used={}
+                )
+                return Selection(alone, 0, self._rows)
+        return self._column(name)

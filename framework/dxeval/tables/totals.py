@@ -1,4 +1,4 @@
-"""Totals rows, recognised by label and by arithmetic. Where the two disagree, the user is asked."""
+"""Totals rows, recognised by name and by arithmetic. Where the two disagree, the user is asked."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -11,7 +11,8 @@ from dxeval.errors import InputError, Problem
 from dxeval.tables.cells import Cells
 from dxeval.tables.notation import Notation
 from dxeval.tables.sheet import Sheet
-from dxeval.tables.spellings import is_number, is_value, quoted
+from dxeval.tables.spellings import is_number, is_value
+from dxeval.text import quoted
 
 _TOTAL = (
     r"(?:grand |sub[- ]?)?total(?:s|e|es|t)?|totaal|totaux|sums?|summe|summa|suma|somme|somma|soma"
@@ -28,8 +29,10 @@ _CITATION = re.compile(r"\b(?:19|20)\d\d|\bet al\b")
 _MOST_COMPARISONS = 1_000_000
 
 
-def totals_rows(sheet: Sheet, rows: Array, additive: Collection[int], notation: Notation) -> Array:
-    """Those of `rows` that are totals."""
+def totals_rows(
+    sheet: Sheet, rows: Array, additive: Collection[int], named: Collection[int], notation: Notation
+) -> Array:
+    """Those of `rows` that are totals. The design's columns are `additive` or `named`."""
     if len(rows) < 2:
         return rows[:0]
     if not additive:
@@ -37,7 +40,8 @@ def totals_rows(sheet: Sheet, rows: Array, additive: Collection[int], notation: 
     counts = np.column_stack([_counts(sheet.columns[position], notation)[rows] for position in additive])
     given = ~np.isnan(counts).all(axis=0)
     others = [cells for position, cells in enumerate(sheet.columns) if position not in additive]
-    return rows[_Ledger(sheet, rows, counts[:, given], others).totals()] if given.any() else rows[:0]
+    own = [sheet.columns[position] for position in sorted(named)]
+    return rows[_Ledger(sheet, rows, counts[:, given], others, own).totals()] if given.any() else rows[:0]
 
 
 def _counts(cells: Cells, notation: Notation) -> Array:
@@ -63,12 +67,13 @@ def _labelled_at_the_ends(sheet: Sheet, rows: Array) -> Array:
 
 @frozen(eq=False)
 class _Ledger:
-    """The data rows' counts, and the other columns, which may label them."""
+    """The data rows' counts, and the other columns, which may label them: the design's `own` before any."""
 
     sheet: Sheet
     rows: Array
     counts: Array
     others: Sequence[Cells]
+    own: Sequence[Cells]
 
     @property
     def _last(self) -> slice:
@@ -76,12 +81,13 @@ class _Ledger:
 
     def totals(self) -> Array:
         labels = self._labels()
-        mentioned = np.zeros(len(self.rows), dtype=bool)
-        for cells in self.others:
-            if not cells.numeric:
-                mentioned |= cells.where(_MENTION.search)[cells.codes[self.rows]]
         named = labels != ""
+        mentioned = np.array([bool(_MENTION.search(label)) for label in labels])
         nameless = ~named & named.any() if self.counts.shape[1] > 1 else self._bare()
+        for cells in (cells for cells in self.others if not cells.numeric and nameless.any()):
+            # Where named rows have the word too, "Overall" is a category.
+            category = cells.where(_MENTION.search) & (cells.frequencies(self.rows[named & ~mentioned]) > 0)
+            nameless &= ~category[cells.codes[self.rows]]
         suspects = np.flatnonzero(mentioned | nameless)[self._last]
         totals = np.zeros(len(self.rows), dtype=bool)
         # A total is no addend of another, wherever it stands.
@@ -89,7 +95,7 @@ class _Ledger:
         totals[suspects[~addends]] = True
         for row in suspects:
             totals[row] = True
-            totals[row] = self._is_total(row, ~totals, labels[row], bool(mentioned[row]))
+            totals[row] = self._is_total(row, ~totals, labels[row])
         return self._with_unmarked_total(totals, labels)
 
     def _labels(self) -> Array:
@@ -104,12 +110,19 @@ class _Ledger:
         choices = [cells for cells in self.others if self.counts.shape[1] > 1 or not cells.numeric]
         if not choices:
             return np.full(len(self.rows), "", dtype=object)
-        cells = max(choices, key=merit)
+        cells = max(
+            [cells for cells in choices if cells in self.own and merit(cells)[0]] or choices, key=merit
+        )
         labels = cells.labels[cells.codes[self.rows]]
         # The word "Total" is often typed in the first column, whatever that holds.
         for row in np.flatnonzero(labels == "")[self._last]:
-            first = next(filter(None, (other.text_at(self.rows[row]) for other in self.others)), "")
-            labels[row] = first if _LABEL.fullmatch(first) else ""
+            column, first = next(
+                ((c, text) for c in self.others if (text := c.text_at(self.rows[row]))), (cells, "")
+            )
+            is_category = (
+                first in column.texts[column.codes[self.rows[cells.labels[cells.codes[self.rows]] != ""]]]
+            )
+            labels[row] = first if _LABEL.fullmatch(first) and not is_category else ""
         return labels
 
     def _bare(self) -> Array:
@@ -119,13 +132,13 @@ class _Ledger:
             bare[bare] = cells.blank(self.rows[bare])
         return bare
 
-    def _is_total(self, row: int, data: Array, label: str, mentioned: bool) -> bool:
+    def _is_total(self, row: int, data: Array, label: str) -> bool:
         given = ~np.isnan(self.counts[row])
         exact = bool(_LABEL.fullmatch(label))
         if not given.any():
             return exact
         own, counts = self.counts[row, given], np.nan_to_num(self.counts[:, given]) * data[:, None]
-        sums, sizes = self._sums(row, counts, mentioned)
+        sums, sizes = self._sums(row, counts, by_group=bool(label))
         # One column agrees by chance too often to overrule a name or a value.
         announced = bool(_MENTION.search(label)) and not _CITATION.search(label)
         telling = announced or given.sum() > 1 or not label

@@ -14,13 +14,14 @@ from dxeval.errors import InputError, suggestion
 from dxeval.tables import limits
 from dxeval.tables.columns import Search, positions_named
 from dxeval.tables.sheet import Header, Row, Sheet, find_header, sheet_under
+from dxeval.tables.spellings import UNCALCULATED
 
 #: How zip archives (xlsx, ods) and compound files (xls) begin.
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_workbook(content: bytes, wanted: str | None, search: Search) -> Sheet:
-    sheets = _unpack(content)
+    sheets, uncalculated = _unpack(content)
     names = [name for name, _, _ in sheets]
     if wanted is not None:
         sheets = [sheets[position] for position in positions_named(wanted, names)]
@@ -41,7 +42,16 @@ def read_workbook(content: bytes, wanted: str | None, search: Search) -> Sheet:
         )
     position = max(best, key=lambda position: headers[position].merit)
     name, _, rows = sheets[position]
-    return evolve(sheet_under(headers[position], rows, search), name=name if len(names) > 1 else "")
+    for row, column in uncalculated.get(name, ()):
+        rows += [[] for _ in range(row + 1 - len(rows))]
+        rows[row] = [
+            *rows[row][:column],
+            *[""] * (column - len(rows[row])),
+            UNCALCULATED,
+            *rows[row][column + 1 :],
+        ]
+    sheet = sheet_under(headers[position], rows, search)
+    return evolve(sheet, name=name if len(names) > 1 else "", uncalculated=bool(uncalculated.get(name)))
 
 
 def _merit(header: Header, visible: bool, rows: list[Row]) -> tuple[int, ...]:
@@ -51,8 +61,8 @@ def _merit(header: Header, visible: bool, rows: list[Row]) -> tuple[int, ...]:
     return required, additive > 1, has_data, visible, 0 if required or additive > 1 else named
 
 
-def _unpack(content: bytes) -> list[tuple[str, bool, list[Row]]]:
-    """Each sheet's name, visibility and rows."""
+def _unpack(content: bytes) -> tuple[list[tuple[str, bool, list[Row]]], dict[str, list[tuple[int, int]]]]:
+    """Each sheet's name, visibility and rows; and by sheet, the cells whose formulas have no value."""
     damaged = InputError(
         "This cannot be read as a workbook. It may be damaged, have a password, or be another kind of file."
     )

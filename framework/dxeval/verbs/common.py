@@ -18,6 +18,7 @@ from dxeval.core.interfaces import (
 from dxeval.core.registry import registry
 from dxeval.core.structuring import describe, structure
 from dxeval.errors import InputError, Problems, suggestion
+from dxeval.files import without_folders
 from dxeval.inference.analysis import Analysis
 from dxeval.running.setting import Setting
 
@@ -117,4 +118,8 @@ def lacking(estimand: Estimand, parameters: Collection[str]) -> str:
 
 
 def request_of(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: describe(value) for key, value in arguments.items() if value is not None and value != {}}
+    return {
+        key: without_folders(describe(value))
+        for key, value in arguments.items()
+        if value is not None and value != {}
+    }

@@ -16,7 +16,8 @@ from dxeval.inference.analysis import Analysis, Run, compare_groups
 from dxeval.inference.tabulation import estimate_rows, hypothesis_rows, no_estimate, only
 from dxeval.running.seeding import stream
 from dxeval.running.setting import Setting
-from dxeval.tables import Source, read_table
+from dxeval.tables import Source, Table, read_table
+from dxeval.tables.spellings import spell
 from dxeval.validators import confidence_level
 from dxeval.verbs import common
 from dxeval.verbs.groups import Group, cautions_of, notes_of, obstacles_of, read_groups
@@ -60,17 +61,15 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     if design and "data" in given:
         table = None
         with problems.at("data"):
-            table = read_table(source := _located(given["data"], folder), design)
+            table = design.arrange(read_table(source := _located(given["data"], folder), design))
         if table is not None:
             table, groups = read_groups(table, given, estimators if supplied else (), problems)
     problems.raise_any()
     assert design and table is not None
     request = Estimate(**given)
-    notes, cautions = [table.account(), *notes_of(groups)], cautions_of(groups, design)
+    notes, cautions = [table.account(), *table.decisions(), *notes_of(groups)], cautions_of(groups, design)
     read = {group.name: group.data for group in groups if group.data is not None}
-    described = common.request_of(
-        given | {"data": None if isinstance(source, pd.DataFrame) else given["data"]}
-    )
+    described = common.request_of(given | {"data": _as_stored(given["data"], table)})
 
     def job(setting: Setting) -> Analysis:
         runs = [_run(request, estimator, group, setting) for estimator in estimators for group in groups]
@@ -107,6 +106,19 @@ def _located(data: Any, folder: Path) -> Any:
         return evolve(data, path=str(folder.absolute() / data.path))
     # The copy is lazy, and keeps later edits of the user's DataFrame out of the result.
     return list(data) if isinstance(data, tuple) else data.copy(deep=False)
+
+
+def _as_stored(data: Any, table: Table) -> Any:
+    """The data as the request keeps it: rows without their unused columns, and no absolute path."""
+    if isinstance(data, tuple):
+        unused = set(table.unused)
+        return [{name: cell for name, cell in row.items() if spell(name) not in unused} for row in data]
+    if isinstance(data, Source):
+        return evolve(data, path=_as_stored(data.path, table))
+    if isinstance(data, str) and Path(data).is_absolute():
+        inside = Path(data).is_relative_to(Path.cwd()) and Path.cwd().parent != Path.cwd()
+        return Path(data).relative_to(Path.cwd()).as_posix() if inside else Path(data).name
+    return None if isinstance(data, pd.DataFrame) else data
 
 
 def _run(request: Estimate, estimator: Estimator, group: Group, setting: Setting) -> Run:

@@ -1,6 +1,7 @@
 """From a table to each group's data: `where`, the design's selection, `by` and the estimators' checks."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import combinations
 from typing import Any
 
@@ -45,11 +46,26 @@ def read_groups(
     table: Table, given: Mapping[str, Any], estimators: Sequence[Estimator], problems: Problems
 ) -> tuple[Table, list[Group]]:
     """The rows in use, and their groups. What is wrong is added to `problems`."""
-    design, before = given["design"], len(problems)
-    groups: list[Group] = []
+    found = Problems()
+    used, groups = _read_groups(table, given, estimators, found)
+    if any(problem.column for problem in found):
+        # Reading stops at the first bad cell. A second pass steps over each, to name them all at once.
+        gathering = table.gathering()
+        with suppress(Exception):
+            _read_groups(gathering, given, estimators, Problems())
+        spoilt = {problem.column for problem in gathering.faults()}
+        found[:] = [*gathering.faults(), *(problem for problem in found if problem.column not in spoilt)]
+    problems += found
+    return used, groups
+
+
+def _read_groups(
+    table: Table, given: Mapping[str, Any], estimators: Sequence[Estimator], problems: Problems
+) -> tuple[Table, list[Group]]:
+    design, groups = given["design"], list[Group]()
     with problems.at("where"):
         table = _keep(table, given.get("where"))
-    if len(problems) == before:
+    if not problems:
         with problems.at("data"):
             table = design.select(table)
             if not len(table):
@@ -57,17 +73,27 @@ def read_groups(
             with problems.at("by"):
                 parts = _split(table, given["by"]) if given.get("by") else {"": table}
                 groups = [Group(name, part) for name, part in parts.items()]
-    hopeless = Problems()
+    covariates = []
+    for position, estimator in enumerate(estimators if groups else ()):
+        with problems.at("estimators", position):
+            for name in sorted(estimator.covariate_names(design)):
+                table.values(name, categories=True)
+                covariates.append(name)
+    hopeless, checked = Problems(), () if problems else estimators
     for group in groups:
-        wrong, beyond = _read(group, design, estimators)
+        wrong, beyond = _read(group, design, checked, covariates)
         problems += _in_group(wrong, group)
         hopeless += _in_group(beyond, group)
-    if all(group.data is None or len(group.obstacles) == len(estimators) for group in groups):
+    if not problems and all(
+        group.data is None or len(group.obstacles) == len(estimators) for group in groups
+    ):
         problems += hopeless
     return table, groups
 
 
-def _read(group: Group, design: Design, estimators: Sequence[Estimator]) -> tuple[Problems, Problems]:
+def _read(
+    group: Group, design: Design, estimators: Sequence[Estimator], covariates: Sequence[str]
+) -> tuple[Problems, Problems]:
     """Fill in the group. Gives what is wrong, and what is right but cannot be fitted."""
     wrong, beyond = Problems(), Problems()
     with wrong.at("data"):
@@ -78,14 +104,16 @@ def _read(group: Group, design: Design, estimators: Sequence[Estimator]) -> tupl
             beyond.append(Problem(str(error), path=("data",)))
     if group.data is None:
         return wrong, beyond
-    group.notes, group.cautions = (group.data.attrs.pop(name, ()) for name in ("notes", "cautions"))
+    said = [*group.data.attrs.pop("notes", ()), *group.data.attrs.pop("cautions", ())]
+    group.notes = [each for each in said if isinstance(each, str)]
+    group.cautions = [each for each in said if isinstance(each, Caution)]
     group.data.attrs |= {"group": group.name} if group.name else {}
-    columns: dict[str, Array] = {}
+    if covariates:
+        columns = {name: group.table.values(name, categories=True)[None] for name in covariates}
+        orders = {name: group.table.order(name) for name in covariates}
+        group.data = group.data.assign(pack_covariates(columns, design.row_dim, orders))
     for position, estimator in enumerate(estimators):
         with wrong.at("estimators", position):
-            if names := sorted(estimator.covariate_names(design)):
-                columns |= {name: group.table.values(name, categories=True)[None] for name in names}
-                group.data = group.data.assign(pack_covariates(columns, design.row_dim))
             try:
                 estimator.check(group.data, design)
             except FitError as error:
@@ -128,14 +156,18 @@ def _split(table: Table, by: str) -> dict[str, Table]:
     if table.has(by) or not any(sign in by for sign in "<>=("):
         labels = table.categories(by)
         table.refuse(labels == "", by, "The group is missing. Fill it in, or leave the row out with `where`.")
-        order = list(pd.unique(labels))
+        order = [label for label in dict.fromkeys([*table.order(by), *pd.unique(labels)]) if label]
     else:
         holds = _holds(table, by)
         if np.isnan(holds).any():
             raise InputError(f"A value in {by!r} is missing in row {table.lines[np.isnan(holds)][0]}.")
         order = [by, f"not ({by})"]
         labels = np.where(holds == 1, *order)
-    parts = {label: table.subset(labels == label) for label in order[: MOST_GROUPS + 1] if label in labels}
+    present = set(pd.unique(labels))
+    parts = {
+        label: table.subset(labels == label)
+        for label in [each for each in order if each in present][: MOST_GROUPS + 1]
+    }
     if not 2 <= len(parts) <= MOST_GROUPS:
         raise InputError(
             f"`by` must give from 2 to {MOST_GROUPS} groups, and {by!r} gives {len(set(labels)):,}."

@@ -8,6 +8,7 @@ import numpy as np
 from attrs import field, frozen, has
 
 from dxeval.arrays import Array
+from dxeval.core.cautions import Caution
 from dxeval.core.fit import Fit
 from dxeval.core.interfaces import Design, Estimand, Estimator, ParameterEstimand
 from dxeval.core.structuring import options, structure, structure_fields
@@ -15,6 +16,7 @@ from dxeval.errors import InputError, Problems, suggestion
 from dxeval.inference.analysis import Analysis, Run
 from dxeval.inference.performance import rejections
 from dxeval.inference.rows import Rows
+from dxeval.reporting.numbers import format_number
 from dxeval.running.setting import Setting
 from dxeval.stats.binomial import wilson
 from dxeval.validators import between, confidence_level, inside, positive
@@ -149,7 +151,7 @@ def _try_out(request: Plan) -> None:
     """Only a fit shows which hypotheses and rows there are."""
     target = request.target
     for estimator in request.estimators:
-        _simulated(request, estimator, _start(request), 2, Setting(name="", seed=0))
+        _outcome(_simulated(request, estimator, _start(request), 2, Setting(name="", seed=0)), request, 2)
     if target.estimand and target.excludes is not None and "contrast" not in target.at:
         ranges = {"identity": (-np.inf, np.inf), "log": (0, np.inf)}
         scale, grid = target.estimand.scale, {k: np.array(v) for k, v in target.estimand.grid().items()}
@@ -158,7 +160,7 @@ def _try_out(request: Plan) -> None:
             raise InputError(f"{target.estimand.title} can never be {target.excludes:g}. Write 70% as 0.7.")
 
 
-def _simulated(request: Plan, estimator: Estimator, size: int, replicates: int, setting: Setting) -> Array:
+def _simulated(request: Plan, estimator: Estimator, size: int, replicates: int, setting: Setting) -> Run:
     scenario = changed(request.design, request.scenario, {request.size: size})
     simulation = Simulate(
         design=request.design,
@@ -169,14 +171,16 @@ def _simulated(request: Plan, estimator: Estimator, size: int, replicates: int, 
         level=request.level,
     )
     (run,), _ = simulate_cells(simulation, [Cell({}, scenario)], setting)
-    return _outcome(run, request.target, request.level, replicates)
+    return run
 
 
 def _search(request: Plan, estimator: Estimator, setting: Setting) -> Run:
     target, tried = request.target, {}
 
     def meets_target(size: int, replicates: int) -> Array:
-        tried[size] = outcome = _simulated(request, estimator, size, replicates, setting)
+        tried[size] = outcome = _outcome(
+            _simulated(request, estimator, size, replicates, setting), request, replicates
+        )
         return outcome if target.width is None else outcome <= target.width
 
     found = smallest_size(
@@ -193,26 +197,53 @@ def _search(request: Plan, estimator: Estimator, setting: Setting) -> Run:
             {"size": sizes}, dict(zip(columns, (*curve, ""), strict=True)), 1
         ),
     }
-    return Run(estimator=estimator.title, fit=Fit({}), estimates=rows)
+    fit = Fit({}) if target.excludes is None else _side(request, estimator, max(tried), setting)
+    return Run(estimator=estimator.title, fit=fit, estimates=rows)
 
 
-def _outcome(run: Run, target: Target, level: float, replicates: int) -> Array:
-    """For each replicate, whether it rejects; or the width of its interval, infinite if it has none."""
-    name, named = (
-        (target.estimand.title, run.estimates) if target.estimand else (str(target.hypothesis), run.tests)
+def _side(request: Plan, estimator: Estimator, size: int, setting: Setting) -> Fit:
+    """Says on which side of the excluded value the intervals lie. It may not be the side that was meant."""
+    target, run = request.target, _simulated(request, estimator, size, min(200, request.replicates), setting)
+    if not run.has_values or target.estimand is None:
+        return Fit({})
+    rows, row = _target_row(run, target)
+    typical = np.nanmedian(rows.values["estimate"][:, row])
+    side = "below" if typical < target.excludes else "above"
+    text = (
+        f"In this scenario {target.estimand.title} is about {format_number(typical, 2)}, so the study would "
+        f"show that it is {side} {target.excludes:g}."
     )
-    if not run.has_values:
-        return np.full(replicates, False if target.width is None else np.inf)
+    # A rate is seldom planned to fall short of a goal, but a difference is often meant to be negative.
+    unusual = side == "below" and target.estimand.scale == "logit" and "contrast" not in target.at
+    caution = Caution("side", f"{text} No size can show that it is higher.", "serious")
+    return Fit(
+        {},
+        notes=[] if unusual else [text],
+        cautions=[caution] if unusual else [],
+        details={"side": np.array([side], dtype=object)},
+    )
+
+
+def _target_row(run: Run, target: Target) -> tuple[Rows, int]:
+    name = target.estimand.title if target.estimand else str(target.hypothesis)
+    named = run.estimates if target.estimand else run.tests
     if name not in named:
         raise InputError(f"{run.estimator} gives no {name!r}. {suggestion(name, named)}")
-    rows: Rows = named[name]
-    found = rows.matching(target.at)
-    if len(found) != 1:
+    rows = named[name]
+    if len(found := rows.matching(target.at)) != 1:
         keys = ", ".join(rows.varying(found) or rows.keys)
         raise InputError(f"The target fits {len(found)} rows. Pick one with `at`, by {keys}.")
-    (row,) = found
+    return rows, found[0]
+
+
+def _outcome(run: Run, request: Plan, replicates: int) -> Array:
+    """For each replicate, whether it rejects; or the width of its interval, infinite if it has none."""
+    target = request.target
+    if not run.has_values:
+        return np.full(replicates, False if target.width is None else np.inf)
+    rows, row = _target_row(run, target)
     if target.hypothesis:
-        return rejections(rows, level)[:, row]
+        return rejections(rows, request.level)[:, row]
     lower, upper = rows.values["lower"][:, row], rows.values["upper"][:, row]
     if target.width is None:
         return (lower > target.excludes) | (upper < target.excludes)

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from dxeval.core.covariates import unpack_covariates
 from dxeval.core.interfaces import Design, Estimand, Estimator, needs_of
 from dxeval.core.structuring import structure_fields
 from dxeval.errors import InputError, Problems
 from dxeval.inference.analysis import Analysis, Run
-from dxeval.inference.performance import estimand_performance, hypothesis_performance
+from dxeval.inference.performance import estimand_performance, hypothesis_performance, lost_replicates
 from dxeval.inference.rows import Rows
 from dxeval.inference.tabulation import estimate_rows, no_estimate
 from dxeval.running import workers
@@ -74,7 +74,7 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
 
     def job(setting: Setting) -> Analysis:
         runs, error = simulate_cells(request, cells, setting)
-        return Analysis(
+        analysis = Analysis(
             name=setting.name,
             verb="simulate",
             request=common.request_of(given),
@@ -82,6 +82,9 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
             seed=setting.seed,
             runs=runs,
             error=error,
+        )
+        return evolve(
+            analysis, general_cautions=list(lost_replicates(analysis.performance, request.replicates))
         )
 
     return common.Job(job)

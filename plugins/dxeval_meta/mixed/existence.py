@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dxeval import Array
+from dxeval import Array, first_reason
 from dxeval_meta.mixed.likelihood import Model
 
 _PRIORS = "the estimator hsproc with informative priors"
@@ -34,7 +34,7 @@ def _obstacle(model: Model, j: int, name: str) -> Array:
             ~(groups & inside[..., None]).any(axis=1)
         ).any(axis=1),
     }
-    return np.select(list(reasons.values()), list(reasons), "").astype(object)
+    return first_reason(reasons)
 
 
 def _separated(matrix: Array, y: Array, n: Array) -> Array:

@@ -10,7 +10,9 @@ from dxeval import InputError
 from dxeval.tables import delimited
 
 HEADER = ["study", "cutoff", "TP", "FP", "FN", "TN"]
-NAMES = st.text("abéÖñ’,;|\"'/ 1", max_size=8).map(lambda text: " ".join(f"Study {text}".split()))
+NAMES = st.lists(st.sampled_from([*"ab,;|\"'/ 1", "Pérez", "Öz", "Peña", "O’Neil"]), max_size=8).map(
+    lambda parts: " ".join(f"Study {''.join(parts)}".split())
+)
 CUTOFFS = st.integers(-(10**7), 10**7).map(lambda number: number / 100)
 # With odd counts and never two other rows, no row is the sum of the others.
 COUNTS = st.integers(0, 5000).map(lambda number: 2 * number + 1)
@@ -48,7 +50,7 @@ CELLS += ['"a,b"', '"a\nb"', '"', " 3 ", "inf", "5%", "9" * 30, "\n", ",", ";", 
 
 def assert_reads_back(table, rows):
     for name, expected in zip(HEADER, zip(*rows, strict=True), strict=True):
-        assert tuple(table.values(name)) == expected
+        assert tuple((table.counts if name.isupper() else table.values)(name)) == expected
 
 
 def everything_in(table):
@@ -105,10 +107,9 @@ def test_damage_never_gives_a_traceback(read, save, kind):
 def test_large_files_are_read_as_small_ones_are(read, named, separator, usual, odd, counted):
     content = "\n".join(separator.join(row) for row in [["x", "y", "z"], usual, usual, *odd, usual])
     results = []
-    for size in (0, np.inf):
+    for size in (3, 250):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(delimited, "BULK_BYTES", size)
-            patch.setattr(delimited, "_HEAD_ROWS", 3)
+            patch.setattr(delimited, "HEAD_ROWS", size)
             try:
                 results.append(everything_in(read(content, named("x", "y", count="y" if counted else None))))
             except InputError as error:
@@ -119,8 +120,7 @@ def test_large_files_are_read_as_small_ones_are(read, named, separator, usual, o
         compare(results[0][name], expected, err_msg=str(name))
 
 
-def test_a_regular_large_file_is_parsed_in_bulk(read, named, monkeypatch):
-    monkeypatch.delattr(delimited, "_parse_row_by_row")
+def test_a_large_file_keeps_its_text(read, named):
     table = read("Title\nid;x;site\n" + "".join(f'{n:05};{n},5;"a;b"\n' for n in range(5000)), named("x"))
     assert_array_equal(table.numbers("x"), np.arange(5000) + 0.5)
     assert (table.text("id")[7], table.text("site")[7], table.lines[7]) == ("00007", "a;b", 10)

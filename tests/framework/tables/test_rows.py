@@ -125,7 +125,7 @@ def test_an_unverified_patient_is_not_a_note(read, named):
             HEADER[:-1] + ",remark\nA,1,2,3,4,\nB,1,2,3,4,\nSmith, 2001,1,2,3,4,",
             "line 4: This row has 7 cells",
         ),
-        ("TP,FP,FN,TN\n1,5,6,7,8\n2,5,6,7,8", "line 2: This row has 5 cells"),
+        ("TP,FP,FN,TN\n1,5,6,7,8\n2,5,6,7,8", "lines 2 and 3: This row has 5 cells"),
         (HEADER + ROWS + "D;1;2;3;4", "line 5: .* all in one cell"),
         (HEADER + '"D,1,2,3,4\n' + ROWS, "line 2: A quotation mark"),
         ("D,1,2,3,4\n" + HEADER + ROWS, "line 1: This looks like data"),

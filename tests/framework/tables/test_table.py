@@ -1,9 +1,13 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from ruamel.yaml import YAML
 
 from dxeval import Expression, InputError, repeated_patients
+from dxeval.core.structuring import structure
 from dxeval.tables import read_table
 
 nan = np.nan
@@ -139,8 +143,7 @@ def test_matches(column):
     assert list(column("Yes", "No").matches("x", True)) == [True, False]
     with pytest.raises(InputError, match="Did you mean 'MRI'"):
         column("CT", "MRI").matches("x", "MR")
-    with pytest.raises(InputError, match="differ in case"):
-        column("CT", "ct").matches("x", "CT")
+    assert list(column("CT", "ct", "US").matches("x", "CT")) == [True, True, False]
 
 
 def test_only_rows_in_use_are_refused_and_the_rest_are_accounted_for(column):
@@ -153,9 +156,11 @@ def test_only_rows_in_use_are_refused_and_the_rest_are_accounted_for(column):
 
 
 def test_a_long_list_of_faults_is_cut_short(column):
-    with pytest.raises(InputError, match="Likewise in 95 more rows") as caught:
-        column(*["a"] * 100).numbers("x")
-    assert len(caught.value.problems) == 6
+    with pytest.raises(
+        InputError, match="rows 2, 3, 4, 5, 6 and 95 more, column 'x': Each of 'a' and 'b' is"
+    ) as caught:
+        column(*["a", "b"] * 50).numbers("x")
+    assert len(caught.value.problems) == 1
 
 
 def test_data_frames_of_any_type(named):
@@ -223,20 +228,38 @@ def test_a_real_value_is_not_taken_for_a_code(read, named, values):
     assert read("x\n" + "\n".join(map(str, values)), named("x")).numbers("x").tolist() == values
 
 
-def test_a_header_that_reverses_the_codes_needs_a_coding(read, named):
-    text = "Event (1 = censored)\n0\n1\n"
-    with pytest.raises(InputError, match="1 means no"):
-        read(text, named("event")).binary("event")
-    declared = read(text, named("event", coding={"event": {"0": 1, "1": 0}}))
-    assert declared.binary("event").tolist() == [1, 0]
-    assert read(text.replace("censored", "died"), named("event")).binary("event").tolist() == [0, 1]
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Event (1 = censored)",
+        "Estado (0=muerto, 1=vivo)",
+        "Tod 0: ja",
+        "死亡=0",
+        "event (0=yes)",
+        "x (1-alive)",
+    ],
+)
+def test_a_header_with_a_legend_needs_a_coding_that_can_be_pasted(read, named, header):
+    text = f'"{header}"\n0\n1\n'
+    with pytest.raises(InputError, match="has a legend") as caught:
+        read(text, named(header)).binary(header)
+    offered = [YAML(typ="safe").load(code) for code in re.findall("`(coding.*?)`", str(caught.value))]
+    designs = [structure({"names": [header], **each}, type(named())) for each in offered]
+    assert [read(text, design).binary(header).tolist() for design in designs] == [[0, 1], [1, 0]]
 
 
-def test_categories_may_not_differ_in_case_alone(read, named):
-    table = read("x\nED\nward\ned\n", named("x"))
-    with pytest.raises(InputError, match="'ED' and 'ed' differ only in case"):
-        table.categories("x")
-    assert table.subset(np.array([True, True, False])).categories("x").tolist() == ["ED", "ward"]
+@pytest.mark.parametrize(
+    "header", ["Event (1 = yes, 0 = no)", "level >= 1", "T1:T2", "CA 19-9", "cut = 0.5", "IL-1-beta"]
+)
+def test_other_headers_need_none(read, named, header):
+    assert read(f'"{header}"\n0\n1\n', named(header)).binary(header).tolist() == [0, 1]
+
+
+def test_categories_that_differ_in_case_alone_are_one(read, named):
+    table = read("x\ned\nED\nward\nED\n", named("x"))
+    assert table.categories("x").tolist() == ["ED", "ED", "ward", "ED"]
+    assert "read 'ed' as 'ED'" in table.decisions()[-1]
+    assert read("x\nAa\naa\n", named("x", coding={"x": {}})).categories("x").tolist() == ["Aa", "aa"]
 
 
 def test_a_patient_who_is_there_twice(read, named):
@@ -268,8 +291,7 @@ def test_a_value_coded_null_is_missing_however_it_is_read(read, named):
 @pytest.mark.parametrize(
     ("condition", "message"),
     [
-        ("x == 'ED'", "'ed' differs only in case"),
-        ("x != 'Ward'", "Did you mean 'ward'"),
+        ("x != 'wards'", "Did you mean 'ward'"),
         ("y < 60", "as 0.6"),
     ],
 )
@@ -277,5 +299,5 @@ def test_a_condition_that_must_be_a_slip_is_refused(read, named, condition, mess
     text = "x,y\nED,55%\nward,70%\ned,40%\n"
     with pytest.raises(InputError, match=message):
         read(text, named("x")).evaluate(Expression(condition))
-    assert read(text, named("x")).evaluate(Expression("x in ['ED', 'ed'] and y < 0.5")).tolist() == [0, 0, 1]
+    assert read(text, named("x")).evaluate(Expression("x == 'Ed' and y < 0.5")).tolist() == [0, 0, 1]
     assert read(text, named("x", coding={"x": {}})).evaluate(Expression("x == 'ED'")).tolist() == [1, 0, 0]

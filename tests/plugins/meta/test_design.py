@@ -47,9 +47,9 @@ def test_a_missing_column_is_named(saved):
         read(saved("study,TP,FP,TN\nA,9,2,8\n"))
 
 
-def test_a_lone_count_is_not_taken_for_an_arm(saved):
-    with pytest.raises(InputError, match="the count is missing"):
-        read(saved("study,TP,sens,spec,cases,controls\nA,21,0.84,0.90,25,60\n"))
+def test_a_lone_count_is_completed_from_its_group_size(saved):
+    data = read(saved("study,TP,sens,spec,cases,controls\nA,21,0.84,0.90,25,60\n"))
+    assert [data[cell].item() for cell in ("tp", "fp", "fn", "tn")] == [21, 6, 4, 54]
 
 
 def test_columns_can_be_named(saved):
@@ -79,7 +79,7 @@ def test_a_label_is_author_and_year(saved):
 
 def test_a_repeated_study_is_refused_unless_independent(examples, pool):
     both = examples / "data" / "infarction_markers.csv"
-    with pytest.raises(InputError, match=r"row 16, column 'study'.*'Balmelli/APACE' is also in row 2\."):
+    with pytest.raises(InputError, match=r"rows 2, .*column 'study'.*more than one row for 'Balmelli/APACE'"):
         pool(both)
     assert (
         "treated as independent" in pool(both, design={"independent": True}).analyses[0].runs[0].fit.notes[0]
@@ -88,9 +88,9 @@ def test_a_repeated_study_is_refused_unless_independent(examples, pool):
 
 def test_a_study_may_appear_once_for_each_level(markers, pool):
     assert "pairing is not modelled" in pool(markers, covariates="marker").analyses[0].runs[0].fit.notes[0]
-    with pytest.raises(InputError, match="is also in row"):
+    with pytest.raises(InputError, match="more than one row for"):
         pool(pd.concat([markers, markers[:1]]), covariates="marker")
-    with pytest.raises(InputError, match="is also in row"):
+    with pytest.raises(InputError, match="more than one row for"):
         pool(markers.assign(dose=range(24)), covariates="dose")
 
 
@@ -104,8 +104,8 @@ def test_a_table_is_rebuilt_from_rates_and_group_sizes(saved, rates):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("0.84,0.90,500,60", "more than one count"),
-        ("0.85,0.90,10,60", "no whole number"),
+        ("0.84,0.90,500,60", "More than one count"),
+        ("0.85,0.90,10,60", "No whole number"),
         ("0.84,0.90,,60", "group size is needed"),
         (",0.90,25,60", "is missing"),
         ("120,0.90,25,60", "from 0 to 1"),
@@ -202,15 +202,19 @@ def test_counts_that_contradict_their_own_row(listed):
     def notes(fp, fn):
         counts = {"A": (25, 10), "B": (fp, fn), "C": (25, 10)}
         rows = [{"study": k, "TP": 40, "FP": v[0], "FN": v[1], "TN": 100} | listed for k, v in counts.items()]
-        return estimate(design="meta_analysis", data=rows, estimators=["bivariate"]).analyses[0].notes
+        return estimate(design="meta_analysis", data=rows, estimators=["bivariate"]).cautions.query(
+            "kind == 'contradicted_counts'"
+        )
 
-    assert len(notes(25, 10)) == 1
-    assert notes(25, 20)[1].endswith("that are listed, for: B.")
+    assert notes(25, 20).caution.item().endswith("that are listed, for: B.")
+    assert notes(25, 10).empty
     with pytest.raises(InputError, match="FP and FN are swapped"):
         notes(10, 25)
 
 
-@pytest.mark.parametrize(("name", "message"), [(None, "repeat its name"), ("adams", "is also in row 1")])
+@pytest.mark.parametrize(
+    ("name", "message"), [(None, "repeat its name"), ("adams", "rows 1 and 2.*more than one row")]
+)
 def test_a_second_row_of_a_study_is_not_another_study(name, message):
     rows = [{"study": each, "TP": 40, "FP": 9, "FN": 7, "TN": 90} for each in ("Adams", name, "Brown")]
     with pytest.raises(InputError, match=message):

@@ -83,7 +83,7 @@ def test_a_missing_result_is_refused_or_left_out_with_its_patients_counted(count
 
 def test_an_unlisted_test_that_decided_verification_stops_the_analysis(coronary, rows_of):
     coronary["design"]["tests"] = ["dobutamine_echo", "stress_echo"]
-    with pytest.raises(InputError, match=r"'ct' looks like another test.*`strata`.*`ignore`"):
+    with pytest.raises(InputError, match=r"'ct' predicts verification.*`strata`.*`ignore`"):
         dxeval.estimate(**coronary)
     for option, expected in {"strata": 0.890, "ignore": 0.838}.items():
         result = dxeval.estimate(**coronary | {"design": coronary["design"] | {option: ["ct"]}})
@@ -95,7 +95,7 @@ def test_an_unlisted_test_that_decided_verification_stops_the_analysis(coronary,
 def test_a_test_whose_effects_on_verification_cancel_is_found(counted):
     agreeing, disagreeing = (5, 5, 90), (45, 45, 10)
     rows = counted({"11": agreeing, "00": agreeing, "10": disagreeing, "01": disagreeing})
-    with pytest.raises(InputError, match="'b' looks like another test"):
+    with pytest.raises(InputError, match="'b' predicts verification"):
         estimate(rows, tests="a", count="n")
 
 
@@ -103,7 +103,7 @@ def test_a_test_whose_effects_on_verification_cancel_is_found(counted):
 def test_an_unlisted_test_is_found_in_any_coding(coronary, words):
     coronary["design"]["tests"] = ["dobutamine_echo", "stress_echo"]
     coronary["data"]["ct"] = np.take(words, coronary["data"]["ct"])
-    with pytest.raises(InputError, match="'ct' looks like another test"):
+    with pytest.raises(InputError, match="'ct' predicts verification"):
         dxeval.estimate(**coronary)
 
 
@@ -117,7 +117,7 @@ def test_unverified_patients_coded_as_healthy_are_noticed(patients):
 
 def test_a_column_that_may_predict_verification_gets_a_note(counted):
     rows = counted({"11": (35, 30, 35), "10": (20, 19, 61), "01": (2, 18, 80), "00": (2, 18, 80)})
-    assert "'b' may also predict verification" in data_notes(estimate(rows, tests="a", count="n"))
+    assert "'b' predicts verification" in " ".join(estimate(rows, tests="a", count="n").cautions.caution)
 
 
 def test_harmless_columns_stop_nothing(patients):

@@ -15,8 +15,8 @@ from dxeval_paired.accuracy import OF_EACH_TEST, accuracy, bounds
 SCREENED = {"11": (40, 10, 0), "10": (20, 15, 0), "01": (5, 45, 0), "00": (0, 0, 900)}
 
 
-def notes(result):
-    return " ".join(result.analyses[0].runs[0].fit.notes)
+def cautions(result):
+    return " ".join(caution.text for caution in result.analyses[0].runs[0].fit.cautions)
 
 
 def test_one_test_gives_begg_and_greenes_estimates(analyse, rows_of):
@@ -57,7 +57,7 @@ def test_a_screen_positive_design_identifies_ratios_and_the_global_test(analyse,
     sensitivity = rows_of(result.estimates, "sensitivity")
     assert sensitivity[["estimate", "lower", "upper"]].isna().all(axis=None)
     assert "could be from 0.06" in sensitivity["note"].iloc[0]
-    assert "a −, b − (n = 900)" in notes(result)
+    assert "a −, b − (n = 900)" in cautions(result)
     assert_allclose(rows_of(result.estimates, "ppv")["estimate"], [60 / 85, 45 / 100])
     expected = {"sensitivity": 60 / 45, "false_positive_rate": 25 / 55, "lr_positive": 60 / 45 * 55 / 25}
     for name, value in expected.items():
@@ -82,7 +82,7 @@ def test_bounds_are_the_extremes_over_every_disease_status(as_counts):
 
 def test_identical_tests_are_named_and_not_told_apart(analyse):
     result = analyse({"11": (30, 8, 5), "00": (3, 60, 50)})
-    assert "a and b gave the same result in every patient" in notes(result)
+    assert "a and b gave the same result in every patient" in cautions(result)
     assert_allclose(result.tests["p_value"], 1)
 
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import dxeval
-from dxeval_paired import wald
+from dxeval_paired.lr_test import wald
 from dxeval_paired.counts import Counts
 
 STATISTICS = ["score", "wald", "log_wald", "likelihood_ratio"]

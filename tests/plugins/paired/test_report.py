@@ -6,28 +6,27 @@ import pandas as pd
 import pytest
 
 import dxeval
-from dxeval_paired import dxeval_report
+from dxeval_paired.lr_test.report import section as section_of
 
 
 def test_the_coronary_report(coronary):
-    section = dxeval_report(dxeval.estimate(**coronary).analyses[0])
+    section = section_of(dxeval.estimate(**coronary).analyses[0])
     assert "χ² = 88.7 on 4 df" in section.answer
     assert "Of 6 pairwise comparisons of likelihood ratios, 5 are significant" in section.answer
-    assert not section.cautions
     thinnest, robustness, _ = section.diagnostics
     assert "dobutamine_echo −, stress_echo −, ct −, with 96 of 921 patients verified" in thinnest
     sensitivity = robustness.rows.set_index(["Test", "Analysis"])["Sensitivity"]["dobutamine_echo"]
     assert sensitivity["Verified patients only"] == pytest.approx(576 / 618)
-    assert [reference.split()[0] for reference in section.references] == ["Begg", "Holm"]
+    assert [str(reference) for reference in section.references] == ["Begg and Greenes 1983", "Holm 1979"]
 
 
 def test_one_more_diseased_patient_is_what_a_refit_gives(analyse, rows_of):
     cells = {"1": (30, 10, 5), "0": (0, 10, 190)}
-    section = dxeval_report(analyse(cells).analyses[0])
+    section = section_of(analyse(cells).analyses[0])
     refit = rows_of(analyse(cells | {"0": (1, 10, 189)}).estimates, "sensitivity")["estimate"].item()
     shown = section.diagnostics[1].rows.set_index("Analysis")["Sensitivity"]
     assert shown["One more diseased"] == pytest.approx(refit)
-    assert "fragile" in section.cautions[0]
+    assert analyse(cells).cautions.kind.tolist() == ["fragile"]
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
@@ -43,7 +42,7 @@ def test_one_more_diseased_patient_is_what_a_refit_gives(analyse, rows_of):
 )
 def test_awkward_tables_are_told_and_drawn(analyse, cells, words):
     result = analyse(cells)
-    assert words in dxeval_report(result.analyses[0]).answer
+    assert words in section_of(result.analyses[0]).answer
     for figure in result.figures().values():
         figure.savefig(io.BytesIO(), format="svg")
 
@@ -55,8 +54,8 @@ def test_groups_are_reported_from_a_store(coronary, tmp_path):
     )
     result = dxeval.estimate(**coronary | {"estimators": [{"type": "lr_test", "draws": 200}]}, by="site")
     result.save(tmp_path / "results.nc")
-    section = dxeval_report(dxeval.load(tmp_path / "results.nc").analyses[0])
-    assert section.answer == dxeval_report(result.analyses[0]).answer
+    section = section_of(dxeval.load(tmp_path / "results.nc").analyses[0])
+    assert section.answer == section_of(result.analyses[0]).answer
     assert "B: The tests differ in accuracy (χ² = 177" in section.answer
     assert len({chart.name for chart in section.figures}) == 4
 
@@ -69,22 +68,22 @@ def test_groups_are_reported_from_a_store(coronary, tmp_path):
     ],
 )
 def test_data_that_look_cut_short_get_a_note(analyse, cells, words):
-    assert words in " ".join(analyse(cells).analyses[0].runs[0].fit.notes)
+    assert words in " ".join(analyse(cells).cautions.caution)
 
 
 def test_a_test_coded_backwards_gets_a_caution(analyse):
-    section = dxeval_report(analyse({"1": (10, 80, 0), "0": (90, 20, 0)}).analyses[0])
-    assert "a is positive more often in the healthy" in section.cautions[0]
+    result = analyse({"1": (10, 80, 0), "0": (90, 20, 0)})
+    assert "a is positive more often in the healthy" in result.cautions.caution[0]
 
 
 def test_the_words_give_the_level_and_what_was_conditioned_on(coronary):
     coronary["design"] |= {"tests": ["dobutamine_echo", "stress_echo"], "strata": ["ct"]}
-    section = dxeval_report(dxeval.estimate(**coronary, level=0.9).analyses[0])
+    section = section_of(dxeval.estimate(**coronary, level=0.9).analyses[0])
     assert "judged at the 10% level" in section.answer
     assert "conditioning on dobutamine_echo, stress_echo, ct jointly" in section.methods
 
 
 def test_an_interval_at_odds_with_its_test_is_pointed_out(analyse, coronary):
     sparse = analyse({"11": (30, 0, 0), "10": (5, 0, 0), "01": (0, 12, 0), "00": (0, 90, 0)})
-    assert "disagree" in dxeval_report(sparse.analyses[0]).tables[1].caption
-    assert "disagree" not in dxeval_report(dxeval.estimate(**coronary).analyses[0]).tables[1].caption
+    assert "disagree" in section_of(sparse.analyses[0]).tables[1].caption
+    assert "disagree" not in section_of(dxeval.estimate(**coronary).analyses[0]).tables[1].caption

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 
 import dxeval
 from dxeval import InputError
-from dxeval_paired import PairedScenario, estimator
+from dxeval_paired import PairedScenario
+from dxeval_paired.lr_test import estimator
 
 STATISTICS = ["wald", "log_wald", "score", "likelihood_ratio"]
 LOW = {2: [0.1, 0.4, 0.7], 3: [0.05, 0.25, 0.4, 0.7]}

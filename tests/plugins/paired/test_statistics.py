@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import xlogy
 
+from dxeval.stats import adjust_p
 from dxeval_paired import PairedScenario, PairedTests
 from dxeval_paired.counts import Counts, patterns
-from dxeval_paired.hypotheses import hypotheses
-from dxeval_paired.multiplicity import adjust
-from dxeval_paired.score import likelihood_ratio_statistic, score_statistic
+from dxeval_paired.lr_test.hypotheses import hypotheses
+from dxeval_paired.lr_test.score import likelihood_ratio_statistic, score_statistic
 
 STATISTICS = ["score", "wald", "log_wald", "likelihood_ratio"]
 COUNT = st.one_of(st.integers(0, 2), st.integers(0, 60))
@@ -129,4 +129,4 @@ def test_no_follow_up_is_more_significant_than_the_global_test(as_counts, table)
     ],
 )
 def test_adjustments(method, expected):
-    assert_allclose(adjust(np.array([[0.04, 0.01, np.nan, 0.03, 0.5]]), method)[0], expected)
+    assert_allclose(adjust_p(np.array([[0.04, 0.01, np.nan, 0.03, 0.5]]), method)[0], expected)

@@ -4,12 +4,12 @@ from typing import Literal
 
 import numpy as np
 
-from dxeval import Array
+from dxeval.arrays import Array
 
 Adjustment = Literal["holm", "hochberg", "bonferroni", "none"]
 
 
-def adjust(p_values: Array, method: Adjustment) -> Array:
+def adjust_p(p_values: Array, method: Adjustment) -> Array:
     """Adjust each row of (replicate, hypothesis). A NaN stays NaN, and is no member of the family."""
     if method == "none":
         return p_values

@@ -5,30 +5,18 @@ from typing import Literal
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from dxeval import Array, Hypothesis
-from dxeval_paired import wald
-from dxeval_paired.counts import Counts
-from dxeval_paired.multiplicity import Adjustment, adjust
-from dxeval_paired.score import likelihood_ratio_statistic, score_statistic
+from dxeval import Array, Hypothesis, first_reason, note_where
+from dxeval.stats import Adjustment, adjust_p
+from dxeval_paired.counts import BLIND, Counts
+from dxeval_paired.lr_test import wald
+from dxeval_paired.lr_test.score import likelihood_ratio_statistic, score_statistic
 
 Statistic = Literal["score", "wald", "log_wald", "likelihood_ratio"]
 FollowUp = Literal["moderated", "wald", "log_wald"]
 
 FOLLOW_UPS = ("equal_lr_positive", "equal_lr_negative")
-BLIND = "Nobody was verified in a pattern of results that has patients."
-
-_REASONS = np.array(
-    [
-        "",
-        BLIND,
-        "A likelihood ratio is 0, infinite or undefined.",
-        "The contrasts' covariance is singular.",
-        "The fit under the null did not converge.",
-        "The global test is undefined, so no follow-up can be significant.",
-    ],
-    dtype=object,
-)
-_UNCONVERGED, _GATE_UNDEFINED = 4, 5
+_UNCONVERGED = "The fit under the null did not converge."
+_NO_GATE = "The global test is undefined, so no follow-up can be significant."
 
 
 def hypotheses(
@@ -43,19 +31,19 @@ def hypotheses(
     df = 2 * (counts.tests - 1)
     if statistic in estimates:
         value = wald.global_statistic(*estimates[statistic])
-        note = _REASONS[np.isnan(value) * reason]
+        note = np.where(np.isnan(value), reason, "")
     else:
         fit = score_statistic if statistic == "score" else likelihood_ratio_statistic
         value = fit(counts).round(8)
-        note = _REASONS[np.isnan(value) * _UNCONVERGED]
+        note = note_where(np.isnan(value), _UNCONVERGED)
     overall = Hypothesis(value, chdtrc(df, value), df=df, note=note)
 
     z = wald.moderated_z(counts) if follow_up == "moderated" else wald.pairwise_z(*estimates[follow_up])
     p_values = 2 * ndtr(-np.abs(z))
-    alone = adjust(p_values, adjustment)
+    alone = adjust_p(p_values, adjustment)
     # No follow-up is significant at a level at which the global test is not.
     gated = np.maximum(alone, np.fmin(overall.p_value, 1)[:, None])
-    notes = _REASONS[np.where(np.isnan(z), reason[:, None], np.isnan(value)[:, None] * _GATE_UNDEFINED)]
+    notes = np.where(np.isnan(z), reason[:, None], note_where(np.isnan(value), _NO_GATE)[:, None])
 
     found = {"global": overall}
     for name, side in zip(FOLLOW_UPS, np.split(np.arange(z.shape[1]), 2), strict=True):
@@ -70,12 +58,16 @@ def hypotheses(
 
 
 def _reason(counts: Counts) -> Array:
-    """For each replicate, the index of what would leave a Wald statistic undefined."""
+    """For each replicate, what would leave a Wald statistic undefined."""
     empty = (counts.diseased @ counts.groups) * (counts.healthy @ counts.groups) == 0
-    return np.where(counts.blind.any(axis=1), 1, np.where(empty.any(axis=1), 2, 3))
+    reasons = {
+        BLIND: counts.blind.any(axis=1),
+        "A likelihood ratio is 0, infinite or undefined.": empty.any(axis=1),
+    }
+    return first_reason(reasons, otherwise="The contrasts' covariance is singular.")
 
 
 def _any_of(adjusted: Array, reason: Array) -> Hypothesis:
     """Rejects when any of a family does."""
     least = np.fmin.reduce(adjusted, axis=1)
-    return Hypothesis(np.full_like(least, np.nan), least, note=_REASONS[np.isnan(least) * reason])
+    return Hypothesis(np.full_like(least, np.nan), least, note=np.where(np.isnan(least), reason, ""))

@@ -5,20 +5,24 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import TYPE_CHECKING, ClassVar
 
-import numpy as np
 from attrs import field, frozen
 
-from dxeval import Context, Design, Draws, Estimator, Fit, validators
+from dxeval import Array, Context, Design, Draws, Estimator, Fit, Hypothesis, validators
+from dxeval.stats import Adjustment
 from dxeval_paired.accuracy import accuracy, posterior
-from dxeval_paired.counts import MAX_TESTS, Counts, pairs
-from dxeval_paired.hypotheses import FollowUp, Statistic, hypotheses
-from dxeval_paired.multiplicity import Adjustment
+from dxeval_paired.counts import MAX_TESTS, Counts
+from dxeval_paired.lr_test.hypotheses import FollowUp, Statistic, hypotheses
 from dxeval_paired.parameters import available, describe, explain, labels_of
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_NAMED_CELLS = 5
+    from dxeval import Analysis, Section
+
+_SAME_NULL = (
+    "The global test is of equal sensitivities and equal specificities, which for informative tests is the "
+    "same as equal likelihood ratios."
+)
 
 
 @frozen(kw_only=True)
@@ -71,48 +75,26 @@ class LRTest(Estimator):
             {name: describe(name, value, notes[name]) for name, value in values.items()},
             uncertainty=lambda: Draws(posterior(counts, names, draws, context.rng)),
             labels=labels_of(tests),
-            hypotheses=(
-                hypotheses(counts, self.statistic, self.pairwise_statistic, self.adjustment, equal)
-                if compared
-                else {}
-            ),
+            hypotheses=self.tests_of(counts, equal),
             compare="test" if compared else "",
-            notes=self._notes(counts, tests, data["stratum_label"].values.tolist())
-            if context.detailed
-            else (),
+            notes=[_SAME_NULL] if compared and self.statistic in ("score", "likelihood_ratio") else [],
         )
 
-    def _notes(self, counts: Counts, tests: list[str], strata: list[str]) -> list[str]:
-        notes = []
-        patients = counts.patients[0]
-        if len(blind := np.flatnonzero(counts.blind[0])):
-            labels = counts.cell_labels(tests, strata)
-            named = [f"{labels[cell]} (n = {patients[cell]:,.0f})" for cell in blind[:_NAMED_CELLS]]
-            if len(blind) > _NAMED_CELLS:
-                named.append(f"and {len(blind) - _NAMED_CELLS} more")
-            notes.append(
-                f"Nobody was verified among the patients with these results: {'; '.join(named)}. "
-                "Sensitivity, specificity and the likelihood ratios are unidentified, and have only bounds."
-            )
-        if not patients[~counts.results.any(axis=1)].any():
-            notes.append(
-                "Every patient has a positive result. If those with none were left out of the data, "
-                "sensitivity is overstated and specificity understated: add them, verified or not."
-            )
-        if counts.unverified.any() and not counts.healthy.any():
-            notes.append(
-                "Every verified patient is diseased, so the unverified are taken to be diseased too. "
-                "If an empty cell means no disease, write 0 in it."
-            )
-        for first, second in zip(*pairs(len(tests)), strict=True):
-            if not patients[counts.results[:, first] != counts.results[:, second]].any():
-                notes.append(
-                    f"{tests[first]} and {tests[second]} gave the same result in every patient, so the data "
-                    "cannot tell them apart. Check that one column is not a copy of the other."
-                )
-        if len(tests) > 1 and self.statistic in ("score", "likelihood_ratio"):
-            notes.append(
-                "The global test is of equal sensitivities and equal specificities, which for informative "
-                "tests is the same as equal likelihood ratios."
-            )
-        return notes
+    def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
+        from dxeval_paired.lr_test.appraisal import appraised
+
+        return appraised(fit, data, context.level, self.tests_of, is_wald=self.statistic.endswith("wald"))
+
+    def tests_of(self, counts: Counts, equal: Array | None = None) -> dict[str, Hypothesis]:
+        """None, for a single test."""
+        return (
+            hypotheses(counts, self.statistic, self.pairwise_statistic, self.adjustment, equal)
+            if counts.tests > 1
+            else {}
+        )
+
+    @staticmethod
+    def section(analysis: Analysis) -> Section | None:
+        from dxeval_paired.lr_test.report import section
+
+        return section(analysis)

@@ -1,0 +1,184 @@
+"""The forest plot."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from dxeval.arrays import Array
+from dxeval.reporting.frames import GUIDE, legend_below, letter_width, panels, short, wrapped
+from dxeval.reporting.numbers import format_estimate
+from dxeval.reporting.sections import Chart
+from dxeval.reporting.style import series_style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+#: In inches: the page, a letter of a text column, and the least that such columns leave for the panels.
+_PAGE, _LETTER, _PANELS = 6.5, 0.056, 1.9
+# A marker on the edge is drawn whole, and takes no room in the layout.
+_MARKER: dict[str, Any] = {"linestyle": "none", "clip_on": False, "in_layout": False}
+
+
+@frozen(eq=False)
+class ForestPanel:
+    """One panel of a forest plot.
+
+    Parameters
+    ----------
+    rows
+        `label`, `estimate`, `lower` and `upper`. With `series`, each has its own style and is in the legend.
+    axis
+        What the values are.
+    null
+        The value that means no effect.
+    log
+        Whether the scale is logarithmic. An arrow then marks a limit of 0 or infinity.
+    """
+
+    rows: pd.DataFrame
+    axis: str
+    null: float | None = None
+    log: bool = False
+    limits: tuple[float, float] | None = None
+    title: str = ""
+
+
+def forest(
+    name: str,
+    caption: str,
+    shown: Sequence[ForestPanel],
+    across: int = 1,
+    columns: Mapping[str, Sequence[str]] | None = None,
+) -> Chart:
+    """Panels side by side share their rows. One that stands alone has its numbers beside it.
+
+    `columns` are text, by heading, to stand in place of the labels of one row of panels.
+    """
+    strips = [shown[start : start + across] for start in range(0, len(shown), across)]
+    labels = [
+        list(dict.fromkeys(label for panel in strip for label in panel.rows["label"])) for strip in strips
+    ]
+    series = list(dict.fromkeys(each for panel in shown for each in panel.rows.get("series", ())))
+    lines = max(wrapped(label, 32).count("\n") + 1 for strip in labels for label in strip)
+    marks = max(panel.rows["label"].value_counts().max() for panel in shown if len(panel.rows))
+    step = 0.15 if columns else max(0.12 + 0.15 * lines, 0.12 + 0.12 * marks)
+
+    def draw(figure: Figure) -> None:
+        if columns:
+            drawn = _beside_text(figure, columns, len(shown))
+        else:
+            heights = [2 + len(strip) for strip in labels]
+            drawn = panels(
+                figure, len(shown), across, sharey="row", height_ratios=heights, gridspec_kw={"wspace": 0.08}
+            )
+        for position, (axes, panel) in enumerate(zip(drawn, shown, strict=True)):
+            own = labels[position // across]
+            _draw_panel(axes, panel, own, series)
+            if not columns:
+                axes.set_yticks(range(len(own)), [wrapped(label, 32) for label in own])
+                axes.set_ylim(len(own) - 0.4, -0.6)
+                axes.tick_params(axis="y", length=0, pad=8)
+            if across == 1 and marks == 1 and not columns:
+                _numbers_beside(axes, panel.rows)
+        if len(series) > 1 and marks > 1:
+            legend_below(
+                figure, {each: series_style(series.index(each)) | {"linestyle": "none"} for each in series}
+            )
+
+    return Chart(name, caption, draw, (_PAGE, sum(0.85 + step * len(strip) for strip in labels)))
+
+
+def _draw_panel(axes: Axes, panel: ForestPanel, labels: list[str], series: list[str]) -> None:
+    rows = panel.rows if "series" in panel.rows else panel.rows.assign(series="")
+    axes.set(xlabel=panel.axis, title=panel.title)
+    if panel.log:
+        _log_axis(axes, rows[["estimate", "lower", "upper"]].to_numpy(float).ravel())
+    else:
+        axes.locator_params(axis="x", nbins=4)
+    if panel.limits:
+        axes.set_xlim(panel.limits)
+    if panel.null is not None:
+        axes.axvline(panel.null, **GUIDE)
+    left, right = axes.get_xlim() if panel.log or panel.limits else (-np.inf, np.inf)
+    # Marks that share a row are spread over it.
+    sharing = rows.groupby("label", sort=False)
+    offset = 0.6 * ((sharing.cumcount() + 0.5) / sharing["label"].transform("size") - 0.5)
+    rows = rows.assign(place=rows["label"].map({label: row for row, label in enumerate(labels)}) + offset)
+    for name, own in rows.groupby("series", sort=False):
+        style = series_style(series.index(name) if name in series else 0) | _MARKER
+        estimate, lower, upper, place = own[["estimate", "lower", "upper", "place"]].to_numpy(float).T
+        axes.hlines(
+            place, lower.clip(left, right), upper.clip(left, right), color=style["color"], linewidth=1.1
+        )
+        inside = (left <= estimate) & (estimate <= right)
+        axes.plot(estimate[inside], place[inside], **style, markersize=3.5 if len(labels) > 8 else 4.5)
+        for edge, beyond, marker in ((left, lower < left, "<"), (right, upper > right, ">")):
+            if beyond.any():
+                arrow: dict[str, Any] = style | {"marker": marker}
+                axes.plot(np.full(beyond.sum(), edge), place[beyond], **arrow)
+    if rows[["estimate", "lower"]].isna().all(axis=None):
+        box = {"facecolor": "white", "edgecolor": "none"}
+        axes.text(0.5, 0.5, "Not estimable", ha="center", va="center", transform=axes.transAxes, bbox=box)
+
+
+def _log_axis(axes: Axes, values: Array) -> None:
+    """It takes in 1 and every finite value, with the finest round ticks for which there is room."""
+    logs = np.log10([1, *values[np.isfinite(values) & (values > 0)]])
+    margin = (0.3 if np.isinf(values).any() or (values == 0).any() else 0.1) * max(np.ptp(logs), 0.5)
+    low, high = 10 ** (logs.min() - margin), 10 ** (logs.max() + margin)
+    for steps in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+        ticks = [
+            tick for power in range(-12, 13) for step in steps if low <= (tick := step * 10.0**power) <= high
+        ]
+        if len(ticks) <= 5:
+            break
+    ticks = ticks[:: len(ticks) // 6 + 1]
+    axes.set(xscale="log", xlim=(low, high))
+    axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.minorticks_off()
+
+
+def _numbers_beside(axes: Axes, rows: pd.DataFrame) -> None:
+    beside = axes.secondary_yaxis("right")
+    beside.set_ticks(
+        range(len(rows)), [format_estimate(*row) for row in rows[["estimate", "lower", "upper"]].to_numpy()]
+    )
+    beside.spines["right"].set_visible(False)
+    beside.tick_params(length=0)
+
+
+def _beside_text(figure: Figure, columns: Mapping[str, Sequence[str]], count: int) -> list[Axes]:
+    """Draws the text columns, of which the first is cut to fit, and gives the panels to their right."""
+    widths = [
+        2 + max(sum(map(letter_width, cell)) for cell in (f"{heading}  ", *cells))
+        for heading, cells in columns.items()
+    ]
+    widths[0] = max(min(widths[0], (_PAGE - _PANELS) / _LETTER - sum(widths[1:])), 14)
+    inches = _LETTER * sum(widths)
+    table, *drawn = figure.subplots(
+        1, 1 + count, width_ratios=[inches, *[max(_PAGE - inches, 1) / count] * count], sharey=True
+    )
+    text: dict[str, Any] = {
+        "transform": table.get_yaxis_transform(),
+        "va": "center",
+        "fontsize": 7,
+        "in_layout": False,
+    }
+    for position, (end, (heading, cells)) in enumerate(zip(accumulate(widths), columns.items(), strict=True)):
+        x, side = (end / sum(widths), "right") if position else (0, "left")
+        table.text(x, -1.1, heading, ha=side, fontweight="bold", **text)
+        for row, cell in enumerate(cells):
+            table.text(x, row, cell if position else short(cell, int(widths[0]) - 1), ha=side, **text)
+    table.set(ylim=(len(cells) - 0.4, -1.7), yticks=[])
+    table.set_axis_off()
+    for axes in drawn:
+        axes.spines["left"].set_visible(False)
+        axes.tick_params(labelsize=7)
+    return drawn

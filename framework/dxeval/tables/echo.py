@@ -1,0 +1,76 @@
+"""What was decided in reading a table, said back, so that a user can see a wrong reading."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from dxeval.arrays import Array
+from dxeval.tables.contents import Contents
+from dxeval.tables.selection import Selection
+from dxeval.tables.spellings import spell
+from dxeval.text import counted, listed, quoted
+
+_MOST_NAMED, _MOST_NUMBERED, _MOST_CATEGORIES = 30, 10, 6
+
+
+def omissions(contents: Contents, omitted: Mapping[str, Array]) -> Iterator[str]:
+    """The rows left out, by name where the design gives them one."""
+    names = (
+        dict(zip(contents.lines.tolist(), contents.row_names[1].stored, strict=True))
+        if contents.row_names
+        else {}
+    )
+    for reason, lines in omitted.items():
+        if names.get(lines[0]):
+            which = listed(dict.fromkeys(names[line] for line in lines.tolist()), _MOST_NAMED)
+        else:
+            which = f"{'row' if len(lines) == 1 else 'rows'} {listed(lines, _MOST_NUMBERED)}"
+        yield f"Left out ({reason}): {which}."
+
+
+def readings(columns: Sequence[Selection]) -> Iterator[str]:
+    """Each used column's role, coding and range."""
+    if columns:
+        yield f"Columns read: {'; '.join(f'{_role(column)}, {_content(column)}' for column in columns)}."
+    for column in columns:
+        if (
+            column.contents.used[column.position] == "categories"
+            and not column.as_it_stands
+            and not column.cells.numeric
+        ):
+            cells = column.cells
+            if (merged := cells.categories != cells.labels).any():
+                pairs = (
+                    f"{quoted(a)} as {quoted(b)}"
+                    for a, b in zip(cells.labels[merged], cells.categories[merged], strict=True)
+                )
+                yield (
+                    f"In {quoted(column.header)}, letter case was ignored, which read {listed(pairs)}. "
+                    "An empty `coding` for the column keeps them apart."
+                )
+
+
+def _role(column: Selection) -> str:
+    roles = [name for name, position in column.contents.found.items() if position == column.position]
+    renamed = roles and roles[0].casefold() != column.header.casefold()
+    return f"{quoted(column.header)} as {roles[0]}" if renamed else quoted(column.header)
+
+
+def _content(column: Selection) -> str:
+    reading, cells = column.contents.used[column.position], column.cells.shown
+    if reading == "binary":
+        ones = column.rows[column.flags()[0] == 1]
+        spelt = f" ({quoted(text)})" if len(ones) and (text := cells.text_at(ones[0])) != "1" else ""
+        return f"1{spelt} in {counted(len(ones), 'row')}"
+    if reading == "numbers":
+        numbers = column.unchecked_numbers(counts=column.position in column.contents.additive)
+        least, most = (
+            spell(float(f"{extreme(numbers):.6g}")) for extreme in (np.fmin.reduce, np.fmax.reduce)
+        )
+        return f"{least} to {most}" if least != most else least or "empty"
+    labels = cells.categories[cells.frequencies(column.rows) > 0]
+    distinct = sorted(set(labels) - {""})
+    # Values that do not repeat may name patients.
+    if 0 < len(distinct) <= min(_MOST_CATEGORIES, len(column.rows) / 2):
+        return listed(map(quoted, distinct))
+    return counted(len(distinct), "value")

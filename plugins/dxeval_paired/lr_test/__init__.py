@@ -1,0 +1,1 @@
+"""Accuracy corrected for verification, and the global test of likelihood ratios."""

@@ -1,0 +1,43 @@
+"""What the report needs of one fit."""
+
+from functools import cached_property
+
+import pandas as pd
+from attrs import frozen
+
+from dxeval.reporting import Findings
+from dxeval_paired.counts import Counts
+from dxeval_paired.lr_test.appraisal import SHOWN
+
+#: For each likelihood ratio: the estimand that compares two tests, and the hypothesis of no difference.
+RATIOS = {
+    "LR+": ("relative_lr_positive", "equal_lr_positive"),
+    "LR−": ("relative_lr_negative", "equal_lr_negative"),
+}
+
+
+@frozen(eq=False)
+class PairedFindings(Findings):
+    @cached_property
+    def counts(self) -> Counts:
+        return Counts.of(self.data)
+
+    @property
+    def names(self) -> list[str]:
+        return self.data["test_label"].values.tolist()
+
+    @property
+    def lead(self) -> str:
+        return f"{self.group}: " if self.group else ""
+
+    @property
+    def identified(self) -> bool:
+        return not self.counts.blind.any()
+
+    @property
+    def partial(self) -> bool:
+        return bool(self.counts.unverified.any())
+
+    def version(self, name: str) -> pd.DataFrame:
+        """One of the details, with a row for each test and a column for each measure."""
+        return pd.DataFrame(self.fit.details[name].T, self.names, SHOWN)
