@@ -5,8 +5,8 @@ from attrs import frozen
 from dxeval import Array
 from dxeval_trials.dual import EVERYONE, Dual
 from dxeval_trials.gestimation import MEANS
+from dxeval_trials.regressors import Columns
 from dxeval_trials.stack import Stack
-from dxeval_trials.terms import Columns
 
 
 def complied(columns: Columns) -> Array:

@@ -8,9 +8,7 @@ import numpy as np
 from attrs import field, frozen
 
 from dxeval import Array
-
-#: Log odds beyond which a probability is exactly 0 or 1, so that separation has one answer.
-CERTAIN = 16.0
+from dxeval.stats import CERTAIN_LOG_ODDS
 
 
 @frozen(eq=False)
@@ -54,7 +52,7 @@ class Dual:
         value = np.exp(self.value)
         return Dual(value, self._scaled(value))
 
-    def expit(self, certain: float = CERTAIN) -> Dual:
+    def expit(self, certain: float = CERTAIN_LOG_ODDS) -> Dual:
         value = np.where(np.abs(self.value) < certain, 1 / (1 + np.exp(-self.value)), self.value > 0)
         return Dual(value, self._scaled(value * (1 - value)) if self.slopes else {})
 

@@ -20,14 +20,15 @@ from dxeval import (
     unpack_covariates,
     validators,
 )
+from dxeval.stats import Resampling
 from dxeval_trials.arms import Arms, complied
 from dxeval_trials.designs import DiscordantTrial, Trial, TwoArmTrial
 from dxeval_trials.gestimation import observation_weight
-from dxeval_trials.inference import Problem, infer
+from dxeval_trials.inference import Equations, infer
 from dxeval_trials.models import MODELS, Models, check_roles
-from dxeval_trials.rows import Resampling, Rows, Sample, is_binary, tabulate
+from dxeval_trials.regressors import ROLES, Columns, Regressors
+from dxeval_trials.rows import Tabulation, WeightedRows, is_binary, tabulate
 from dxeval_trials.stack import Stack
-from dxeval_trials.terms import ROLES, Columns, Terms
 
 _FEW_EVENTS = 20
 _WEIGHT = "Give the estimator `missing_outcomes: weight` to weight the others by their chance of having one."
@@ -140,7 +141,7 @@ class TrialEstimator(Estimator):
                 "them out with `where`."
             )
 
-    def _samples(self, data: xr.Dataset, linear: bool = True) -> Iterator[Sample]:
+    def _samples(self, data: xr.Dataset, linear: bool = True) -> Iterator[Tabulation]:
         """Replicates share their rows, unless covariates or single outcomes give each its own."""
         columns, outcome = self._columns(data), data["outcome"].values
         if linear and columns.keys() <= set(ROLES):
@@ -150,12 +151,12 @@ class TrialEstimator(Estimator):
             alone = slice(member, member + 1)
             yield tabulate({name: values[alone] for name, values in columns.items()}, outcome[alone], linear)
 
-    def _missing_model(self, models: Models, rows: Rows, arm: str) -> Terms | None:
+    def _missing_model(self, models: Models, rows: WeightedRows, arm: str) -> Regressors | None:
         if rows.observed.all():
             return None
         return models.missing({r: not np.isnan(rows[r]).any() for r in ROLES if r in rows.columns}, arm)
 
-    def problem(self, sample: Sample) -> Problem:
+    def equations(self, sample: Tabulation) -> Equations:
         """The equations to solve for these rows."""
         raise NotImplementedError
 
@@ -175,7 +176,7 @@ class TrialEstimator(Estimator):
     def fit(self, data: xr.Dataset, context: Context) -> Fit:
         try:
             self._check_options(data)
-            problems = [self.problem(sample) for sample in self._samples(data)]
+            problems = [self.equations(sample) for sample in self._samples(data)]
         except InputError as error:
             # Simulated data has met no `check`.
             raise FitError(str(error)) from None
@@ -197,14 +198,14 @@ class _ByArm(TrialEstimator):
         if self.missing_model:
             Models(next(self._samples(data)).rows.columns, self.formulas()).check()
 
-    def problem(self, sample: Sample) -> Problem:
+    def equations(self, sample: Tabulation) -> Equations:
         arm = "assigned_test" if "assigned_test" in sample.rows.columns else "assigned_treatment"
         missing = self._missing_model(Models(sample.rows.columns, self.formulas()), sample.rows, arm)
 
         def walk(stack: Stack) -> None:
             Arms(self.compliers_only)(stack, observation_weight(stack, missing))
 
-        return Problem(sample, walk)
+        return Equations(sample, walk)
 
 
 @frozen(kw_only=True)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from dxeval import format_estimate, series_style
 from dxeval_trials.flow import arms_of, steps_of
-from dxeval_trials.terms import Columns
+from dxeval_trials.regressors import Columns
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ import xarray as xr
 from attrs import frozen
 
 from dxeval import Array
-from dxeval_trials.terms import ROLES, Columns
+from dxeval_trials.regressors import ROLES, Columns
 
 STATES = ("No disease", "Disease", "Disease unknown")
 

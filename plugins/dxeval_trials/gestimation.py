@@ -13,10 +13,11 @@ from attrs import frozen
 from scipy.special import chdtrc
 
 from dxeval import Array
-from dxeval_trials.dual import CERTAIN, EVERYONE, Dual
-from dxeval_trials.solvers import additive_blip, free_directions, gram, multiplicative_blip
+from dxeval.stats import CERTAIN_LOG_ODDS, gram
+from dxeval_trials.dual import EVERYONE, Dual
+from dxeval_trials.regressors import ROLES, Regressors, factorial
+from dxeval_trials.solvers import additive_blip, free_directions, multiplicative_blip
 from dxeval_trials.stack import Stack
-from dxeval_trials.terms import ROLES, Terms, factorial
 
 Link = Literal["identity", "log"]
 
@@ -31,9 +32,9 @@ class Stage:
     """One decision, `test` or `treatment`, and its three models."""
 
     name: str
-    blip: Terms
-    propensity: Terms
-    outcome: Terms
+    blip: Regressors
+    propensity: Regressors
+    outcome: Regressors
 
     @property
     def action(self) -> str:
@@ -48,7 +49,7 @@ class Stage:
         return [name for name in ROLES if name in self.blip.columns]
 
 
-def observation_weight(stack: Stack, terms: Terms | None) -> Dual:
+def observation_weight(stack: Stack, terms: Regressors | None) -> Dual:
     """One over the chance of having an outcome, and 0 for those without."""
     if terms is None:
         return EVERYONE
@@ -56,7 +57,7 @@ def observation_weight(stack: Stack, terms: Terms | None) -> Dual:
     log_odds = stack.log_odds("missing_model", terms, observed, EVERYONE)
     if stack.solving:
         stack.fail(
-            (stack.rows.count * (log_odds.value <= -CERTAIN)).max(axis=1) > 1e-6,
+            (stack.rows.count * (log_odds.value <= -CERTAIN_LOG_ODDS)).max(axis=1) > 1e-6,
             "Every outcome is missing for some kind of patient, so nobody can stand in for them. "
             "Give a simpler missing_model.",
         )
@@ -165,7 +166,7 @@ class TwoArm:
 
     treatment: Stage
     test: Stage | None
-    result: Terms
+    result: Regressors
     link: Link = "identity"
 
     def __call__(self, stack: Stack, weight: Dual) -> None:

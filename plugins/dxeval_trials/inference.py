@@ -8,9 +8,10 @@ from attrs import Factory, evolve, frozen
 from scipy.special import stdtr
 
 from dxeval import Array, Covariance, Draws, Fit, Hypothesis, Parameter
+from dxeval.stats import Resampling
 from dxeval_trials.estimands import LABELS, answers, contrasts
 from dxeval_trials.gestimation import MEANS
-from dxeval_trials.rows import Resampling, Sample
+from dxeval_trials.rows import Tabulation
 from dxeval_trials.stack import Stack, Walk, sandwich, solve_all
 
 _DIFFERENCE = dict(zip(MEANS, (-1.0, 1.0), strict=True))
@@ -31,10 +32,10 @@ class Listed:
 
 
 @frozen(eq=False)
-class Problem:
+class Equations:
     """Some replicates that share their rows, and the equations to solve for them."""
 
-    sample: Sample
+    sample: Tabulation
     walk: Walk
     listed: Mapping[str, Listed] = Factory(dict)
 
@@ -112,7 +113,7 @@ def _joined(parts: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
 
 
 def infer(
-    problems: Sequence[Problem],
+    problems: Sequence[Equations],
     resamples: int | None,
     method: Resampling,
     rng: np.random.Generator,

@@ -9,19 +9,19 @@ import numpy as np
 from attrs import evolve, frozen
 from scipy.special import expit, log_expit
 
-from dxeval import Array, newton, solve
+from dxeval import Array
+from dxeval.stats import damped, gram, newton, solve
 from dxeval_trials.dual import EVERYONE, Dual
 from dxeval_trials.models import Models
-from dxeval_trials.rows import Rows, is_binary
-from dxeval_trials.solvers import gram
+from dxeval_trials.regressors import CONSTANT, Regressors, factorial
+from dxeval_trials.rows import WeightedRows, is_binary
 from dxeval_trials.stack import Stack
-from dxeval_trials.terms import CONSTANT, Terms, factorial
 
 _EM_STEPS = 4
 #: A log odds ratio beyond this is on its way to infinity.
 _EDGE = 12.0
 #: The mixture's logistic models, with the column that says what was assigned and the one that must match it.
-Compliance = Mapping[str, tuple[Terms, str, str]]
+Compliance = Mapping[str, tuple[Regressors, str, str]]
 
 
 @frozen(eq=False)
@@ -38,9 +38,9 @@ class Mixture:
         Likewise for the covariates, which are each model's last terms.
     """
 
-    prevalence: Terms
+    prevalence: Regressors
     compliance: Compliance
-    outcome: Terms
+    outcome: Regressors
     accuracy: Array
     accuracy_variance: Array
     normal: tuple[float, float] | None
@@ -105,18 +105,19 @@ class Mixture:
                 at = Stack(piece, False, unpacked(free, members), imputed=self.blocks)
                 parts.append((self._expect(at, piece), at.scores(), at.jacobian()))
             likelihood, scores, jacobian = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
-            return likelihood, scores[:, fixed:], _damped(-jacobian[:, fixed:, fixed:], scores[:, fixed:])
+            gradient = scores[:, fixed:]
+            return likelihood, gradient, damped(-jacobian[:, fixed:, fixed:], gradient, flat=1e-11)
 
         start = np.concatenate(list(step.coefficients.values()), axis=1)[:, fixed:]
         found = newton(evaluate, start, 1e-9)
         stack.fail(~found.converged, "The mixture for disease status did not converge.")
         stack.coefficients |= unpacked(found.coefficients, np.arange(batch))
 
-    def _expect(self, stack: Stack, rows: Rows, weighted: Rows | None = None) -> Array:
+    def _expect(self, stack: Stack, rows: WeightedRows, weighted: WeightedRows | None = None) -> Array:
         """Weigh `rows` in both states, after an M step on `weighted` if solving. Gives the log likelihood."""
         stack.rows = both = weighted or rows.in_both_states()
 
-        def bernoulli(block: str, terms: Terms, response: Array, weight: Dual = EVERYONE) -> Array:
+        def bernoulli(block: str, terms: Regressors, response: Array, weight: Dual = EVERYONE) -> Array:
             # The scores must be the likelihood's own gradient, even next to 0 and 1.
             log_odds = stack.log_odds(block, terms, response, weight, certain=np.inf).value
             return weight.value * log_expit((2 * response - 1) * log_odds)
@@ -167,7 +168,7 @@ class Mixture:
         return -rows.observed * (z.value**2 / 2 + log_sd.value)
 
 
-def mixture_for(rows: Rows, models: Models, accuracy: Array, accuracy_variance: Array) -> Mixture:
+def mixture_for(rows: WeightedRows, models: Models, accuracy: Array, accuracy_variance: Array) -> Mixture:
     """The mixture for either design. Each stage has its own compliance model."""
     covariates, stages = models.covariates, {"treatment": "assigned_treatment"}
     if "assigned_test" in rows.columns:
@@ -184,7 +185,7 @@ def mixture_for(rows: Rows, models: Models, accuracy: Array, accuracy_variance: 
     return Mixture(CONSTANT + covariates, compliance, outcome, accuracy, accuracy_variance, normal, units)
 
 
-def _weigh(stack: Stack, rows: Rows, density: Array) -> Array:
+def _weigh(stack: Stack, rows: WeightedRows, density: Array) -> Array:
     """Bayes' rule. A patient whose disease status is known keeps it."""
     healthy, diseased = np.split(density, 2, axis=1)
     healthy = np.where(rows["disease"] == 1, -np.inf, healthy)
@@ -193,10 +194,3 @@ def _weigh(stack: Stack, rows: Rows, density: Array) -> Array:
     count = np.concatenate([rows.count * (1 - posterior), rows.count * posterior], axis=1)
     stack.rows = evolve(stack.rows, count=count)
     return np.vecdot(rows.count, np.logaddexp(healthy, diseased))
-
-
-def _damped(information: Array, gradient: Array) -> Array:
-    """A positive definite stand-in, whose steps are too short to leap to where the likelihood is flat."""
-    values, vectors = np.linalg.eigh(np.nan_to_num(information, posinf=0, neginf=0))
-    floor = np.abs(np.nan_to_num(gradient))[:, :, None] / 2 + 1e-11
-    return (vectors * np.abs(values)[:, None]) @ vectors.mT + floor * np.eye(gradient.shape[1])

@@ -7,9 +7,18 @@ import numpy as np
 from attrs import frozen
 
 from dxeval import Formula, InputError
+from dxeval.stats import gram, sweep_inverse
 from dxeval_trials.gestimation import Discordant, Link, Stage, TwoArm
-from dxeval_trials.solvers import gram, invert
-from dxeval_trials.terms import CONSTANT, ROLES, Columns, Terms, column, covariate, factorial, from_formula
+from dxeval_trials.regressors import (
+    CONSTANT,
+    ROLES,
+    Columns,
+    Regressors,
+    column,
+    covariate,
+    factorial,
+    from_formula,
+)
 
 _RESULTS = ("disease", "result_test0", "result_test1", "assigned_treatment")
 #: The design's columns that each model may use. The others come later, or break the standardisation.
@@ -45,12 +54,12 @@ class Models:
     covariate_names: tuple[str, ...] = ()
 
     @cached_property
-    def as_given(self) -> Terms:
+    def as_given(self) -> Regressors:
         """An intercept and X, in the user's units."""
         parts = [covariate(name, self.columns[name]) for name in self.covariate_names]
         if "covariate_terms" in self.formulas:
             parts.append(from_formula(self.formulas["covariate_terms"], self.columns).without_intercept())
-        terms = reduce(Terms.__add__, parts, CONSTANT)
+        terms = reduce(Regressors.__add__, parts, CONSTANT)
         if len(terms.names) - 1 > _MAX_COVARIATE_TERMS:
             raise InputError(
                 f"The covariates make {len(terms.names) - 1} terms; the limit is {_MAX_COVARIATE_TERMS}."
@@ -58,12 +67,12 @@ class Models:
         return terms
 
     @cached_property
-    def covariates(self) -> Terms:
+    def covariates(self) -> Regressors:
         """X, standardised and without an intercept."""
         terms = self.as_given
         return (terms if terms is CONSTANT else terms.standardised(self.columns)).without_intercept()
 
-    def _given(self, model: str, default: Terms) -> Terms:
+    def _given(self, model: str, default: Regressors) -> Regressors:
         if model not in self.formulas:
             return default
         terms = from_formula(self.formulas[model], self.columns)
@@ -72,7 +81,7 @@ class Models:
         plain = model.endswith("blip") or terms.columns <= set(ROLES)
         return terms if plain else terms.standardised(self.columns)
 
-    def _stage(self, name: str, modifiers: Terms, propensity: Terms) -> Stage:
+    def _stage(self, name: str, modifiers: Regressors, propensity: Regressors) -> Stage:
         blip = self._given(f"{name}_blip", modifiers)
         outcome = modifiers + self.covariates
         if blip is not modifiers:
@@ -102,11 +111,11 @@ class Models:
         propensity = factorial("disease", "assigned_treatment")
         return Discordant(self._stage("treatment", factorial("disease"), propensity), link)
 
-    def missing(self, complete: Mapping[str, bool], arm: str) -> Terms:
+    def missing(self, complete: Mapping[str, bool], arm: str) -> Regressors:
         """Who has an outcome, given those of the design's columns that are `complete`."""
         crossed = [name for name in ("disease", arm, "received_treatment") if complete.get(name)]
         others = [name for name in ("test_result", "result_test0", "result_test1") if complete.get(name)]
-        default = reduce(Terms.__add__, map(column, others), factorial(*crossed))
+        default = reduce(Regressors.__add__, map(column, others), factorial(*crossed))
         return self._given("missing_model", default + self.covariates)
 
     def check(self) -> None:
@@ -118,7 +127,7 @@ class Models:
                 models[model] = terms
         for model, terms in sorted(models.items()):
             matrix = terms.at(self.columns)
-            dropped = invert(gram(matrix, np.ones((1, matrix.shape[1])), matrix))[1][0]
+            dropped = sweep_inverse(gram(matrix, np.ones((1, matrix.shape[1])), matrix))[1][0]
             names = np.array(terms.names, object)[dropped]
             if collinear := [name for name in names if not set(name.split(":")) <= set(ROLES)]:
                 raise InputError(

@@ -7,23 +7,22 @@ patients' own fit and sandwich. Replicates and resamples share the rows and diff
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from attrs import evolve, field, frozen
 
 from dxeval import Array
-from dxeval_trials.terms import Columns, Terms
-
-Resampling = Literal["dirichlet", "multinomial"]
+from dxeval.stats import Resampling, bootstrap_weights
+from dxeval_trials.regressors import Columns, Regressors
 
 #: Numbers in one working array: few enough for the processor's cache, enough to hide NumPy's overhead.
 PIECE = 2**16
 
 
 @frozen(eq=False)
-class Rows:
+class WeightedRows:
     """`columns` and `observed` are shaped (rows,), and the others (batch, rows). A missing outcome is 0."""
 
     columns: Columns
@@ -39,7 +38,7 @@ class Rows:
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]
 
-    def matrix(self, terms: Terms, **fixed: float) -> Array:
+    def matrix(self, terms: Regressors, **fixed: float) -> Array:
         """The model matrix, had the columns in `fixed` those values. Large ones are not kept."""
         fixed = {name: value for name, value in fixed.items() if name in terms.columns}
         key = (terms, *fixed.items())
@@ -50,12 +49,12 @@ class Rows:
             self._kept[key] = matrix
         return matrix
 
-    def members(self, index: Array) -> Rows:
+    def members(self, index: Array) -> WeightedRows:
         return evolve(
             self, count=self.count[index], outcome=self.outcome[index], variance=self.variance[index]
         )
 
-    def pieces(self) -> Iterator[Rows]:
+    def pieces(self) -> Iterator[WeightedRows]:
         """The rows, few enough at a time that memory does not grow with the trial."""
         if len(self) <= PIECE // 2:
             yield self
@@ -64,29 +63,29 @@ class Rows:
             part = slice(start, start + PIECE // 2)
             columns = {name: values[part] for name, values in self.columns.items()}
             count, outcome, variance = (v[:, part] for v in (self.count, self.outcome, self.variance))
-            yield Rows(columns, self.observed[part], count, outcome, variance)
+            yield WeightedRows(columns, self.observed[part], count, outcome, variance)
 
-    def in_both_states(self) -> Rows:
+    def in_both_states(self) -> WeightedRows:
         """Every row as if healthy, then every row as if diseased."""
         if "both" not in self._kept:
             columns = {name: np.tile(values, 2) for name, values in self.columns.items()}
             self._kept["both"] = columns | {"disease": np.repeat([0.0, 1.0], len(self))}, {}
         columns, kept = self._kept["both"]
         count, outcome, variance = (np.tile(v, 2) for v in (self.count, self.outcome, self.variance))
-        return Rows(columns, np.tile(self.observed, 2), count, outcome, variance, kept)
+        return WeightedRows(columns, np.tile(self.observed, 2), count, outcome, variance, kept)
 
 
 @frozen(eq=False)
-class Sample:
+class Tabulation:
     """A batch of trials as rows, with each patient's row and outcome, which resampling needs."""
 
-    rows: Rows
+    rows: WeightedRows
     row_of: Array
     outcome: Array
 
     def resampled(
         self, member: int, resamples: int, method: Resampling, rng: np.random.Generator
-    ) -> Iterator[Rows]:
+    ) -> Iterator[WeightedRows]:
         """Bootstrap resamples of one trial, in batches."""
         rows = self.rows.members(np.array([member]))
         step = max(1, PIECE // len(rows))
@@ -95,7 +94,8 @@ class Sample:
             if rows.variance.any():
                 count, outcome = self._reweighted_patients(member, size, method, rng)
             else:
-                count, outcome = _weights(rows.count[0], size, method, rng), rows.outcome.repeat(size, axis=0)
+                count = bootstrap_weights(rows.count[0], size, method, rng)
+                outcome = rows.outcome.repeat(size, axis=0)
             yield evolve(rows, count=count, outcome=outcome, variance=np.zeros_like(count))
 
     def _reweighted_patients(
@@ -105,31 +105,20 @@ class Sample:
         outcome = self.outcome[member, order]
         occupied, starts = np.unique(self.row_of[member, order], return_index=True)
         count, total = np.zeros((2, size, len(self.rows)))
-        step, n = max(1, PIECE // len(order)), len(order)
+        step = max(1, PIECE // len(order))
         for start in range(0, size, step):
-            shape = (min(step, size - start), n)
-            if method == "dirichlet":
-                weights = rng.standard_exponential(shape)
-            else:
-                weights = np.array([np.bincount(d, minlength=n) for d in rng.integers(n, size=shape)], float)
+            weights = bootstrap_weights(len(order), min(step, size - start), method, rng)
             count[start : start + step, occupied] = np.add.reduceat(weights, starts, axis=1)
             weights *= outcome
             total[start : start + step, occupied] = np.add.reduceat(weights, starts, axis=1)
         return count, _mean(total, count)
 
 
-def _weights(count: Array, size: int, method: Resampling, rng: np.random.Generator) -> Array:
-    """The summed weights of rows of identical patients. No estimate depends on the weights' total."""
-    if method == "dirichlet":
-        return rng.standard_gamma(count, (size, len(count)))
-    return rng.multinomial(round(count.sum()), count / count.sum(), size).astype(float)
-
-
 def _mean(total: Array, count: Array) -> Array:
     return np.divide(total, count, out=np.zeros_like(total), where=count > 0)
 
 
-def tabulate(columns: Columns, outcome: Array, linear: bool = True) -> Sample:
+def tabulate(columns: Columns, outcome: Array, linear: bool = True) -> Tabulation:
     """Merge patients, shaped (batch, patients), into rows. Unless `linear`, only those of equal outcome."""
     observed = ~np.isnan(outcome)
     outcome = outcome if observed.all() else np.where(observed, outcome, 0.0)
@@ -152,7 +141,9 @@ def tabulate(columns: Columns, outcome: Array, linear: bool = True) -> Sample:
     kept = {
         name: values.astype(float) if values.dtype.kind in "bi" else values for name, values in kept.items()
     }
-    return Sample(Rows(kept, observed.ravel()[first].astype(float), count, mean, variance), row_of, outcome)
+    return Tabulation(
+        WeightedRows(kept, observed.ravel()[first].astype(float), count, mean, variance), row_of, outcome
+    )
 
 
 def is_binary(outcome: Array) -> bool:

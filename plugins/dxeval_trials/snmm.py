@@ -9,15 +9,16 @@ from attrs import field, frozen
 from scipy.special import logit
 
 from dxeval import Array, Design, Fit, InputError, validators
-from dxeval_trials.dual import CERTAIN, EVERYONE
+from dxeval.stats import CERTAIN_LOG_ODDS
+from dxeval_trials.dual import EVERYONE
 from dxeval_trials.estimators import TrialEstimator, patients
 from dxeval_trials.gestimation import Link, Stage, observation_weight
-from dxeval_trials.inference import Listed, Problem
+from dxeval_trials.inference import Equations, Listed
 from dxeval_trials.mixture import Mixture, mixture_for
 from dxeval_trials.models import Models
-from dxeval_trials.rows import Rows, Sample, is_binary
+from dxeval_trials.regressors import INTERCEPT, ROLES, Columns
+from dxeval_trials.rows import Tabulation, WeightedRows, is_binary
 from dxeval_trials.stack import Stack
-from dxeval_trials.terms import INTERCEPT, ROLES, Columns
 
 _TEST_STAGE = ("test_blip", "test_propensity", "test_outcome")
 _Z = 1.959963984540054
@@ -192,7 +193,7 @@ class SNMM(TrialEstimator):
             }
         return Models(columns, self.formulas(), self.covariates)
 
-    def problem(self, sample: Sample) -> Problem:
+    def equations(self, sample: Tabulation) -> Equations:
         rows, models = sample.rows, self._models(sample.rows.columns)
         two_arm = "assigned_test" in rows.columns
         equations = models.two_arm(self.link, self.direct_effect) if two_arm else models.discordant(self.link)
@@ -211,13 +212,13 @@ class SNMM(TrialEstimator):
         if mixture:
             why = "At the edge of its range: a probability in this model is estimated as 0 or 1."
             listed["mixture"] = Listed("coefficient", mixture.labels(), why, mixture.in_given_units)
-        return Problem(sample, walk, listed)
+        return Equations(sample, walk, listed)
 
-    def _mixture(self, models: Models, rows: Rows) -> Mixture:
-        accuracy = logit(self._accuracies()).clip(-2 * CERTAIN, 2 * CERTAIN)
+    def _mixture(self, models: Models, rows: WeightedRows) -> Mixture:
+        accuracy = logit(self._accuracies()).clip(-2 * CERTAIN_LOG_ODDS, 2 * CERTAIN_LOG_ODDS)
         return mixture_for(rows, models, accuracy, self._accuracies("logit_variance"))
 
-    def _samples(self, data: xr.Dataset, linear: bool = True) -> Iterator[Sample]:
+    def _samples(self, data: xr.Dataset, linear: bool = True) -> Iterator[Tabulation]:
         return super()._samples(data, linear=not self.imputes or is_binary(data["outcome"].values))
 
     def _notes(self, data: xr.Dataset, fit: Fit) -> list[str]:

@@ -12,10 +12,11 @@ import numpy as np
 from attrs import Factory, define, frozen
 
 from dxeval import Array
-from dxeval_trials.dual import CERTAIN, Dual
-from dxeval_trials.rows import Rows
-from dxeval_trials.solvers import cell_proportions, gram, invert, logistic, null_space
-from dxeval_trials.terms import CONSTANT, Terms
+from dxeval.stats import CERTAIN_LOG_ODDS, gram, logistic_regression, null_space, sweep_inverse
+from dxeval_trials.dual import Dual
+from dxeval_trials.regressors import CONSTANT, Regressors
+from dxeval_trials.rows import WeightedRows
+from dxeval_trials.solvers import cell_proportions
 
 _OUTCOME = "outcome"
 
@@ -46,7 +47,7 @@ class Stack:
         Set for bootstrap resamples, which also redraw what is external.
     """
 
-    rows: Rows
+    rows: WeightedRows
     solving: bool = True
     coefficients: dict[str, Array] = Factory(dict)
     choices: dict[str, Any] = Factory(dict)
@@ -81,11 +82,11 @@ class Stack:
     def log_odds(
         self,
         block: str,
-        terms: Terms,
+        terms: Regressors,
         response: Array,
         weight: Dual,
         ridge: float = 0.0,
-        certain: float = CERTAIN,
+        certain: float = CERTAIN_LOG_ODDS,
     ) -> Dual:
         """A logistic regression. `ridge` applies unless the model is saturated."""
         matrix = self.rows.matrix(terms)
@@ -94,8 +95,9 @@ class Stack:
             if terms.to_cells is not None:
                 self.coefficients[block] = cell_proportions(matrix, terms.to_cells, response, weights)
             else:
-                self.coefficients[block], converged = logistic(matrix, response, weights, ridge)
-                self.fail(~converged, f"The logistic regression for {block} did not converge.")
+                found = logistic_regression(matrix, response, weights, ridge)
+                self.coefficients[block] = found.coefficients
+                self.fail(~found.converged, f"The logistic regression for {block} did not converge.")
         fitted = self.predictor(block, matrix)
         self.equate(block, matrix, lambda: weight * (response - fitted.expit(certain)))
         return fitted
@@ -179,14 +181,14 @@ class Stack:
 Walk = Callable[[Stack], None]
 
 
-def solve_all(walk: Walk, rows: Rows, rng: np.random.Generator | None = None) -> Stack:
+def solve_all(walk: Walk, rows: WeightedRows, rng: np.random.Generator | None = None) -> Stack:
     stack = Stack(rows, rng=rng)
     with np.errstate(all="ignore"):
         walk(stack)
     return stack
 
 
-def _recorded(walk: Walk, rows: Rows, solved: Stack) -> Iterator[Stack]:
+def _recorded(walk: Walk, rows: WeightedRows, solved: Stack) -> Iterator[Stack]:
     for piece in rows.pieces():
         stack = Stack(piece, False, solved.coefficients, solved.choices)
         walk(stack)
@@ -195,7 +197,7 @@ def _recorded(walk: Walk, rows: Rows, solved: Stack) -> Iterator[Stack]:
 
 @np.errstate(all="ignore")
 def sandwich(
-    walk: Walk, rows: Rows, solved: Stack, blocks: Sequence[str], contrast: Mapping[str, float]
+    walk: Walk, rows: WeightedRows, solved: Stack, blocks: Sequence[str], contrast: Mapping[str, float]
 ) -> tuple[Array, Array]:
     """The covariance of the coefficients of `blocks`, and degrees of freedom for a contrast among them.
 
@@ -208,7 +210,7 @@ def sandwich(
     jacobian = np.nan_to_num(jacobian, posinf=0, neginf=0)
     for block in solved.external:
         jacobian[:, places[block]] = np.eye(jacobian.shape[1])[places[block]]
-    inverse, dropped = invert(jacobian)
+    inverse, dropped = sweep_inverse(jacobian)
     _check_mixture(solved, null_space(jacobian, inverse, dropped), contrast)
 
     wanted = np.concatenate([np.r_[places[block]] for block in blocks])

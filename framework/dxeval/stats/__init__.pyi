@@ -1,6 +1,15 @@
 from .binomial import clopper_pearson as clopper_pearson
 from .binomial import korn_graubard as korn_graubard
 from .binomial import wilson as wilson
+from .glm import CERTAIN_LOG_ODDS as CERTAIN_LOG_ODDS
+from .glm import gram as gram
+from .glm import logistic_regression as logistic_regression
+from .glm import null_space as null_space
+from .glm import poisson_regression as poisson_regression
+from .glm import sweep_inverse as sweep_inverse
 from .numerics import covariance_root as covariance_root
+from .numerics import damped as damped
 from .numerics import newton as newton
 from .numerics import solve as solve
+from .resampling import Resampling as Resampling
+from .resampling import bootstrap_weights as bootstrap_weights

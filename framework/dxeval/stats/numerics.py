@@ -10,6 +10,7 @@ from dxeval.arrays import Array
 # In standard errors: small enough for curvature to vanish, large enough for rounding to.
 _STEP = 1e-4
 _HALVINGS = 30
+_LONGEST_STEP = 2.0
 
 
 def covariance_root(covariance: Array) -> Array:
@@ -53,6 +54,16 @@ def solve(matrix: Array, vector: Array) -> Array:
         inverse = np.linalg.pinv(np.nan_to_num(matrix[singular], posinf=0, neginf=0))
         solution[singular] = (inverse @ vector[singular, :, None])[..., 0]
         return solution
+
+
+def damped(information: Array, gradient: Array, flat: float = 1e-7) -> Array:
+    """A positive definite stand-in for (batch, p, p), whose Newton step leads away from saddles.
+
+    No step along an eigenvector is longer than 2, and no curvature is less than `flat`.
+    """
+    values, vectors = np.linalg.eigh(np.nan_to_num(information, posinf=0, neginf=0))
+    pull = np.abs(gradient[:, None] @ vectors)[:, 0]
+    return (vectors * np.maximum(np.abs(values), pull / _LONGEST_STEP + flat)[:, None]) @ vectors.mT
 
 
 @frozen(eq=False)

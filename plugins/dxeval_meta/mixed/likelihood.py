@@ -7,6 +7,7 @@ from attrs import astuple, evolve, frozen
 from scipy.special import gammaln
 
 from dxeval import Array, newton
+from dxeval.stats import damped
 from dxeval_meta.mixed.quadrature import empirical_logits, integrate
 
 #: Nodes a dimension, by number of outcomes. Cheap rules get near; finer ones follow until two agree.
@@ -15,7 +16,6 @@ _NEAR_BOUNDARY = 0.1
 # Newton's gain is the squared distance to the maximum in standard errors.
 _ROUGH, _FINE, _ACCEPTABLE = 1e-4, 1e-9, 1e-5
 _FLAT = 1e-7
-_LONGEST_STEP = 2.0
 
 
 @frozen(eq=False)
@@ -188,21 +188,14 @@ def _climb(model: Model, start: Array, nodes: int, tolerance: float) -> Maximum:
         kept = members[higher]
         highest[kept], scores[kept], information[kept] = height[higher], by_row[higher], curvature[higher]
         gradient = by_row.sum(axis=1)
-        return height, gradient, _definite(curvature, gradient)
+        return height, gradient, damped(curvature, gradient)
 
     found = newton(evaluate, start, tolerance, iterations=15 if tolerance == _ROUGH else 60)
     gradient = np.asarray(scores.sum(axis=1))
-    gain = np.einsum("ri,rij,rj->r", gradient, np.linalg.inv(_definite(information, gradient)), gradient)
+    gain = np.einsum("ri,rij,rj->r", gradient, np.linalg.inv(damped(information, gradient)), gradient)
     y, n = model.successes, model.trials
     constant = (gammaln(n + 1) - gammaln(y + 1) - gammaln(n - y + 1)).sum(axis=(1, 2))
     converged = (gain < _ACCEPTABLE) & np.isfinite(found.merit)
     return Maximum(
         found.coefficients, found.merit + constant, information, scores, converged, np.full(len(start), nodes)
     )
-
-
-def _definite(information: Array, gradient: Array) -> Array:
-    """A stand-in whose Newton step leads away from saddles, and is never absurdly long."""
-    values, vectors = np.linalg.eigh(np.nan_to_num(information, posinf=0, neginf=0))
-    pull = np.abs(gradient[:, None] @ vectors)[:, 0]
-    return (vectors * np.maximum(np.abs(values), pull / _LONGEST_STEP + _FLAT)[:, None]) @ vectors.mT

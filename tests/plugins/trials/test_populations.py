@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 from scipy.special import expit
 
 from dxeval_trials import SNMM, IntentionToTreat, PerProtocol
-from dxeval_trials.rows import Rows, Sample
+from dxeval_trials.rows import Tabulation, WeightedRows
 
 Z_AND_D = "disease * assigned_test"
 
@@ -26,8 +26,10 @@ def chance(value, probability):
 def solve(estimator, columns, weight, outcome, observed=None):
     observed = np.ones(len(weight)) if observed is None else observed
     columns = {name: values.astype(float) for name, values in columns.items()}
-    rows = Rows(columns, observed, 1e7 * weight[None], (outcome * observed)[None], np.zeros((1, len(weight))))
-    found = estimator.problem(Sample(rows, None, None)).estimate()
+    rows = WeightedRows(
+        columns, observed, 1e7 * weight[None], (outcome * observed)[None], np.zeros((1, len(weight)))
+    )
+    found = estimator.equations(Tabulation(rows, None, None)).estimate()
     assert found["state"]["failure"][0] == ""
     return {name: values[0] for name, values in found["values"].items()}
 

@@ -16,7 +16,7 @@ from dxeval_trials import (
     TwoArmTrial,
     Uncertain,
 )
-from dxeval_trials.rows import Rows, Sample
+from dxeval_trials.rows import Tabulation, WeightedRows
 from dxeval_trials.stack import solve_all
 
 KNOWN = {"sensitivity": (0.8, 0.85), "specificity": (0.8, 0.85)}
@@ -49,8 +49,8 @@ def test_the_sandwich_against_reweighted_refits(draw, difference, design, estima
     outcome = columns.pop("outcome")
     count = 1 + step * np.concatenate([np.eye(n), -np.eye(n)])
     outcomes = np.tile(np.nan_to_num(outcome), (2 * n, 1))
-    rows = Rows(columns, 1.0 - np.isnan(outcome), count, outcomes, 0 * count)
-    refits = solve_all(estimator.problem(Sample(rows, None, None)).walk, rows).coefficients
+    rows = WeightedRows(columns, 1.0 - np.isnan(outcome), count, outcomes, 0 * count)
+    refits = solve_all(estimator.equations(Tabulation(rows, None, None)).walk, rows).coefficients
     more, less = np.split(refits["mean_test1"] - refits["mean_test0"], 2)
     assert difference(table, estimator, design).se == pytest.approx(
         np.linalg.norm(more - less) / 2 / step, rel=1e-3

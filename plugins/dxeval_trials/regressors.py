@@ -39,23 +39,23 @@ def _grid(names: frozenset[str]) -> dict[str, Array]:
 
 
 @frozen(eq=False)
-class Terms:
+class Regressors:
     """Named model columns. `at` gives their matrix, shaped (terms, rows)."""
 
     names: tuple[str, ...]
     columns: frozenset[str]
     at: Callable[[Columns], Array]
 
-    def __add__(self, other: Terms) -> Terms:
+    def __add__(self, other: Regressors) -> Regressors:
         if not other.names:
             return self
-        return Terms(
+        return Regressors(
             self.names + other.names,
             self.columns | other.columns,
             lambda columns: np.concatenate([self.at(columns), other.at(columns)]),
         )
 
-    def __mul__(self, other: Terms) -> Terms:
+    def __mul__(self, other: Regressors) -> Regressors:
         """Both sets of terms and their products. `self` holds the intercept."""
         if not other.names:
             return self
@@ -66,7 +66,7 @@ class Terms:
             return (factors[:, None] * first).reshape(-1, first.shape[1])
 
         products = tuple(b if a == INTERCEPT else f"{a}:{b}" for b in other.names for a in self.names)
-        return Terms(self.names + products, self.columns | other.columns, at)
+        return Regressors(self.names + products, self.columns | other.columns, at)
 
     @cached_property
     def to_cells(self) -> Array | None:
@@ -84,30 +84,32 @@ class Terms:
         centre = matrix.mean(axis=1, keepdims=True) * varies * (INTERCEPT in self.names)
         return centre, np.where(varies, spread, 1)
 
-    def standardised(self, columns: Columns) -> Terms:
+    def standardised(self, columns: Columns) -> Regressors:
         """The same model with numbers of a size that solvers handle well."""
         centre, scale = self.units(columns)
-        return Terms(self.names, self.columns, lambda other: (self.at(other) - centre) / scale)
+        return Regressors(self.names, self.columns, lambda other: (self.at(other) - centre) / scale)
 
-    def without_intercept(self) -> Terms:
+    def without_intercept(self) -> Regressors:
         kept = [index for index, name in enumerate(self.names) if name != INTERCEPT]
-        return Terms(tuple(self.names[i] for i in kept), self.columns, lambda other: self.at(other)[kept])
+        return Regressors(
+            tuple(self.names[i] for i in kept), self.columns, lambda other: self.at(other)[kept]
+        )
 
 
-CONSTANT = Terms((INTERCEPT,), frozenset(), lambda columns: np.ones((1, _length(columns))))
+CONSTANT = Regressors((INTERCEPT,), frozenset(), lambda columns: np.ones((1, _length(columns))))
 
 
-def column(name: str) -> Terms:
-    return Terms((name,), frozenset([name]), lambda columns: columns[name][None].astype(float))
+def column(name: str) -> Regressors:
+    return Regressors((name,), frozenset([name]), lambda columns: columns[name][None].astype(float))
 
 
 @cache
-def factorial(*names: str) -> Terms:
+def factorial(*names: str) -> Regressors:
     """The saturated model of some binary columns."""
-    return reduce(Terms.__mul__, map(column, names), CONSTANT)
+    return reduce(Regressors.__mul__, map(column, names), CONSTANT)
 
 
-def covariate(name: str, values: Array) -> Terms:
+def covariate(name: str, values: Array) -> Regressors:
     """A numeric column as it is; text as an indicator for each category but the first."""
     if values.dtype.kind == "f":
         return column(name)
@@ -118,16 +120,16 @@ def covariate(name: str, values: Array) -> Terms:
         raise InputError(
             f"The covariate {name!r} is text with {len(levels):,} categories; the limit is {_MAX_CATEGORIES}."
         )
-    return Terms(
+    return Regressors(
         tuple(f"{name}[{level}]" for level in levels[1:]),
         frozenset([name]),
         lambda columns: (pd.Index(levels).get_indexer(columns[name]) == np.c_[1 : len(levels)]).astype(float),
     )
 
 
-def from_formula(formula: Formula, columns: Columns) -> Terms:
+def from_formula(formula: Formula, columns: Columns) -> Regressors:
     """A formula's terms. Those of the design's own columns do not depend on the data."""
     learnt_from = _grid(formula.columns) if formula.columns <= set(ROLES) else columns
     size = _length(learnt_from)
     terms = formula.terms({name: learnt_from[name] for name in formula.columns}, size)
-    return Terms(terms.names, formula.columns, lambda other: terms.at(other, _length(other)).T)
+    return Regressors(terms.names, formula.columns, lambda other: terms.at(other, _length(other)).T)
