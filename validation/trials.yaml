@@ -17,6 +17,19 @@ analyses:
       estimands: [difference]
       replicates: 2000
 
+  # The second scenario of Table 3.3.
+  thesis_risk_ratio:
+    simulate:
+      design: two_arm_trial
+      scenario:
+        <<: *thesis
+        sensitivity: [0.96, 0.96]
+        specificity: [0.95, 0.99]
+        outcome: {type: binary, healthy: [0.5, 0.691462], diseased: [0.977250, 0.308538]}
+      estimators: [snmm, {type: snmm, test_propensity: disease * assigned_test, label: thesis}]
+      estimands: [ratio]
+      replicates: 10000
+
   typical_two_arm:
     simulate:
       design: two_arm_trial
@@ -63,6 +76,17 @@ analyses:
       estimators: [snmm]
       estimands: [ratio]
       replicates: 2000
+
+  small_risks:
+    simulate:
+      design: two_arm_trial
+      scenario:
+        <<: *typical
+        outcome: {type: binary, healthy: [0.01, 0.02], diseased: [0.15, 0.05]}
+      vary: {n: [300, 2000]}
+      estimators: [snmm]
+      estimands: [strategy_mean]
+      replicates: 4000
 
   nearly_everyone_complies:
     simulate:

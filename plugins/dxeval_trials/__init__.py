@@ -8,6 +8,7 @@ from dxeval import hookimpl
 from dxeval_trials.designs import DiscordantTrial, Trial, TwoArmTrial
 from dxeval_trials.estimands import Difference, Ratio, StrategyMean
 from dxeval_trials.estimators import IntentionToTreat, PerProtocol
+from dxeval_trials.limits import RiskLimits
 from dxeval_trials.scenario import BinaryOutcome, Chances, Confounder, NormalOutcome, TrialScenario
 from dxeval_trials.snmm import SNMM, Uncertain
 
@@ -43,6 +44,7 @@ def dxeval_components() -> list[type]:
         StrategyMean,
         Difference,
         Ratio,
+        RiskLimits,
     ]
 
 

@@ -9,9 +9,11 @@ from attrs import frozen
 
 from dxeval import (
     Array,
+    Caution,
     Column,
     Design,
     Fit,
+    FitError,
     InputError,
     Parameter,
     Problem,
@@ -37,6 +39,22 @@ _COLUMNS = {
 }
 
 
+def _outcome(table: Table, header: str) -> Array:
+    if table.looks_binary(header):
+        return table.binary(header)
+    outcome = table.numbers(header)
+    refuse_third_code(table, header, outcome)
+    seen = outcome[~np.isnan(outcome)]
+    if len(seen) > 2 and ((seen == seen.min()) | (seen == seen.max())).all() and np.ptp(seen):
+        # Two codes, such as 1 and 2, whose meaning only the user knows.
+        return table.binary(header)
+    return outcome
+
+
+def _dataset(columns: dict[str, Array]) -> xr.Dataset:
+    return xr.Dataset({name: (("replicate", "patient"), np.atleast_2d(v)) for name, v in columns.items()})
+
+
 @frozen(kw_only=True)
 class Trial(Design):
     """What the two designs share.
@@ -51,6 +69,9 @@ class Trial(Design):
         The column that says who was treated.
     independent
         Treat rows that share a patient identifier as different patients.
+    post_baseline
+        Columns that were measured after randomisation, such as other outcomes. They are never suggested as
+        covariates.
     """
 
     row_dim: ClassVar[str] = "patient"
@@ -65,6 +86,7 @@ class Trial(Design):
     disease: str | None = "disease"
     received_treatment: str = "received_treatment"
     independent: bool = False
+    post_baseline: tuple[str, ...] = ()
 
     def __attrs_post_init__(self) -> None:
         names = list(self.headers().values())
@@ -87,21 +109,19 @@ class Trial(Design):
         ]
 
     def _read(self, table: Table) -> dict[str, Array]:
-        headers = self.headers()
-        del headers["outcome"]
-        found = {role: table.binary(header) for role, header in headers.items() if table.has(header)}
-        for role in self.essential:
-            table.refuse(np.isnan(found[role]), headers[role], "is empty, but every patient needs it.")
-        if table.looks_binary(self.outcome):
-            return found | {"outcome": table.binary(self.outcome)}
-        outcome = table.numbers(self.outcome)
-        table.refuse(np.isinf(outcome), self.outcome, "is infinite.")
-        refuse_third_code(table, self.outcome, outcome)
-        seen = outcome[~np.isnan(outcome)]
-        if len(seen) > 2 and ((seen == seen.min()) | (seen == seen.max())).all() and np.ptp(seen):
-            # Two codes, such as 1 and 2, whose meaning only the user knows.
-            outcome = table.binary(self.outcome)
-        return found | {"outcome": outcome}
+        """Each role's values. The faults of all the columns are refused together."""
+        found, problems = {}, list[Problem]()
+        for role, header in self.headers().items():
+            try:
+                if table.has(header):
+                    found[role] = _outcome(table, header) if role == "outcome" else table.binary(header)
+                if role in self.essential:
+                    table.refuse(np.isnan(found[role]), header, "is empty, but every patient needs it.")
+            except InputError as error:
+                problems += error.problems
+        if problems:
+            raise InputError(*problems)
+        return found
 
     def _test_names(self, table: Table, arm: str) -> list[str]:
         """Which test is which, where the arm's column has a coding."""
@@ -111,9 +131,13 @@ class Trial(Design):
         names = [" or ".join(f"“{name}”" for name in sorted(set(labels[tests == test]))) for test in (0, 1)]
         return ["Test 0 is {}, and test 1 is {}.".format(*names)] if all(names) else []
 
-    def _dataset(self, columns: dict[str, Array], notes: Sequence[str] = ()) -> xr.Dataset:
-        variables = {name: (("replicate", "patient"), np.atleast_2d(v)) for name, v in columns.items()}
-        return xr.Dataset(variables, attrs={"notes": list(notes)})
+    def _described(
+        self, columns: dict[str, Array], table: Table, notes: list[str], cautions: list[Caution]
+    ) -> xr.Dataset:
+        data, headers = _dataset(columns), self.headers()
+        for role in columns:
+            data[role].attrs["header"] = table.header(headers[role])
+        return data.assign_attrs(notes=notes, cautions=cautions)
 
     def truth(self, scenario: TrialScenario, needs: Collection[str]) -> Fit:
         means = true_means(scenario, self.both_tests)[None]
@@ -128,7 +152,7 @@ class Trial(Design):
         if self.disease is None:
             del columns["disease"]
         covariates = {"confounder": columns.pop("confounder")} if scenario.confounder else {}
-        return self._dataset(columns).assign(pack_covariates(covariates, "patient"))
+        return _dataset(columns).assign(pack_covariates(covariates, "patient"))
 
     def block_size(self, scenario: TrialScenario) -> int:
         # A covariate or imputed disease gives each patient a row, with model matrices to keep.
@@ -162,17 +186,20 @@ class TwoArmTrial(Trial):
     def read(self, table: Table) -> xr.Dataset:
         columns = self._read(table)
         arm = columns["assigned_test"]
-        if len(np.unique(arm)) < 2:
-            message = "all patients are in a single arm, so there is nothing to compare."
-            raise InputError(Problem(message, table.source, column=self.assigned_test))
         if {"received_test", "test_result"} <= columns.keys():
             orphans = np.isnan(columns["received_test"]) & ~np.isnan(columns["test_result"])
             table.refuse(orphans, self.received_test, "is empty, but the patient has a test result.")
         if "received_test" in columns:
             refuse_miscoded_test(columns, table, self.assigned_test, self.received_test)
-        notes = self._test_names(table, self.assigned_test)
-        notes += imbalance(arm, columns.get("disease")) + repeated_patients(table, self.independent)
-        return self._dataset(columns, notes + treated_against(columns, "test_result"))
+        notes = self._test_names(table, self.assigned_test) + repeated_patients(table, self.independent)
+        if not np.ptp(arm):
+            header = table.header(self.assigned_test)
+            raise FitError(f"All patients are in a single arm of {header!r}, so there is nothing to compare.")
+        cautions = imbalance(arm, columns["disease"]) if "disease" in columns else []
+        if {"test_result", "received_treatment"} <= columns.keys():
+            headers = [table.header(self.test_result), table.header(self.received_treatment)]
+            cautions += treated_against(columns["test_result"], columns["received_treatment"], headers)
+        return self._described(columns, table, notes, cautions)
 
 
 @frozen(kw_only=True)
@@ -223,15 +250,20 @@ class DiscordantTrial(Trial):
 
         discordant = first != second
         arm = (assigned == second)[discordant]
+        notes = self._test_names(table, self.followed_test) + repeated_patients(table, self.independent)
         if len(np.unique(arm)) < 2:
-            who = "all discordant patients are in a single arm" if len(arm) else "no results are discordant"
-            raise InputError(Problem(f"{who}, so there is nothing to compare.", table.source))
-        notes = self._test_names(table, self.followed_test)
-        notes += imbalance(arm, columns["disease"][discordant]) if "disease" in columns else []
-        notes += repeated_patients(table, self.independent) + treated_against(columns, "assigned_treatment")
+            who = "All discordant patients are in a single arm" if len(arm) else "No results are discordant"
+            raise FitError(f"{who}, so there is nothing to compare.")
+        cautions = imbalance(arm, columns["disease"][discordant]) if "disease" in columns else []
+        if "received_treatment" in columns:
+            headers = [
+                table.header(name) for name in (self.result_test0, self.result_test1, self.received_treatment)
+            ]
+            cautions += treated_against(assigned, columns["received_treatment"], headers)
         if discordant.all():
-            notes.append(
+            text = (
                 "Every patient's results are discordant, so the estimates hold for such patients only. "
                 "Add the others' rows to estimate the effect on all who are tested."
             )
-        return self._dataset(columns, notes)
+            cautions.append(Caution("only_discordant", text))
+        return self._described(columns, table, notes, cautions)

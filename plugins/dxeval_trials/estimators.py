@@ -1,6 +1,7 @@
 """The estimators' options, and the checks on their data."""
 
 from collections.abc import Collection, Iterator
+from itertools import chain
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -10,36 +11,34 @@ from attrs import evolve, field, frozen
 
 from dxeval import (
     Array,
+    Caution,
     Context,
     Design,
     Estimator,
+    Expression,
     Fit,
     FitError,
     Formula,
     InputError,
+    counted,
     unpack_covariates,
     validators,
 )
 from dxeval.stats import Resampling
+from dxeval_trials import cautions
 from dxeval_trials.arms import Arms, complied
+from dxeval_trials.confounders import confounders, searched_rows, unused_columns
 from dxeval_trials.designs import DiscordantTrial, Trial, TwoArmTrial
+from dxeval_trials.gaps import explain_gaps, header_of
 from dxeval_trials.gestimation import observation_weight
 from dxeval_trials.inference import Equations, infer
+from dxeval_trials.limits import RiskLimits
 from dxeval_trials.models import MODELS, Models, check_roles
 from dxeval_trials.regressors import ROLES, Columns, Regressors
 from dxeval_trials.rows import Tabulation, WeightedRows, is_binary, tabulate
 from dxeval_trials.stack import Stack
 
-_FEW_EVENTS = 20
 _WEIGHT = "Give the estimator `missing_outcomes: weight` to weight the others by their chance of having one."
-
-
-def patients(count: int) -> str:
-    return f"{count:,} patient{'' if count == 1 else 's'}"
-
-
-def absent(values: Array) -> Array:
-    return np.isnan(values) if values.dtype.kind in "fib" else values == ""
 
 
 def _refuse_copies(data: xr.Dataset, names: Collection[str]) -> None:
@@ -59,6 +58,9 @@ class TrialEstimator(Estimator):
 
     Parameters
     ----------
+    where
+        A condition on the table's columns, such as `not missing(age)`. Patients who do not meet it are left
+        out of this estimator alone.
     missing_outcomes
         `refuse`, or `weight` the patients who have an outcome by one over their chance of having it.
     missing_model
@@ -74,6 +76,7 @@ class TrialEstimator(Estimator):
 
     designs: ClassVar[tuple[str, ...]] = (TwoArmTrial.name, DiscordantTrial.name)
 
+    where: str | None = None
     missing_outcomes: Literal["refuse", "weight"] = "refuse"
     missing_model: str | None = None
     intervals: Literal["sandwich", "bootstrap"] = "sandwich"
@@ -81,6 +84,8 @@ class TrialEstimator(Estimator):
     resampling: Resampling = "dirichlet"
 
     def __attrs_post_init__(self) -> None:
+        if self.where is not None:
+            Expression(self.where)
         for model, formula in self.formulas().items():
             check_roles(model, formula)
         if self.missing_model and self.missing_outcomes != "weight":
@@ -104,42 +109,81 @@ class TrialEstimator(Estimator):
             if header in names:
                 advice = "" if role == "outcome" else f" Formulas call it {role}."
                 raise InputError(f"{header!r} is the trial's {role}, so it cannot be a covariate.{advice}")
-        return sorted(names)
+        return sorted(names | (Expression(self.where).columns if self.where else set()))
 
     def _needs(self, two_arm: bool) -> tuple[str, ...]:
         """The design's columns that it cannot do without."""
         raise NotImplementedError
 
+    def _required(self, data: xr.Dataset) -> list[str]:
+        return list(dict.fromkeys([*self._needs("assigned_test" in data), *sorted(self._named_columns())]))
+
     def _columns(self, data: xr.Dataset) -> dict[str, Array]:
         """The columns in use, shaped (replicate, patient)."""
-        weighted = self.missing_outcomes == "weight"
-        wanted = {*self._needs("assigned_test" in data), *self._named_columns(), *(ROLES if weighted else ())}
-        columns = {role: data[role].values for role in ROLES if role in data} | unpack_covariates(data)
+        wanted = {*self._required(data), *(ROLES if self.missing_outcomes == "weight" else ())}
+        columns = {role: data[role].values for role in ROLES if role in data}
+        columns |= {name: values for name, values in unpack_covariates(data).items() if name not in ROLES}
         return {name: values for name, values in columns.items() if name in wanted}
+
+    def _first(self, data: xr.Dataset, patients: Array | slice = slice(None)) -> dict[str, Array]:
+        """The columns of the first replicate, which for real data is the only one."""
+        return {name: values[0, patients] for name, values in self._columns(data).items()}
+
+    def _kept(self, data: xr.Dataset) -> Array:
+        """Who meets `where`, shaped (replicate, patient)."""
+        holds = Expression(self.where).evaluate(unpack_covariates(data)) if self.where else np.ones(())
+        if holds.dtype.kind not in "fb" or not is_binary(holds):
+            raise InputError(f"{self.where!r} is not a condition. Write one such as 'age >= 65'.")
+        return np.broadcast_to(holds == 1, data["outcome"].shape)
+
+    def _selected(self, data: xr.Dataset) -> list[xr.Dataset]:
+        """The patients in use: all the replicates together, or with `where`, each alone."""
+        if not self.where:
+            return [data]
+        if not (kept := self._kept(data)).any(axis=1).all():
+            raise FitError(f"No patient meets the condition {self.where}.")
+        return [data.isel(replicate=[member], patient=patients) for member, patients in enumerate(kept)]
 
     def _check_options(self, data: xr.Dataset) -> None:
         """Whether data of this kind can be fitted at all, whichever patients it holds."""
         columns = self._columns(data)
-        for name in dict.fromkeys([*self._needs("assigned_test" in data), *sorted(self._named_columns())]):
-            self._check_column(name, columns)
+        if lacking := [name for name in self._required(data) if name not in columns]:
+            raise InputError(
+                *(
+                    f"{self.title} needs the column {name!r}, which the data does not have."
+                    for name in lacking
+                )
+            )
+
+    def _must_be_complete(self, data: xr.Dataset) -> dict[str, Array]:
+        columns = self._first(data)
+        return {name: columns[name] for name in self._required(data)}
+
+    def _gaps(self, data: xr.Dataset) -> list[str]:
+        return explain_gaps(self._must_be_complete(data), data, self.title, self.where)
+
+    def _unusable_outcomes(self, outcome: Array, header: str) -> Iterator[str]:
+        if (missing := np.isnan(outcome)).all():
+            yield f"Every outcome ({header!r}) is missing."
+        elif missing.any() and self.missing_outcomes == "refuse":
+            yield f"The outcome ({header!r}) is missing for {counted(missing.sum(), 'patient')}. {_WEIGHT}"
+
+    def _models(self, columns: Columns) -> Models:
+        return Models(columns, self.formulas())
 
     def check(self, data: xr.Dataset, design: Design) -> None:
         self._check_options(data)
         _refuse_copies(data, self._named_columns() - set(ROLES))
-        missing = np.isnan(data["outcome"].values)
-        if missing.all():
-            raise InputError("Every outcome is missing.")
-        if missing.any() and self.missing_outcomes == "refuse":
-            raise InputError(f"The outcome is missing for {patients(missing[0].sum())}. {_WEIGHT}")
-
-    def _check_column(self, name: str, columns: Columns) -> None:
-        if name not in columns:
-            raise InputError(f"{self.title} needs the column {name!r}, which the data does not have.")
-        if gaps := absent(columns[name][0]).sum():
-            raise InputError(
-                f"{self.title} needs {name!r}, which is missing for {patients(gaps)}. Fill it in, or leave "
-                "them out with `where`."
-            )
+        data = self._selected(data)[0]
+        outcomes = self._unusable_outcomes(data["outcome"].values[0], header_of(data, "outcome"))
+        if obstacles := [*outcomes, *self._gaps(data)]:
+            raise FitError(" ".join(obstacles))
+        if self.formulas() or self._named_columns():
+            try:
+                self._models(self._first(data)).check()
+            except InputError as error:
+                # The same model may suit another group's patients.
+                raise FitError(str(error)) from None
 
     def _samples(self, data: xr.Dataset, linear: bool = True) -> Iterator[Tabulation]:
         """Replicates share their rows, unless covariates or single outcomes give each its own."""
@@ -154,53 +198,64 @@ class TrialEstimator(Estimator):
     def _missing_model(self, models: Models, rows: WeightedRows, arm: str) -> Regressors | None:
         if rows.observed.all():
             return None
-        return models.missing({r: not np.isnan(rows[r]).any() for r in ROLES if r in rows.columns}, arm)
+        return models.missing([r for r in ROLES if r in rows.columns and not np.isnan(rows[r]).any()], arm)
 
     def equations(self, sample: Tabulation) -> Equations:
         """The equations to solve for these rows."""
         raise NotImplementedError
 
-    def _notes(self, data: xr.Dataset, fit: Fit) -> list[str]:
-        notes, outcome = [], data["outcome"].values[0]
-        if is_binary(outcome) and (fewer := min((outcome == 0).sum(), (outcome == 1).sum())) < _FEW_EVENTS:
-            notes.append(
-                f"The rarer outcome occurred in {patients(fewer)}, so intervals and tests are approximate."
-            )
-        if missing := np.isnan(outcome).sum():
-            notes.append(
-                f"The outcome is missing for {patients(missing)}. The others were weighted to stand in for "
-                "them, which assumes that outcomes are missing at random."
-            )
-        return notes
-
     def fit(self, data: xr.Dataset, context: Context) -> Fit:
+        # Simulated data has met no `check`.
         try:
             self._check_options(data)
-            problems = [self.equations(sample) for sample in self._samples(data)]
+            parts = self._selected(data)
+            if gaps := self._gaps(parts[0]):
+                raise FitError(" ".join(gaps))
+            systems = [self.equations(sample) for part in parts for sample in self._samples(part)]
         except InputError as error:
-            # Simulated data has met no `check`.
             raise FitError(str(error)) from None
-        fit = infer(
-            problems, self.resamples if self.intervals == "bootstrap" else None, self.resampling, context.rng
-        )
+        resamples = self.resamples if self.intervals == "bootstrap" else None
+        fit = infer(systems, resamples, self.resampling, context.rng)
+        outcomes = [part["outcome"].values for part in parts]
         if self.missing_outcomes == "refuse":
-            missing = np.isnan(data["outcome"].values).any(axis=1)
+            missing = np.concatenate([np.isnan(outcome).any(axis=1) for outcome in outcomes])
             fit = evolve(fit, failure=np.where(missing, f"Some outcomes are missing. {_WEIGHT}", fit.failure))
-        return evolve(fit, notes=self._notes(data, fit)) if context.detailed else fit
+        return evolve(fit, intervals=RiskLimits()) if is_binary(data["outcome"].values) else fit
+
+    def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
+        notes: list[str] = []
+        found: list[Caution] = []
+        if self.where:
+            kept, data = self._kept(data)[0], self._selected(data)[0]
+            found += cautions.of_selection(self.where, kept, context.table)
+            if kept.all():
+                notes.append(f"Every patient meets the condition {self.where}.")
+            elif context.table is not None:
+                context = evolve(context, table=context.table.subset(kept))
+        found += [*cautions.of_outcomes(fit, data["outcome"].values[0]), *self._cautions(fit, data, context)]
+        return evolve(fit, notes=[*notes, *self._notes(data)], cautions=found)
+
+    def _notes(self, data: xr.Dataset) -> list[str]:
+        return []
+
+    def _cautions(self, fit: Fit, data: xr.Dataset, context: Context) -> Iterator[Caution]:
+        """Those that are this estimator's own."""
+        raise NotImplementedError
+
+    def _unused(self, context: Context, patients: Array) -> Iterator[tuple[str, Array]]:
+        """Some patients' values in the columns that could be covariates and are not."""
+        if context.table is not None and isinstance(design := context.design, Trial):
+            used = [*design.headers().values(), *design.post_baseline, *self._named_columns()]
+            yield from unused_columns(context.table, used, patients)
 
 
 @frozen(kw_only=True)
 class _ByArm(TrialEstimator):
     compliers_only: ClassVar[bool]
 
-    def check(self, data: xr.Dataset, design: Design) -> None:
-        super().check(data, design)
-        if self.missing_model:
-            Models(next(self._samples(data)).rows.columns, self.formulas()).check()
-
     def equations(self, sample: Tabulation) -> Equations:
         arm = "assigned_test" if "assigned_test" in sample.rows.columns else "assigned_treatment"
-        missing = self._missing_model(Models(sample.rows.columns, self.formulas()), sample.rows, arm)
+        missing = self._missing_model(self._models(sample.rows.columns), sample.rows, arm)
 
         def walk(stack: Stack) -> None:
             Arms(self.compliers_only)(stack, observation_weight(stack, missing))
@@ -218,6 +273,10 @@ class IntentionToTreat(_ByArm):
     def _needs(self, two_arm: bool) -> tuple[str, ...]:
         return ("assigned_test",) if two_arm else ("result_test0", "result_test1", "assigned_treatment")
 
+    def _cautions(self, fit: Fit, data: xr.Dataset, context: Context) -> Iterator[Caution]:
+        if context.table is not None and context.table.left_out:
+            yield cautions.of_table(context.table)
+
 
 @frozen(kw_only=True)
 class PerProtocol(_ByArm):
@@ -231,13 +290,27 @@ class PerProtocol(_ByArm):
             return ("assigned_test", "received_test", "test_result", "received_treatment")
         return ("result_test0", "result_test1", "assigned_treatment", "received_treatment")
 
-    def _check_column(self, name: str, columns: Columns) -> None:
-        if name in columns and "received_test" in columns and name not in self._named_columns():
+    def _must_be_complete(self, data: xr.Dataset) -> dict[str, Array]:
+        columns = super()._must_be_complete(data)
+        if "received_test" in columns:
             # Those who had neither test did not comply, whatever else is known of them.
-            columns = {name: columns[name][:1, ~np.isnan(columns["received_test"][0])]}
-        super()._check_column(name, columns)
+            untested = np.isnan(columns["received_test"])
+            for name in columns.keys() - self._named_columns():
+                columns[name] = np.where(untested, 0, columns[name])
+        return columns
 
-    def _notes(self, data: xr.Dataset, fit: Fit) -> list[str]:
-        kept = complied(self._columns(data))[0]
-        note = f"This estimator leaves out {patients((~kept).sum())} of {len(kept):,}, who did not comply."
-        return [*super()._notes(data, fit), note]
+    def _notes(self, data: xr.Dataset) -> list[str]:
+        kept = complied(self._first(data))
+        left_out = counted((~kept).sum(), "patient")
+        return [f"This estimator leaves out {left_out} of {len(kept):,}, who did not comply."]
+
+    def _cautions(self, fit: Fit, data: xr.Dataset, context: Context) -> Iterator[Caution]:
+        outcome = data["outcome"].values[0]
+        patients = searched_rows(outcome)
+        # Compliers are compared as they are, so even the disease is a confounder.
+        columns = {role: self._first(data)[role][patients] for role in self._needs("assigned_test" in data)}
+        disease = (
+            [(header_of(data, "disease"), data["disease"].values[0, patients])] if "disease" in data else []
+        )
+        candidates = chain(disease, self._unused(context, patients))
+        yield cautions.of_compliers(confounders(candidates, columns, outcome[patients]))

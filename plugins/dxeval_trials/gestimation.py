@@ -10,7 +10,6 @@ from typing import Literal
 
 import numpy as np
 from attrs import frozen
-from scipy.special import chdtrc
 
 from dxeval import Array
 from dxeval.stats import CERTAIN_LOG_ODDS, gram
@@ -130,7 +129,9 @@ def _cells(stack: Stack, names: Sequence[str]) -> Iterator[tuple[str, Array]]:
 
 def _need_events(stack: Stack, stage: Stage, weights: Array, outcome: Array) -> None:
     modifiers = stage.modifiers
-    for names in [modifiers] if stage.blip.to_cells is not None else [[], *([name] for name in modifiers)]:
+    saturated = stage.blip.to_cells is not None
+    margins = [modifiers] if saturated else [[], *([name] for name in modifiers)]
+    for names in margins:
         for cell, inside in _cells(stack, [*names, stage.action]):
             stack.fail(
                 (weights @ inside > 0) & ((weights * outcome) @ inside <= 0),
@@ -167,7 +168,8 @@ class TwoArm:
     treatment: Stage
     test: Stage | None
     result: Regressors
-    link: Link = "identity"
+    link: Link
+    prognostic_result: bool
 
     def __call__(self, stack: Stack, weight: Dual) -> None:
         rows, link, treatment, test = stack.rows, self.link, self.treatment, self.test
@@ -179,7 +181,11 @@ class TwoArm:
         if test:
             instrument = instrument_of(stack, test, weight)
             baseline, test_free = blip_down(stack, test, link, untreated, instrument, weight)
-        tilt = weight * self._tilt(stack, untreated, weight) if link == "log" else weight
+        tilt = weight
+        if link == "log" and self.prognostic_result:
+            # A multiplicative blip does most for those with the highest untreated outcome, so the chance of a
+            # positive result is weighted by that outcome. If the result is not prognostic, this costs little.
+            tilt = weight * untreated * (1 / stack.choices["treatment_outcome"])
         stack.log_odds("result_model", self.result, rows["test_result"], tilt, _RESULT_RIDGE)
 
         for strategy, block in enumerate(MEANS):
@@ -203,33 +209,6 @@ class TwoArm:
             _need_blip(stack, test, test_free, np.array(True))
             stack.unidentified[test.block] |= stack.unidentified[treatment.block].any(axis=1, keepdims=True)
 
-    def _tilt(self, stack: Stack, untreated: Dual, weight: Dual) -> Dual:
-        """Weights for the result model.
-
-        A multiplicative blip does most for those with the highest untreated outcome. So when the result is
-        prognostic, the chance of a positive one must be weighted by that outcome. That is never wrong, but
-        otherwise it only adds noise.
-        """
-        declared = "test_result" in self.treatment.outcome.columns
-        tilted = stack.choose("tilted", lambda: declared | _seems_prognostic(stack, untreated, weight))
-        return 1 + (untreated * (1 / stack.choices["treatment_outcome"]) - 1) * tilted
-
-
-def _seems_prognostic(stack: Stack, untreated: Dual, weight: Dual) -> Array:
-    """A score test, at 5%, that the result predicts the untreated outcome within disease and test."""
-    rows = stack.rows
-    cells = (2 * rows["disease"] + rows["received_test"] == np.c_[:4]).astype(float)
-    weights = rows.count * weight.value
-
-    def centred(values: Array) -> Array:
-        return values - np.nan_to_num((weights * values) @ cells.T / (weights @ cells.T)) @ cells
-
-    result, outcome = centred(rows["test_result"]), centred(untreated.value)
-    within = np.nan_to_num(rows.variance * (untreated.value / rows.outcome) ** 2)
-    score = (weights * result * outcome) @ cells.T
-    variance = (weights * weight.value * result**2 * (outcome**2 + within)) @ cells.T
-    return chdtrc(4, np.nansum(score**2 / variance, axis=1, keepdims=True)) < 0.05
-
 
 def _need_both_tests(stack: Stack, weight: Dual) -> None:
     rows = stack.rows
@@ -248,7 +227,8 @@ class Discordant:
     """The discordant design: everyone has both tests, so there is one stage."""
 
     treatment: Stage
-    link: Link = "identity"
+    link: Link
+    test: None = None
 
     def __call__(self, stack: Stack, weight: Dual) -> None:
         rows, treatment = stack.rows, self.treatment

@@ -105,7 +105,7 @@ class Equations:
             draws[member] = np.concatenate(
                 [self._coefficients(solve_all(self.walk, r, rng)) for r in batches]
             )
-        return self._named(draws + 0 * point[:, None], self.rounding[:, None])
+        return self._named(np.where(np.isnan(point)[:, None], np.nan, draws), self.rounding[:, None])
 
 
 def _joined(parts: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
@@ -113,17 +113,17 @@ def _joined(parts: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
 
 
 def infer(
-    problems: Sequence[Equations],
+    systems: Sequence[Equations],
     resamples: int | None,
     method: Resampling,
     rng: np.random.Generator,
 ) -> Fit:
-    """Solve the problems, whose replicates follow one another. `resamples` asks for a bootstrap."""
-    found = [problem.estimate() for problem in problems]
+    """Solve the systems, whose replicates follow one another. `resamples` asks for a bootstrap."""
+    found = [system.estimate() for system in systems]
     values, roots, flat, state = (
         _joined([part[key] for part in found]) for key in ("values", "roots", "flat", "state")
     )
-    listed = problems[0].listed
+    listed = systems[0].listed
     parameters = {
         name: evolve(answer, note=np.where(flat[name], _FLAT, answer.note))
         for name, answer in answers(values).items()
@@ -134,7 +134,7 @@ def infer(
         parameters[name] = Parameter(values[name], (part.dim,), note=note)
 
     def bootstrap() -> Draws:
-        draws = _joined([problem.bootstrap(resamples or 0, method, rng) for problem in problems])
+        draws = _joined([system.bootstrap(resamples or 0, method, rng) for system in systems])
         draws |= {name: np.where(flat[name][:, None], np.nan, draws[name]) for name in flat}
         return Draws({name: np.swapaxes(value, 0, 1) for name, value in draws.items()}, kind="bootstrap")
 

@@ -1,6 +1,6 @@
 """The models behind an estimator: the defaults, the user's formulas, and what each may contain."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property, reduce
 
 import numpy as np
@@ -93,7 +93,7 @@ class Models:
             self._given(f"{name}_outcome", outcome),
         )
 
-    def two_arm(self, link: Link, direct_effect: bool) -> TwoArm:
+    def two_arm(self, link: Link, direct_effect: bool, prognostic_result: bool) -> TwoArm:
         disease, by_test = factorial("disease"), factorial("disease", "received_test")
         if direct_effect:
             treatment = self._stage("treatment", by_test, factorial("disease", "test_result"))
@@ -105,16 +105,17 @@ class Models:
             self._stage("test", disease, disease) if direct_effect else None,
             self._given("result_model", by_test * self.covariates),
             link,
+            prognostic_result,
         )
 
     def discordant(self, link: Link) -> Discordant:
         propensity = factorial("disease", "assigned_treatment")
         return Discordant(self._stage("treatment", factorial("disease"), propensity), link)
 
-    def missing(self, complete: Mapping[str, bool], arm: str) -> Regressors:
+    def missing(self, complete: Collection[str], arm: str) -> Regressors:
         """Who has an outcome, given those of the design's columns that are `complete`."""
-        crossed = [name for name in ("disease", arm, "received_treatment") if complete.get(name)]
-        others = [name for name in ("test_result", "result_test0", "result_test1") if complete.get(name)]
+        crossed = [name for name in ("disease", arm, "received_treatment") if name in complete]
+        others = [name for name in ("test_result", "result_test0", "result_test1") if name in complete]
         default = reduce(Regressors.__add__, map(column, others), factorial(*crossed))
         return self._given("missing_model", default + self.covariates)
 

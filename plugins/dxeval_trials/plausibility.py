@@ -1,11 +1,12 @@
 """Signs that a trial's columns are miscoded, or that its arms are not alike."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.special import ndtr
 
-from dxeval import Array, InputError, Problem, Table, format_p
+from dxeval import Array, Caution, InputError, Problem, Table, format_p, listed
 
 
 def _compared(group: Array, event: Array) -> tuple[float, float, float]:
@@ -18,19 +19,17 @@ def _compared(group: Array, event: Array) -> tuple[float, float, float]:
     return event[group == 0].mean(), event[group == 1].mean(), z
 
 
-def imbalance(arm: Array, disease: Array | None) -> list[str]:
-    """A note if the prevalence differs between the arms."""
-    if disease is None:
-        return []
+def imbalance(arm: Array, disease: Array) -> list[Caution]:
+    """If the prevalence differs between the arms. At 5%, one sound trial in twenty shows this."""
     first, second, z = _compared(arm, disease)
     if not (p_value := 2 * ndtr(-abs(z))) < 0.05:
         return []
-    p = format_p(p_value)
-    return [
+    text = (
         f"The prevalence differs between the arms: {100 * first:.3g}% with test 0 and {100 * second:.3g}% "
-        f"with test 1 (p {p if '<' in p else f'= {p}'}). If that is not chance, finding the disease depends "
+        f"with test 1 (p-value {format_p(p_value)}). If that is not chance, finding the disease depends "
         "on the test, and estimates that adjust for disease are biased."
-    ]
+    )
+    return [Caution("unequal_prevalence", text, "serious" if p_value < 0.001 else "moderate")]
 
 
 def refuse_miscoded_test(columns: Mapping[str, Array], table: Table, assigned: str, received: str) -> None:
@@ -41,7 +40,9 @@ def refuse_miscoded_test(columns: Mapping[str, Array], table: Table, assigned: s
         opposite = (labels == table.text(assigned)) & (arm + test == 1)
         opposite[opposite] = [not label.isdigit() for label in labels[opposite]]
         table.refuse(
-            opposite, received, f"`coding` gives this test one code here, and another in {assigned}."
+            opposite,
+            received,
+            f"`coding` gives this test one code here, and another in {table.header(assigned)!r}.",
         )
         return
     crossed = test[(arm == 0) & ~np.isnan(test)]
@@ -49,7 +50,7 @@ def refuse_miscoded_test(columns: Mapping[str, Array], table: Table, assigned: s
         message = (
             f"{crossed.mean():.0%} of arm 0 had test 1. This column must say which test was done, in the "
             "same codes as the arm, and not whether it was as assigned. If it does, confirm it with "
-            f"`coding: {{{received}: {{0: 0, 1: 1}}}}`."
+            f"{_coding(table, received, '0: 0, 1: 1')}."
         )
         raise InputError(Problem(message, table.source, column=table.header(received)))
 
@@ -58,19 +59,23 @@ def refuse_third_code(table: Table, name: str, outcome: Array) -> None:
     """An outcome that is 0 or 1, but for a few of one other value, may be binary with a code for unknown."""
     other = (outcome != 0) & (outcome != 1) & ~np.isnan(outcome)
     if 0 < other.mean() < 0.1 and not np.ptp(outcome[other]) and table.coding(name) != {}:
-        advice = f"`coding: {{{name}: {{{outcome[other][0]:g}: null}}}}`"
+        advice = _coding(table, name, f"{outcome[other][0]:g}: null")
         message = f"The other values are 0 or 1. If this means unknown, tell the design: {advice}."
-        table.refuse(other, name, f"{message} If it is a count, write `coding: {{{name}: {{}}}}`.")
+        table.refuse(other, name, f"{message} If it is a count, write {_coding(table, name, '')}.")
 
 
-def treated_against(columns: Mapping[str, Array], indication: str) -> list[str]:
-    """A note if treatment was clearly rarer where it was called for."""
-    if not {indication, "received_treatment"} <= columns.keys():
-        return []
-    uncalled, called, z = _compared(columns[indication], columns["received_treatment"])
+def treated_against(indicated: Array, treated: Array, headers: Sequence[str]) -> list[Caution]:
+    """If treatment was clearly rarer where it was called for."""
+    uncalled, called, z = _compared(indicated, treated)
     if not z < -3:
         return []
-    return [
+    text = (
         f"Treatment was given to {called:.0%} of those for whom it was called for, and to {uncalled:.0%} of "
-        f"the others. Check the codes of {indication} and received_treatment."
-    ]
+        f"the others. Check the codes of {listed(map(repr, headers))}."
+    )
+    return [Caution("treated_against_results", text, "serious")]
+
+
+def _coding(table: Table, name: str, codes: str) -> str:
+    """The design's option, with the header quoted so that YAML reads it whatever it holds."""
+    return f"`coding: {{{json.dumps(table.header(name), ensure_ascii=False)}: {{{codes}}}}}`"

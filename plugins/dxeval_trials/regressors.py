@@ -28,6 +28,16 @@ INTERCEPT = "Intercept"
 _MAX_CATEGORIES = 100
 
 
+def absent(values: Array) -> Array:
+    return np.isnan(values) if values.dtype.kind in "fib" else values == ""
+
+
+def in_both_states(columns: Columns) -> dict[str, Array]:
+    """Every row as if healthy, then every row as if diseased."""
+    twice = {name: np.tile(values, 2) for name, values in columns.items()}
+    return twice | {"disease": np.repeat([0.0, 1.0], _length(columns))}
+
+
 def _length(columns: Columns) -> int:
     return len(next(iter(columns.values())))
 
@@ -81,7 +91,7 @@ class Regressors:
         matrix = self.at(columns)
         spread = matrix.std(axis=1, keepdims=True)
         varies = spread > 1e-12 * np.abs(matrix).max(axis=1, keepdims=True)
-        centre = matrix.mean(axis=1, keepdims=True) * varies * (INTERCEPT in self.names)
+        centre = np.where(varies & (INTERCEPT in self.names), matrix.mean(axis=1, keepdims=True), 0)
         return centre, np.where(varies, spread, 1)
 
     def standardised(self, columns: Columns) -> Regressors:

@@ -40,7 +40,6 @@ def section(analysis: Analysis) -> Section:
         tables.append(Listing(caption, _compliance_by_group(analysis) if pooled else complied))
     return Section(
         answer=_answer(analysis, rows, ours, binary),
-        cautions=_cautions(analysis, ours),
         figures=[*figures, *_blips(analysis)],
         tables=tables,
         assumptions=wording.assumptions(analysis.design, list(ours.values())),
@@ -89,24 +88,6 @@ def _answer(analysis: Analysis, rows: pd.DataFrame, ours: dict[str, TrialEstimat
     sentences = [sentence(row) for row in shown.head(4).to_dict("records")]
     brackets = f"Brackets hold {100 * analysis.level:g}% confidence intervals."
     return " ".join([*sentences, *more, brackets])
-
-
-def _cautions(analysis: Analysis, ours: dict[str, TrialEstimator]) -> list[str]:
-    cautions = [
-        f"{title} compares groups that chose themselves, so it is biased if compliance depends on prognosis."
-        for title, estimator in ours.items()
-        if isinstance(estimator, PerProtocol)
-    ]
-    for run in analysis.runs:
-        if run.estimator in ours and run.fit and not run.failure:
-            df = np.ravel(run.fit.hypotheses["no_difference"].df)[0]
-            if df < 10:
-                who = ", ".join([run.estimator, *run.key.values()])
-                cautions.append(
-                    f"The estimate of {who} rests on the outcomes of about {2 * df:.0f} patients, so its "
-                    "interval is approximate."
-                )
-    return cautions
 
 
 def _forest_chart(name: str, caption: str, panels: dict[str, tuple[pd.DataFrame, float]]) -> Chart:

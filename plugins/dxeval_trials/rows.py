@@ -15,7 +15,7 @@ from attrs import evolve, field, frozen
 
 from dxeval import Array
 from dxeval.stats import Resampling, bootstrap_weights
-from dxeval_trials.regressors import Columns, Regressors
+from dxeval_trials.regressors import Columns, Regressors, in_both_states
 
 #: Numbers in one working array: few enough for the processor's cache, enough to hide NumPy's overhead.
 PIECE = 2**16
@@ -68,8 +68,7 @@ class WeightedRows:
     def in_both_states(self) -> WeightedRows:
         """Every row as if healthy, then every row as if diseased."""
         if "both" not in self._kept:
-            columns = {name: np.tile(values, 2) for name, values in self.columns.items()}
-            self._kept["both"] = columns | {"disease": np.repeat([0.0, 1.0], len(self))}, {}
+            self._kept["both"] = in_both_states(self.columns), {}
         columns, kept = self._kept["both"]
         count, outcome, variance = (np.tile(v, 2) for v in (self.count, self.outcome, self.variance))
         return WeightedRows(columns, np.tile(self.observed, 2), count, outcome, variance, kept)

@@ -1,26 +1,43 @@
 """The SNMM estimator: its options, and the equations that they choose."""
 
 from collections.abc import Collection, Iterator
-from typing import ClassVar
+from itertools import product
+from typing import Any, ClassVar
 
 import numpy as np
 import xarray as xr
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 from scipy.special import logit
 
-from dxeval import Array, Design, Fit, InputError, validators
+from dxeval import (
+    Array,
+    Caution,
+    Context,
+    Design,
+    Fit,
+    FitError,
+    InputError,
+    counted,
+    listed,
+    pack_covariates,
+    unpack_covariates,
+    validators,
+)
 from dxeval.stats import CERTAIN_LOG_ODDS
+from dxeval_trials import cautions
+from dxeval_trials.confounders import confounders, filled, searched_rows
 from dxeval_trials.dual import EVERYONE
-from dxeval_trials.estimators import TrialEstimator, patients
+from dxeval_trials.estimators import TrialEstimator
 from dxeval_trials.gestimation import Link, Stage, observation_weight
 from dxeval_trials.inference import Equations, Listed
 from dxeval_trials.mixture import Mixture, mixture_for
 from dxeval_trials.models import Models
-from dxeval_trials.regressors import INTERCEPT, ROLES, Columns
+from dxeval_trials.regressors import INTERCEPT, ROLES, Columns, absent, in_both_states
 from dxeval_trials.rows import Tabulation, WeightedRows, is_binary
 from dxeval_trials.stack import Stack
 
 _TEST_STAGE = ("test_blip", "test_propensity", "test_outcome")
+_MOST_REFITS = 3
 _Z = 1.959963984540054
 
 
@@ -74,6 +91,9 @@ class SNMM(TrialEstimator):
     direct_effect
         False assumes that the test acts only through treatment, and that its result is not prognostic.
         That is far more precise, and biased if untrue.
+    prognostic_result
+        With the log link, false assumes that the result is not prognostic, as the thesis does. That is
+        slightly more precise, and biased if untrue.
     treatment_blip
         What modifies the treatment's effect. Default: `disease * received_test`; in the discordant design,
         `disease`.
@@ -103,6 +123,7 @@ class SNMM(TrialEstimator):
     covariates: tuple[str, ...] = ()
     covariate_terms: str | None = None
     direct_effect: bool = True
+    prognostic_result: bool = True
     treatment_blip: str | None = None
     treatment_propensity: str | None = None
     treatment_outcome: str | None = None
@@ -119,9 +140,11 @@ class SNMM(TrialEstimator):
             raise InputError(f"{roles[0]} is a column of the design, so it cannot be a covariate.")
         if not self.direct_effect and (unused := sorted(self.formulas().keys() & set(_TEST_STAGE))):
             raise InputError(f"{unused[0]} has no effect with `direct_effect: false`.")
+        if not self.prognostic_result and self.link != "log":
+            raise InputError("prognostic_result has no effect without `link: log`.")
         if (self.sensitivity is None) != (self.specificity is None):
             raise InputError("Give both sensitivity and specificity, or neither.")
-        if self.imputes and (np.add(*self._accuracies().reshape(2, 2)) <= 1).any():
+        if self.imputes and (np.add(*self._accuracies()[0].reshape(2, 2)) <= 1).any():
             raise InputError("Each test's sensitivity and specificity must add up to more than 1.")
         if self.imputes and self.missing_model and "disease" in self.formulas()["missing_model"].columns:
             raise InputError("missing_model cannot use disease when that is imputed.")
@@ -130,11 +153,11 @@ class SNMM(TrialEstimator):
     def imputes(self) -> bool:
         return self.sensitivity is not None
 
-    def _accuracies(self, part: str = "estimate") -> Array:
+    def _accuracies(self) -> Array:
+        """The sensitivities and specificities, and in a second row the variances of their logits."""
         given = (*(self.sensitivity or ()), *(self.specificity or ()))
-        return np.array(
-            [getattr(value, part, value if part == "estimate" else 0.0) for value in given], float
-        )
+        pairs = [(a.estimate, a.logit_variance) if isinstance(a, Uncertain) else (a, 0.0) for a in given]
+        return np.transpose(pairs)
 
     def supplies(self, design: Design) -> Collection[str]:
         return (*super().supplies(design), "prevalence", "blip", *(["mixture"] if self.imputes else []))
@@ -151,52 +174,40 @@ class SNMM(TrialEstimator):
         unknown = {"disease": np.broadcast_to(np.nan, data["outcome"].shape)}
         return unknown | super()._columns(data)
 
-    def _check_column(self, name: str, columns: Columns) -> None:
-        gaps = np.isnan(columns[name][0]).sum() if name in ROLES and name in columns else 0
-        if name == "disease" and gaps and not self.imputes:
-            remedy = "Name its column in the design" if gaps == columns[name].shape[1] else "Fill it in"
-            raise InputError(
-                f"Disease status is not known for {patients(gaps)}. {remedy}, or give "
-                f"{self.title} each test's sensitivity and specificity, so that it can be imputed."
-            )
-        if name == "received_test" and gaps:
-            raise InputError(
-                f"{patients(gaps)} had neither test. {self.title} compares having one test with having the "
-                "other, and has no model for having none. itt uses everyone who was randomised."
-            )
-        if name != "disease":
-            super()._check_column(name, columns)
+    def _must_be_complete(self, data: xr.Dataset) -> dict[str, Array]:
+        columns = super()._must_be_complete(data)
+        return {name: values for name, values in columns.items() if name != "disease" or not self.imputes}
 
     def _check_options(self, data: xr.Dataset) -> None:
-        if "assigned_test" not in data:
-            unused = sorted(self.formulas().keys() & {*_TEST_STAGE, "result_model"})
-            if unused := unused + ["direct_effect"] * (not self.direct_effect):
-                raise InputError(
-                    f"{unused[0]} does not apply to a discordant trial: everyone has both tests."
-                )
+        unused = sorted(self.formulas().keys() & {*_TEST_STAGE, "result_model"})
+        unused += [option for option in ("direct_effect", "prognostic_result") if not getattr(self, option)]
+        if unused and "assigned_test" not in data:
+            raise InputError(f"{unused[0]} does not apply to a discordant trial: everyone has both tests.")
         super()._check_options(data)
 
-    def check(self, data: xr.Dataset, design: Design) -> None:
-        super().check(data, design)
-        if self.link == "log" and (data["outcome"].values < 0).any():
-            raise InputError("The log link needs outcomes of 0 or more. Use the identity link.")
-        if self.formulas() or self.covariates:
-            columns = {name: values[0] for name, values in self._columns(data).items()}
-            self._models(columns).check()
+    def _unusable_outcomes(self, outcome: Array, header: str) -> Iterator[str]:
+        yield from super()._unusable_outcomes(outcome, header)
+        if self.link == "log" and (outcome < 0).any():
+            yield f"The log link needs {header!r} to be 0 or more. Use the identity link."
 
     def _models(self, columns: Columns) -> Models:
-        if self.imputes:
-            # Terms are learnt from rows in which each state occurs.
-            size = len(columns["disease"])
-            columns = {name: np.tile(v, 2) for name, v in columns.items()} | {
-                "disease": np.repeat([0.0, 1], size)
-            }
-        return Models(columns, self.formulas(), self.covariates)
+        # Terms are learnt from rows in which each state occurs.
+        return Models(in_both_states(columns) if self.imputes else columns, self.formulas(), self.covariates)
+
+    @property
+    def _allows_prognostic_result(self) -> bool:
+        outcome = self.formulas().get("treatment_outcome")
+        declared = outcome is not None and "test_result" in outcome.columns
+        return self.prognostic_result and (self.direct_effect or declared)
 
     def equations(self, sample: Tabulation) -> Equations:
         rows, models = sample.rows, self._models(sample.rows.columns)
         two_arm = "assigned_test" in rows.columns
-        equations = models.two_arm(self.link, self.direct_effect) if two_arm else models.discordant(self.link)
+        equations = (
+            models.two_arm(self.link, self.direct_effect, self._allows_prognostic_result)
+            if two_arm
+            else models.discordant(self.link)
+        )
         missing = self._missing_model(models, rows, "received_test" if two_arm else "assigned_treatment")
         mixture = self._mixture(models, rows) if self.imputes else None
 
@@ -206,43 +217,76 @@ class SNMM(TrialEstimator):
             equations(stack, observation_weight(stack, missing))
             stack.mean("prevalence", stack.rows["disease"], EVERYONE)
 
-        stages = [stage for stage in (equations.treatment, getattr(equations, "test", None)) if stage]
+        stages = [stage for stage in (equations.treatment, equations.test) if stage]
         why = "Not identified: too few patients left the protocol. The strategies' means do not need it."
-        listed = {"blip": Listed("effect", {stage.block: _effects(stage) for stage in stages}, why)}
+        reported = {"blip": Listed("effect", {stage.block: _effects(stage) for stage in stages}, why)}
         if mixture:
             why = "At the edge of its range: a probability in this model is estimated as 0 or 1."
-            listed["mixture"] = Listed("coefficient", mixture.labels(), why, mixture.in_given_units)
-        return Equations(sample, walk, listed)
+            reported["mixture"] = Listed("coefficient", mixture.labels(), why, mixture.in_given_units)
+        return Equations(sample, walk, reported)
 
     def _mixture(self, models: Models, rows: WeightedRows) -> Mixture:
-        accuracy = logit(self._accuracies()).clip(-2 * CERTAIN_LOG_ODDS, 2 * CERTAIN_LOG_ODDS)
-        return mixture_for(rows, models, accuracy, self._accuracies("logit_variance"))
+        accuracy, variance = self._accuracies()
+        log_odds = logit(accuracy).clip(-2 * CERTAIN_LOG_ODDS, 2 * CERTAIN_LOG_ODDS)
+        return mixture_for(rows, models, log_odds, variance)
 
     def _samples(self, data: xr.Dataset, linear: bool = True) -> Iterator[Tabulation]:
         return super()._samples(data, linear=not self.imputes or is_binary(data["outcome"].values))
 
-    def _notes(self, data: xr.Dataset, fit: Fit) -> list[str]:
-        notes, means = super()._notes(data, fit), np.asarray(fit.parameters["strategy_mean"].value)
-        if is_binary(data["outcome"].values) and (np.abs(means - 0.5) > 0.5 + 1e-9).any():
-            notes.append(
-                "An estimated risk lies outside 0 to 1: the model does not fit, or the data are too few."
+    def _cautions(self, fit: Fit, data: xr.Dataset, context: Context) -> Iterator[Caution]:
+        if self.imputes and (unknown := np.isnan(self._first(data)["disease"])).any():
+            text = (
+                f"Disease status was imputed for {counted(unknown.sum(), 'patient')}. The answer rests on "
+                "the mixture model: wrong accuracies, a skewed outcome or a direct effect of the test all "
+                "bias it."
             )
-        if self.imputes:
-            unknown = np.isnan(self._columns(data)["disease"][0]).sum()
-            notes.append(
-                f"Disease status was imputed for {patients(unknown)}. The answer rests on the mixture model: "
-                "wrong accuracies, a skewed outcome or a direct effect of the test all bias it."
-            )
+            yield cautions.by_share("imputed_disease", text, unknown.mean())
         if not self.direct_effect:
-            notes.append(
+            text = (
                 "This assumes that the test affects the outcome only through treatment, and that its result "
                 "is not prognostic. The narrow interval comes from that assumption."
             )
-        for model, formula in self.formulas().items():
-            omitted = [name for name in self.covariates if name not in formula.columns]
-            if omitted and model.endswith(("propensity", "outcome")):
-                notes.append(f"The formula for {model} leaves out the covariate {omitted[0]}.")
-        return notes
+            yield Caution("no_direct_effect", text, "minor")
+        yield from self._omitted_covariates()
+        yield from self._unlisted_confounders(fit, data, context)
+
+    def _omitted_covariates(self) -> Iterator[Caution]:
+        """One of a stage's two models is enough to adjust for a covariate."""
+        formulas = self.formulas()
+        for stage, name in product(("test", "treatment"), self.covariates):
+            models = [f"{stage}_propensity", f"{stage}_outcome"]
+            if without := [m for m in models if m in formulas and name not in formulas[m].columns]:
+                text = f"The covariate {name!r} is left out of {listed(without)}."
+                yield Caution("omitted_covariate", text, "moderate" if without == models else "minor")
+
+    def _unlisted_confounders(self, fit: Fit, data: xr.Dataset, context: Context) -> Iterator[Caution]:
+        if context.table is None:
+            return
+        outcome = data["outcome"].values[0]
+        patients = searched_rows(outcome)
+        found = confounders(self._unused(context, patients), self._first(data, patients), outcome[patients])
+        for name in found[:_MOST_REFITS]:
+            context.progress(f"adjusting for {name}")
+            try:
+                values = context.table.values(name)
+                adjusted, gaps = self._adjusted_for(filled(values), data, context), absent(values).any()
+            except (FitError, InputError) as error:
+                adjusted, gaps = Fit({}, failure=str(error)), np.False_
+            yield from cautions.of_confounder(name, fit, adjusted, bool(gaps))
+        if more := found[_MOST_REFITS:]:
+            yield cautions.of_more_confounders(more)
+
+    def _adjusted_for(self, values: Array, data: xr.Dataset, context: Context) -> Fit:
+        """The fit with one more covariate, in every propensity and outcome model."""
+        name = "unlisted_column"
+        changes: dict[str, Any] = {
+            model: f"{formula.text} + {name}"
+            for model, formula in self.formulas().items()
+            if model.endswith(("propensity", "outcome"))
+        }
+        changes |= {"where": None, "intervals": "sandwich", "resamples": 1000, "resampling": "dirichlet"}
+        data = data.assign(pack_covariates(unpack_covariates(data) | {name: values[None]}, "patient"))
+        return evolve(self, covariates=(*self.covariates, name), **changes).fit(data, context)
 
 
 def _effects(stage: Stage) -> list[str]:

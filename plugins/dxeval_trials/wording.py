@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from dxeval import Design
+from dxeval import Design, listed
 from dxeval_trials.designs import DiscordantTrial
 from dxeval_trials.estimators import PerProtocol, TrialEstimator
 from dxeval_trials.snmm import SNMM, Uncertain
@@ -29,8 +29,7 @@ def assumptions(design: Design, estimators: Sequence[TrialEstimator]) -> list[st
 
 
 def _adjusted_for(snmm: SNMM) -> str:
-    *others, last = "disease", *snmm.covariates, *filter(None, [snmm.covariate_terms])
-    return f"{', '.join(others)} and {last}" if others else last
+    return listed(["disease", *snmm.covariates, *filter(None, [snmm.covariate_terms])], most=200)
 
 
 def _snmm_assumptions(design: Design, snmm: SNMM) -> list[str]:
@@ -48,10 +47,8 @@ def _snmm_assumptions(design: Design, snmm: SNMM) -> list[str]:
     ]
     if not modifiers & {"test_result", "result_test0", "result_test1"}:
         said.append("Given disease, treatment works equally well whatever the test showed.")
-    outcome = snmm.formulas().get("treatment_outcome", blip)
-    declared = outcome and "test_result" in outcome.columns
-    if snmm.link == "log" and not declared and not isinstance(design, DiscordantTrial):
-        said.append("With the log link, a result is taken to be prognostic only if a test at 5% finds it so.")
+    if not snmm.prognostic_result:
+        said.append("Given disease and the test, its result is not prognostic.")
     if not snmm.direct_effect:
         said.append("The test affects the outcome only through treatment, and its result is not prognostic.")
     if snmm.imputes:
@@ -66,21 +63,17 @@ def _snmm_assumptions(design: Design, snmm: SNMM) -> list[str]:
 
 def methods(design: Design, estimators: Mapping[str, TrialEstimator], level: float) -> str:
     discordant = isinstance(design, DiscordantTrial)
-    said = [
-        "Two testing strategies were compared in a "
-        + (
-            "trial that randomised patients with discordant results"
-            if discordant
-            else "two-arm randomised trial"
-        )
-        + " (Lu and Gatsonis 2013)."
-    ]
+    trial = (
+        "trial that randomised patients with discordant results" if discordant else "two-arm randomised trial"
+    )
+    said = [f"Two testing strategies were compared in a {trial} (Lu and Gatsonis 2013)."]
     for title, estimator in estimators.items():
-        said += (
-            _snmm_methods(title, estimator)
-            if isinstance(estimator, SNMM)
-            else [_by_arm(title, estimator, discordant)]
-        )
+        if isinstance(estimator, SNMM):
+            said += _snmm_methods(title, estimator)
+        else:
+            said.append(_by_arm(title, estimator, discordant))
+        if estimator.where:
+            said.append(f"It used only the patients who met the condition {estimator.where}.")
         if estimator.missing_outcomes == "weight":
             said.append("Any missing outcomes were handled by inverse probability weighting.")
         if estimator.intervals == "bootstrap":
@@ -89,25 +82,24 @@ def methods(design: Design, estimators: Mapping[str, TrialEstimator], level: flo
                 f"{'Dirichlet' if estimator.resampling == 'dirichlet' else 'multinomial'} weights."
             )
     kinds = {estimator.intervals for estimator in estimators.values()}
-    intervals = f" and {'the other' if 'bootstrap' in kinds else 'confidence'} intervals" * (
-        "sandwich" in kinds
-    )
+    used = "Wald tests"
+    if "sandwich" in kinds:
+        used += " and the other intervals" if "bootstrap" in kinds else " and confidence intervals"
     if kinds:
         said.append(
-            f"Wald tests{intervals} used the sandwich variance of the stacked estimating equations, with a t "
+            f"{used} used the sandwich variance of the stacked estimating equations, with a t "
             f"distribution. The confidence level was {100 * level:g}%."
         )
     return " ".join(said)
 
 
 def _by_arm(title: str, estimator: TrialEstimator, discordant: bool) -> str:
-    kind, who = (
-        ("per-protocol", "who complied")
-        if isinstance(estimator, PerProtocol)
-        else ("intention-to-treat", "as randomised")
-    )
-    scaled = ", and scaled the difference by the discordance rate" * discordant
-    return f"The {kind} analysis ({title}) compared {'discordant ' * discordant}patients {who}{scaled}."
+    kind, who = "intention-to-treat", "patients as randomised"
+    if isinstance(estimator, PerProtocol):
+        kind, who = "per-protocol", "patients who complied"
+    if discordant:
+        who = f"discordant {who}, and scaled the difference by the discordance rate"
+    return f"The {kind} analysis ({title}) compared {who}."
 
 
 def _snmm_methods(title: str, snmm: SNMM) -> list[str]:
@@ -130,9 +122,8 @@ def _snmm_methods(title: str, snmm: SNMM) -> list[str]:
             "Disease status was imputed fractionally from a mixture model fitted by maximum likelihood, with "
             "sensitivities of {} and {} and specificities of {} and {} for tests 0 and 1.".format(*values)
         )
-        said.append(
-            f"Intervals include the uncertainty of the imputation{' and of the accuracies' * uncertain}."
-        )
+        sources = "the imputation and of the accuracies" if uncertain else "the imputation"
+        said.append(f"Intervals include the uncertainty of {sources}.")
     return said
 
 

@@ -16,7 +16,8 @@ def estimate(table, *estimators, design="two_arm_trial", **options):
 
 def notes(result):
     analysis = result.analyses[0]
-    return " ".join([*analysis.notes, *(note for run in analysis.runs for note in run.fit.notes)])
+    fits = [note for run in analysis.runs for note in run.fit.notes]
+    return " ".join([*analysis.notes, *fits, *(caution.text for caution in analysis.all_cautions)])
 
 
 def standardised_difference(table):

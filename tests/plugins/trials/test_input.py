@@ -35,7 +35,7 @@ def gap(column):
         (lambda t: t.assign(outcome=-t.outcome), {"link": "log"}, "0 or more"),
         (gap("assigned_test"), {}, "every patient needs it"),
         (gap("outcome"), {}, "missing for 2 patients.*missing_outcomes: weight"),
-        (gap("disease"), {}, "not known for 2 patients. Fill it in"),
+        (gap("disease"), {}, "not known for 2 patients.*not missing"),
         (gap("received_treatment"), {}, "'received_treatment', which is missing for 2"),
         (gap("received_test"), {}, "has a test result"),
         (gap("age"), {"covariates": "age"}, "'age', which is missing for 2"),
@@ -116,7 +116,7 @@ def test_either_column_gives_the_discordant_arm(discordant, difference, dropped)
             "results are discordant",
         ),
         (lambda t: t[t.followed_test != 0], {}, "single arm"),
-        (lambda t: t[t.followed_test.isna()], {}, "no results are discordant"),
+        (lambda t: t[t.followed_test.isna()], {}, "No results are discordant"),
         (lambda t: t, {"test_propensity": "disease"}, "does not apply"),
     ],
 )
@@ -138,10 +138,10 @@ def test_a_received_test_in_other_codes_is_refused(draw, difference, miscoded):
 def test_treatment_that_runs_against_the_results_is_pointed_out(draw):
     table = draw(TwoArmTrial(), n=1000, treatment_compliance=Chances(healthy=(0.9, 0.9), diseased=(0.9, 0.9)))
     request = {"design": "two_arm_trial", "estimators": ["itt"]}
-    assert "Check the codes" not in str(dxeval.estimate(data=table, **request))
-    assert "Check the codes" in str(
-        dxeval.estimate(data=table.assign(test_result=1 - table.test_result), **request)
-    )
+    assert not dxeval.estimate(data=table, **request).analyses[0].all_cautions
+    table["Result"] = 1 - table.pop("test_result")
+    [caution] = dxeval.estimate(data=table, **request).analyses[0].all_cautions
+    assert caution.severity == "serious" and "codes of 'Result' and 'received_treatment'" in caution.text
 
 
 def test_a_test_cannot_have_two_codes(draw, difference):
@@ -160,3 +160,10 @@ def test_a_third_value_of_a_binary_outcome_must_be_explained(draw, difference):
     means = table.groupby("assigned_test").outcome.mean()
     counted = difference(table, "itt", TwoArmTrial(coding={"outcome": {}}))
     assert counted.estimate == pytest.approx(means[1] - means[0])
+
+
+def test_every_columns_fault_comes_in_one_round(table, difference):
+    damaged = table.assign(disease=table.disease + 1, outcome="high", assigned_test=np.nan)
+    with pytest.raises(dxeval.InputError) as raised:
+        difference(damaged.rename(columns={"assigned_test": "Arm"}))
+    assert {problem.column for problem in raised.value.problems} == {"disease", "outcome", "Arm"}

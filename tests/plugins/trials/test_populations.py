@@ -98,7 +98,9 @@ def test_a_direct_effect_and_a_prognostic_result(design, means, prognosis, prope
 @given(designs, numbers((2, 2, 2), 0.02, 0.5))
 def test_the_log_link_with_a_direct_effect(design, risks):
     population = TwoArm(lambda x, d, a0, result, a1: risks[d, a0, a1], **design)
-    assert population.means(SNMM(link="log")) == pytest.approx(population.truth, abs=1e-8)
+    for prognostic in (True, False):
+        found = population.means(SNMM(link="log", prognostic_result=prognostic))
+        assert found == pytest.approx(population.truth, abs=1e-8)
 
 
 @given(designs, numbers((2, 2, 2), 0.02, 0.5), numbers(2, 0.5, 2))
@@ -107,6 +109,14 @@ def test_the_log_link_with_a_prognostic_result(design, risks, prognosis):
     for outcome in (None, "disease * received_test + test_result"):
         found = population.means(SNMM(link="log", treatment_outcome=outcome))
         assert found == pytest.approx(population.truth, abs=1e-8)
+
+
+def test_the_log_link_allows_for_a_result_too_weakly_prognostic_to_detect():
+    population = TwoArm(lambda x, d, a0, result, a1: (0.1 + 0.5 * d) * 0.6 ** (d * a1) * 1.2**result)
+    population.weight *= 1e-5  # A hundred patients.
+    assert population.means(SNMM(link="log")) == pytest.approx(population.truth, abs=1e-8)
+    assuming = population.means(SNMM(link="log", prognostic_result=False))
+    assert np.abs(assuming - population.truth).max() > 1e-3
 
 
 @given(designs, numbers(2, -1, 1), st.floats(-1, 1))

@@ -7,11 +7,13 @@ import pytest
 import dxeval
 
 ASSIGNMENT = {"test_propensity": "disease * assigned_test"}
+# The other programs take the result not to be prognostic, as the thesis does.
+LOG = {"link": "log", "prognostic_result": False}
 OPTIONS = {
     "default": {},
     "with_assignment": ASSIGNMENT,
-    "default_log": {"link": "log"},
-    "with_assignment_log": {"link": "log", **ASSIGNMENT},
+    "default_log": LOG,
+    "with_assignment_log": LOG | ASSIGNMENT,
     "no_direct_effect": {"direct_effect": False},
 }
 

@@ -1,0 +1,107 @@
+"""Reasons to doubt a trial estimator's answer, each as severe as this trial's data shows it to be."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dxeval import Array, Caution, Expression, Fit, InputError, Table, counted, format_number, listed
+from dxeval_trials.rows import is_binary
+
+_FEW = 20
+_VERY_FEW = 5
+#: An assumption about a smaller share of the patients can do little harm.
+_SMALL_SHARE = 0.05
+#: In standard errors. A bias of 0.5 takes a 95% interval's coverage to 92%, and one of 0.2 to 94.5%.
+_SERIOUS_SHIFT, _LEAST_SHIFT = 0.5, 0.2
+_IF_LATER = (
+    "Never adjust for what was measured later, such as another outcome or a side effect: list that under "
+    "the design's `post_baseline`."
+)
+
+
+def by_share(kind: str, text: str, share: float) -> Caution:
+    return Caution(kind, text, "moderate" if share >= _SMALL_SHARE else "minor")
+
+
+def of_outcomes(fit: Fit, outcome: Array) -> Iterator[Caution]:
+    if is_binary(outcome):
+        if (np.abs(np.asarray(fit.parameters["strategy_mean"].value) - 0.5) > 0.5 + 1e-9).any():
+            text = "An estimated risk lies outside 0 to 1: the model does not fit, or the data are too few."
+            yield Caution("impossible_risk", text, "serious")
+        if (events := min((outcome == 0).sum(), (outcome == 1).sum())) < _FEW:
+            text = f"The rarer outcome occurred in {counted(events, 'patient')}, so intervals and tests are "
+            yield Caution(
+                "few_events", f"{text}approximate.", "serious" if events < _VERY_FEW else "moderate"
+            )
+    if (patients := 2 * np.ravel(fit.hypotheses["no_difference"].df)[0]) < _FEW:
+        text = (
+            f"The difference rests on the outcomes of about {counted(round(patients), 'patient')}, so its "
+            "interval is approximate."
+        )
+        yield Caution("few_patients", text, "serious" if patients < _VERY_FEW else "moderate")
+    if (missing := np.isnan(outcome)).any():
+        text = (
+            f"The outcome is missing for {counted(missing.sum(), 'patient')}. The others were weighted to "
+            "stand in for them, which assumes that outcomes are missing at random."
+        )
+        yield by_share("missing_outcomes", text, missing.mean())
+
+
+def of_selection(condition: str, kept: Array, table: Table | None) -> Iterator[Caution]:
+    """For an estimator's own `where`. Only the table can tell a slip in it, such as misspelt text."""
+    if table is not None:
+        try:
+            table.evaluate(Expression(condition))
+        except InputError as error:
+            yield Caution("doubtful_condition", error.problems[0].message, "serious")
+    if not kept.all():
+        text = (
+            f"The condition {condition} leaves out {counted((~kept).sum(), 'patient')} of {len(kept):,}. "
+            "If it depends on what happened after randomisation, those who remain may differ between "
+            "the arms."
+        )
+        yield by_share("patients_left_out", text, 1 - kept.mean())
+
+
+def of_table(table: Table) -> Caution:
+    """For intention to treat, when the whole analysis left rows out."""
+    count = sum(table.left_out.values())
+    text = (
+        f"The analysis leaves out {counted(count, 'row')} ({'; '.join(table.left_out)}). If those are "
+        "patients, left out for what happened after randomisation, this is not intention to treat: move "
+        "`where` from the analysis to the estimators that need it."
+    )
+    return by_share("not_all_randomised", text, count / (count + len(table)))
+
+
+def of_confounder(header: str, fit: Fit, adjusted: Fit, gaps: bool) -> Iterator[Caution]:
+    """Nothing, if adjusting for the column hardly moves the difference."""
+    text = f"The unlisted column {header!r} predicts both compliance and the outcome."
+    remedy = f"If it was fixed before randomisation, add it to `covariates`. {_IF_LATER}"
+    if np.any(adjusted.failure != "") or not adjusted.spread:
+        yield Caution("unlisted_confounder", f"{text} The model cannot be fitted with it as it is. {remedy}")
+        return
+    before, after = (np.ravel(np.asarray(f.parameters["difference"].value))[0] for f in (fit, adjusted))
+    shift = abs(after - before) / np.linalg.norm(adjusted.spread.values["difference"])
+    if shift >= _LEAST_SHIFT:
+        how = "Adjusted for it, with its gaps filled in" if gaps else "Adjusted for it"
+        text = (
+            f"{text} {how}, the difference is {format_number(after)}, not {format_number(before)}. {remedy}"
+        )
+        yield Caution("unlisted_confounder", text, "serious" if shift >= _SERIOUS_SHIFT else "moderate")
+
+
+def of_more_confounders(headers: Sequence[str]) -> Caution:
+    text = f"Compliance and the outcome are also both predicted by {listed(map(repr, headers))}. {_IF_LATER}"
+    return Caution("unlisted_confounder", text)
+
+
+def of_compliers(confounders: Sequence[str]) -> Caution:
+    text = "Compliers chose themselves, so their comparison is biased if compliance depends on prognosis."
+    if not confounders:
+        return Caution("compliers_differ", text, "minor")
+    text += (
+        f" Here compliance and the outcome are both predicted by {listed(map(repr, confounders), 5)}. snmm "
+        f"adjusts for disease, and for `covariates` that were fixed before randomisation. {_IF_LATER}"
+    )
+    return Caution("compliers_differ", text, "serious")

@@ -1,0 +1,45 @@
+"""Limits for a binary outcome, which keep to the values that risks and their differences can take."""
+
+import numpy as np
+from attrs import evolve, frozen
+from scipy.special import expit, logit
+
+from dxeval import Array, Interval, IntervalRule, Question, join_notes, note_where
+
+#: By estimand, and by how two groups' values of it are compared.
+_POSSIBLE = {
+    ("strategy_mean", None): (0, 1),
+    ("strategy_mean", "difference"): (-1, 1),
+    ("difference", None): (-1, 1),
+    ("difference", "difference"): (-2, 2),
+}
+#: In Wald margins. A single event needs about this much; the logit scale gives far more next to 0 or 1.
+_WIDEST = 3
+
+
+@frozen(kw_only=True)
+class RiskLimits(IntervalRule):
+    """A risk's t interval is built on the logit scale, and every interval ends at the last possible value."""
+
+    name = "risk"
+
+    def interval(self, question: Question, usual: Interval) -> Interval:
+        if (asked := (question.estimand.name, question.contrast)) not in _POSSIBLE:
+            return usual
+        lower, upper = np.asarray(usual.lower), np.asarray(usual.upper)
+        if asked == ("strategy_mean", None) and usual.df is not None:
+            lower, upper = _on_logit_scale(usual.estimate, (upper - lower) / 2)
+        least, most = _POSSIBLE[asked]
+        beyond = (upper <= least) | (lower >= most)
+        lower, upper = (np.where(beyond, np.nan, limit.clip(least, most)) for limit in (lower, upper))
+        note = note_where(beyond, "There is no interval, because all of it would be impossible.")
+        return evolve(usual, lower=lower, upper=upper, note=join_notes(usual.note, note))
+
+
+@np.errstate(all="ignore")
+def _on_logit_scale(risk: Array, margin: Array) -> tuple[Array, Array]:
+    """An estimate outside 0 to 1 has no logit, and keeps its margin."""
+    inside, step = (risk > 0) & (risk < 1), margin / (risk * (1 - risk))
+    lower = np.maximum(expit(logit(risk) - step), risk - _WIDEST * margin)
+    upper = np.minimum(expit(logit(risk) + step), risk + _WIDEST * margin)
+    return np.where(inside, lower, risk - margin), np.where(inside, upper, risk + margin)
