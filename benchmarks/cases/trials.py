@@ -44,12 +44,17 @@ TWO_ARM = TwoArmTrial()
 def cases(folder: Path, size: str) -> Iterator[Case]:
     peers = runpy.run_path(str(PEERS / "trials_by_hand.py"))
     n, typical = PATIENTS[size], size == "typical"
-    table, events = draw(TWO_ARM, n), draw(TWO_ARM, n, outcome=EVENTS)
-    for covariates in ([], ["confounder"]):
+    # A confounder that an estimator does not list costs a second fit, which has a case of its own.
+    confounded = draw(TWO_ARM, n)
+    table, events, discordant = (
+        rows.drop(columns="confounder")
+        for rows in (confounded, draw(TWO_ARM, n, outcome=EVENTS), draw(DiscordantTrial(), n))
+    )
+    for name, rows, covariates in (("snmm", table, []), ("snmm, a covariate", confounded, ["confounder"])):
         yield Case(
-            name=f"estimate snmm{', a covariate' * len(covariates)}, {n:,} patients",
-            ours=python(partial(estimate, table, SNMM(covariates=tuple(covariates)))),
-            peer=python(partial(peers["with_delicatessen"], table, covariates), memory=False),
+            name=f"estimate {name}, {n:,} patients",
+            ours=python(partial(estimate, rows, SNMM(covariates=tuple(covariates)))),
+            peer=python(partial(peers["with_delicatessen"], rows, covariates), memory=False),
             peer_name="delicatessen",
             target=20 if typical else 2,
         )
@@ -62,10 +67,13 @@ def cases(folder: Path, size: str) -> Iterator[Case]:
             peer_name="statsmodels",
             target=100 if typical else 2,
         )
+    noise = pd.DataFrame(np.random.default_rng(3).normal(size=(n, 100))).add_prefix("x")
     others = {
         "snmm, log link": (events, SNMM(link="log")),
         "snmm, disease imputed": (table, SNMM(**ACCURACY), TwoArmTrial(disease=None)),
-        "snmm, discordant design": (draw(DiscordantTrial(), n), SNMM(), DiscordantTrial()),
+        "snmm, discordant design": (discordant, SNMM(), DiscordantTrial()),
+        "snmm, an unlisted confounder": (confounded, SNMM()),
+        "snmm, 100 unused columns": (table.join(noise), SNMM()),
         "itt": (table, IntentionToTreat()),
         "per_protocol": (table, PerProtocol()),
     }
@@ -79,7 +87,9 @@ def cases(folder: Path, size: str) -> Iterator[Case]:
         )
 
     estimators = [{"type": "snmm", "covariates": "confounder"}, "itt", "per_protocol"]
-    yield whole_command(folder, table, estimators, f"dxeval run, three estimators, {n:,} patients, no report")
+    yield whole_command(
+        folder, confounded, estimators, f"dxeval run, three estimators, {n:,} patients, no report"
+    )
     if size != "small":
         further = {f"x{i}": x for i, x in enumerate(np.random.default_rng(2).normal(size=(4, 10 * n)))}
         estimators = [{"type": "snmm", "covariates": ["confounder", *further]}]

@@ -1,10 +1,12 @@
 """Reasons to doubt a trial estimator's answer, each as severe as this trial's data shows it to be."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
 from dxeval import Array, Caution, Expression, Fit, InputError, Table, counted, format_number, listed
+from dxeval_trials.regressors import Columns
 from dxeval_trials.rows import is_binary
 
 _FEW = 20
@@ -13,9 +15,10 @@ _VERY_FEW = 5
 _SMALL_SHARE = 0.05
 #: In standard errors. A bias of 0.5 takes a 95% interval's coverage to 92%, and one of 0.2 to 94.5%.
 _SERIOUS_SHIFT, _LEAST_SHIFT = 0.5, 0.2
-_IF_LATER = (
-    "Never adjust for what was measured later, such as another outcome or a side effect: list that under "
-    "the design's `post_baseline`."
+_REMEDY = (
+    "Give snmm such a column in `covariates` only if it was fixed before randomisation. Adjusting for what "
+    "came later, such as another outcome or a side effect, causes bias: list that in the design's "
+    "`post_baseline`."
 )
 
 
@@ -47,6 +50,32 @@ def of_outcomes(fit: Fit, outcome: Array) -> Iterator[Caution]:
         yield by_share("missing_outcomes", text, missing.mean())
 
 
+def of_uniform_cells(fit: Fit, columns: Columns, outcome: Array) -> Iterator[Caution]:
+    """For the default two-arm SNMM. The sandwich sees no variance in a cell whose outcomes are all alike."""
+    difference, test = fit.parameters["difference"].value, fit.hypotheses["no_difference"]
+    with np.errstate(all="ignore"):
+        se = (np.asarray(difference) / test.statistic).item()
+    uniform = []
+    for disease, received, treated in product((0, 1), repeat=3):
+        state = columns["disease"] == disease
+        tested = state & (columns["received_test"] == received)
+        seen = outcome[tested & (columns["received_treatment"] == treated) & ~np.isnan(outcome)]
+        if len(seen) and not np.ptp(seen):
+            # The share of all patients that the cell stands for, had everyone complied.
+            share = state.mean() * (columns["test_result"][tested] == treated).mean()
+            if share / len(seen) > _SERIOUS_SHIFT * se:
+                who = (
+                    f"{'diseased' if disease else 'healthy'}, {'treated' if treated else 'untreated'} patient"
+                )
+                uniform.append(f"the {counted(len(seen), who)} with test {received}")
+    if uniform:
+        text = (
+            f"The outcome does not vary among {listed(uniform)}. One different outcome there would move the "
+            "difference by over half a standard error, so the intervals may be too narrow."
+        )
+        yield Caution("uniform_cell", text, "serious")
+
+
 def of_selection(condition: str, kept: Array, table: Table | None) -> Iterator[Caution]:
     """For an estimator's own `where`. Only the table can tell a slip in it, such as misspelt text."""
     if table is not None:
@@ -76,32 +105,32 @@ def of_table(table: Table) -> Caution:
 
 def of_confounder(header: str, fit: Fit, adjusted: Fit, gaps: bool) -> Iterator[Caution]:
     """Nothing, if adjusting for the column hardly moves the difference."""
-    text = f"The unlisted column {header!r} predicts both compliance and the outcome."
-    remedy = f"If it was fixed before randomisation, add it to `covariates`. {_IF_LATER}"
     if np.any(adjusted.failure != "") or not adjusted.spread:
-        yield Caution("unlisted_confounder", f"{text} The model cannot be fitted with it as it is. {remedy}")
+        yield of_unadjusted([header])
         return
-    before, after = (np.ravel(np.asarray(f.parameters["difference"].value))[0] for f in (fit, adjusted))
+    before, after = (np.asarray(each.parameters["difference"].value).item() for each in (fit, adjusted))
     shift = abs(after - before) / np.linalg.norm(adjusted.spread.values["difference"])
     if shift >= _LEAST_SHIFT:
         how = "Adjusted for it, with its gaps filled in" if gaps else "Adjusted for it"
         text = (
-            f"{text} {how}, the difference is {format_number(after)}, not {format_number(before)}. {remedy}"
+            f"The unlisted column {header!r} predicts both compliance and the outcome. {how}, the difference "
+            f"is {format_number(after)}, not {format_number(before)}. {_REMEDY}"
         )
         yield Caution("unlisted_confounder", text, "serious" if shift >= _SERIOUS_SHIFT else "moderate")
 
 
-def of_more_confounders(headers: Sequence[str]) -> Caution:
-    text = f"Compliance and the outcome are also both predicted by {listed(map(repr, headers))}. {_IF_LATER}"
-    return Caution("unlisted_confounder", text)
+def of_unadjusted(headers: Sequence[str]) -> Caution:
+    """For confounders whose effect on the answer is not known."""
+    return Caution("unlisted_confounder", f"{_predicted_by(headers)} {_REMEDY}")
 
 
 def of_compliers(confounders: Sequence[str]) -> Caution:
     text = "Compliers chose themselves, so their comparison is biased if compliance depends on prognosis."
     if not confounders:
         return Caution("compliers_differ", text, "minor")
-    text += (
-        f" Here compliance and the outcome are both predicted by {listed(map(repr, confounders), 5)}. snmm "
-        f"adjusts for disease, and for `covariates` that were fixed before randomisation. {_IF_LATER}"
-    )
-    return Caution("compliers_differ", text, "serious")
+    advice = "snmm adjusts for disease, and for `covariates` that were fixed before randomisation."
+    return Caution("compliers_differ", f"{text} {_predicted_by(confounders)} {advice}", "serious")
+
+
+def _predicted_by(headers: Sequence[str]) -> str:
+    return f"In this trial, both compliance and the outcome are predicted by {listed(map(repr, headers))}."

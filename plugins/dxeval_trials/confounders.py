@@ -13,10 +13,10 @@ from dxeval_trials.regressors import ROLES, Columns, absent
 
 _MOST_ROWS = 50_000
 _MOST_CATEGORIES = 30
-#: Text is read a distinct cell at a time. With more than this, it is names, dates or remarks.
-_MOST_TEXTS = 2000
-#: The chance that any column is taken to predict compliance when none does, and likewise the outcome.
-_FALSE_ALARM = 0.01
+#: Text is read a distinct cell at a time, which would take seconds for a million names or dates.
+_MOST_TEXTS = 20_000
+#: At most, the chance that any column is taken to predict compliance when none does. Likewise the outcome.
+_FALSE_ALARM = 0.05
 #: Randomisation balances what was there before it, so a column this unbalanced came later.
 _UNBALANCED = 0.001
 
@@ -102,9 +102,13 @@ class _ScoreTest:
 
 def _recodes(outcome: Array, matrix: Array) -> bool:
     """Whether a column ranks the patients as the outcome does, as death by five years does survival."""
-    if len(matrix) > 2:
-        return False
-    return any((np.diff(term[np.lexsort((term, outcome))]) >= 0).all() for term in (matrix[0], -matrix[0]))
+
+    def rises(term: Array, rows: slice) -> bool:
+        return bool((np.diff(term[rows][np.lexsort((term[rows], outcome[rows]))]) >= 0).all())
+
+    # Sorting a few rows rules out most columns.
+    terms = [matrix[0], -matrix[0]] if len(matrix) <= 2 else []
+    return any(rises(term, slice(200)) and rises(term, slice(None)) for term in terms)
 
 
 def confounders(candidates: Iterable[tuple[str, Array]], columns: Columns, outcome: Array) -> list[str]:

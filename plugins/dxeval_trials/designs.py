@@ -241,7 +241,7 @@ class DiscordantTrial(Trial):
         if not {"followed_test", "assigned_treatment"} & columns.keys():
             raise InputError(Problem("there is no column followed_test or assigned_treatment.", table.source))
         followed = columns.pop("followed_test", np.nan)
-        implied = np.where(first == second, first, first + followed * (second - first))
+        implied = np.select([first == second, followed == 0, followed == 1], [first, first, second], np.nan)
         given = columns.get("assigned_treatment", implied)
         table.refuse(np.abs(given - implied) == 1, self.assigned_treatment, "contradicts the tests' results.")
         columns["assigned_treatment"] = assigned = np.fmax(given, implied)

@@ -26,7 +26,7 @@ from dxeval import (
 )
 from dxeval.stats import Resampling
 from dxeval_trials import cautions
-from dxeval_trials.arms import Arms, complied
+from dxeval_trials.arms import compare_arms, complied
 from dxeval_trials.confounders import confounders, searched_rows, unused_columns
 from dxeval_trials.designs import DiscordantTrial, Trial, TwoArmTrial
 from dxeval_trials.gaps import explain_gaps, header_of
@@ -258,7 +258,7 @@ class _ByArm(TrialEstimator):
         missing = self._missing_model(self._models(sample.rows.columns), sample.rows, arm)
 
         def walk(stack: Stack) -> None:
-            Arms(self.compliers_only)(stack, observation_weight(stack, missing))
+            compare_arms(stack, observation_weight(stack, missing), self.compliers_only)
 
         return Equations(sample, walk)
 
@@ -308,9 +308,10 @@ class PerProtocol(_ByArm):
         outcome = data["outcome"].values[0]
         patients = searched_rows(outcome)
         # Compliers are compared as they are, so even the disease is a confounder.
-        columns = {role: self._first(data)[role][patients] for role in self._needs("assigned_test" in data)}
-        disease = (
-            [(header_of(data, "disease"), data["disease"].values[0, patients])] if "disease" in data else []
-        )
-        candidates = chain(disease, self._unused(context, patients))
+        columns = {role: data[role].values[0, patients] for role in self._needs("assigned_test" in data)}
+        candidates = self._unused(context, patients)
+        if "disease" in data:
+            candidates = chain(
+                [(header_of(data, "disease"), data["disease"].values[0, patients])], candidates
+            )
         yield cautions.of_compliers(confounders(candidates, columns, outcome[patients]))

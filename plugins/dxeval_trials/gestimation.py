@@ -94,13 +94,14 @@ def blip_down(
         null = null[:, len(baseline) :] * _sizes(blip)[:, None]
         null = null / np.concatenate([_sizes(baseline), _sizes(blip)])
         stack.unidentified[stage.block] = (np.abs(null) > 1e-6).any(axis=2)
+        null = null / _sizes(blip)[:, None]
     without = _add(link, outcome, stack.predictor(stage.block, blip) * -action)
     if not stack.solving:
         fitted = stack.predictor(model, baseline)
         residual = weight * (without - fitted if link == "identity" else without * (1 / unit) - fitted.exp())
         stack.equate(model, baseline, lambda: residual)
         stack.equate(stage.block, blip, lambda: instrument * residual)
-    return without, None if null is None else null / _sizes(blip)[:, None]
+    return without, null
 
 
 def _add(link: Link, outcome: Dual, blip: Dual) -> Dual:
@@ -154,9 +155,10 @@ def _need_blip(stack: Stack, stage: Stage, null: Array | None, needed: Array, **
     for cell, inside in _cells(stack, [name for name in stage.modifiers if name not in fixed]):
         moments = gram(matrix[:, inside], present[:, inside].astype(float), matrix[:, inside])
         size = np.diagonal(moments, axis1=1, axis2=2) @ scale
+        where = f" where {cell}" if cell else ""
         stack.fail(
             (null * (moments @ null)).sum(axis=(1, 2)) > 1e-11 * size,
-            f"The effect of the {stage.name} is not identified{f' where {cell}' if cell else ''}: patients "
+            f"The effect of the {stage.name} is not identified{where}: patients "
             f"who are alike all have the same {stage.action}, yet a strategy would change it. {advice}",
         )
 

@@ -110,10 +110,10 @@ class Tabulation:
             count[start : start + step, occupied] = np.add.reduceat(weights, starts, axis=1)
             weights *= outcome
             total[start : start + step, occupied] = np.add.reduceat(weights, starts, axis=1)
-        return count, _mean(total, count)
+        return count, mean_or_zero(total, count)
 
 
-def _mean(total: Array, count: Array) -> Array:
+def mean_or_zero(total: Array, count: Array) -> Array:
     return np.divide(total, count, out=np.zeros_like(total), where=count > 0)
 
 
@@ -134,8 +134,8 @@ def tabulate(columns: Columns, outcome: Array, linear: bool = True) -> Tabulatio
     if by_outcome:
         mean, variance = np.tile(outcome.ravel()[first], (len(count), 1)), np.zeros_like(count)
     else:
-        mean = _mean(summed(outcome.ravel()), count)
-        variance = _mean(summed((outcome.ravel() - mean.ravel()[place]) ** 2), count)
+        mean = mean_or_zero(summed(outcome.ravel()), count)
+        variance = mean_or_zero(summed((outcome.ravel() - mean.ravel()[place]) ** 2), count)
     kept = {name: values.ravel()[first] for name, values in columns.items()}
     kept = {
         name: values.astype(float) if values.dtype.kind in "bi" else values for name, values in kept.items()

@@ -247,6 +247,8 @@ class SNMM(TrialEstimator):
                 "is not prognostic. The narrow interval comes from that assumption."
             )
             yield Caution("no_direct_effect", text, "minor")
+        elif "assigned_test" in data and not self.treatment_blip and is_binary(data["outcome"].values):
+            yield from cautions.of_uniform_cells(fit, self._first(data), data["outcome"].values[0])
         yield from self._omitted_covariates()
         yield from self._unlisted_confounders(fit, data, context)
 
@@ -269,12 +271,13 @@ class SNMM(TrialEstimator):
             context.progress(f"adjusting for {name}")
             try:
                 values = context.table.values(name)
-                adjusted, gaps = self._adjusted_for(filled(values), data, context), absent(values).any()
-            except (FitError, InputError) as error:
-                adjusted, gaps = Fit({}, failure=str(error)), np.False_
-            yield from cautions.of_confounder(name, fit, adjusted, bool(gaps))
+                adjusted = self._adjusted_for(filled(values), data, context)
+            except (FitError, InputError):
+                yield cautions.of_unadjusted([name])
+            else:
+                yield from cautions.of_confounder(name, fit, adjusted, gaps=bool(absent(values).any()))
         if more := found[_MOST_REFITS:]:
-            yield cautions.of_more_confounders(more)
+            yield cautions.of_unadjusted(more)
 
     def _adjusted_for(self, values: Array, data: xr.Dataset, context: Context) -> Fit:
         """The fit with one more covariate, in every propensity and outcome model."""

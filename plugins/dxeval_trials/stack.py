@@ -15,7 +15,7 @@ from dxeval import Array
 from dxeval.stats import CERTAIN_LOG_ODDS, gram, logistic_regression, null_space, sweep_inverse
 from dxeval_trials.dual import Dual
 from dxeval_trials.regressors import CONSTANT, Regressors
-from dxeval_trials.rows import WeightedRows
+from dxeval_trials.rows import WeightedRows, mean_or_zero
 from dxeval_trials.solvers import cell_proportions
 
 _OUTCOME = "outcome"
@@ -107,9 +107,8 @@ class Stack:
         matrix = self.rows.matrix(CONSTANT)
         if self.solving:
             weights = self.rows.count * weight.value
-            total = weights.sum(axis=1, keepdims=True)
-            summed = (weights * getattr(values, "value", values)).sum(axis=1, keepdims=True)
-            self.coefficients[block] = summed / np.where(total > 0, total, 1)
+            summed = (weights * (values.value if isinstance(values, Dual) else values)).sum(axis=1)
+            self.coefficients[block] = mean_or_zero(summed, weights.sum(axis=1))[:, None]
         fitted = self.predictor(block, matrix)
         self.equate(block, matrix, lambda: weight * (values - fitted))
         return fitted

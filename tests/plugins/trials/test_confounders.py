@@ -66,6 +66,7 @@ def test_the_difference_is_what_listing_the_column_gives(draw, difference, desig
         lambda t: t.assign(confounder=np.where(t.confounder > 0, "frail", "fit")),
         lambda t: t.assign(confounder=pd.cut(t.confounder, 4, labels=list("badc")).astype(str)),
         lambda t: t.assign(confounder=t.confounder.where(t.index % 3 > 0)),
+        lambda t: t.assign(confounder=t.confounder.round(5).astype(str).where(t.index > 5, "n/a")),
         lambda t: t.sort_values("confounder"),
     ],
 )
@@ -124,3 +125,16 @@ def test_per_protocol_is_doubted_as_much_as_the_data_shows(draw, table):
     assert caution(table.drop(columns="confounder")).severity == "minor"
     by_disease = draw(TwoArmTrial(), n=3000, outcome=BinaryOutcome(healthy=(0.1, 0.1), diseased=(0.6, 0.4)))
     assert "predicted by 'disease'" in caution(by_disease).text
+
+
+def test_a_stored_fit_is_appraised_without_its_table(draw, tmp_path):
+    table = draw(
+        TwoArmTrial(), n=150, outcome=BinaryOutcome(healthy=(0.05, 0.05), diseased=(0.2, 0.1)), seed=3
+    )
+    estimators = [SNMM(direct_effect=False, intervals="bootstrap", resamples=20), "itt", "per_protocol"]
+    dxeval.estimate(design="two_arm_trial", data=table, estimators=estimators).save(tmp_path / "trial.nc")
+    analysis = dxeval.load(tmp_path / "trial.nc").analyses[0]
+    context = dxeval.Context(design=analysis.design, rng=np.random.default_rng(1))
+    for run in analysis.runs:
+        again = analysis.estimators[run.estimator].appraise(run.fit, run.data, context)
+        assert again.cautions == run.fit.cautions != [] and again.notes == run.fit.notes

@@ -74,3 +74,16 @@ def test_cautions_are_ranked_by_the_data_and_mark_the_rows(table, expected):
     cautions = result.analyses[0].all_cautions
     assert {each.kind: each.severity for each in cautions} == expected
     assert all(each.text in result.estimates.caution[0] for each in cautions)
+
+
+def test_a_cell_without_events_that_carries_the_answer(draw):
+    table = draw(TwoArmTrial(), n=2000, outcome=RARE)
+    cell = table.index[table.eval("disease == 1 and received_test == 1 and received_treatment == 1")]
+    table.loc[cell, "outcome"] = 0
+    without = estimate(table, "snmm")
+    [caution] = without.analyses[0].all_cautions
+    assert caution.kind == "uniform_cell" and f"{len(cell)} diseased, treated patients" in caution.text
+    table.loc[cell[0], "outcome"] = 1
+    with_one = estimate(table, "snmm")
+    assert not with_one.analyses[0].all_cautions
+    assert with_one.estimates.estimate[2] - without.estimates.estimate[2] > without.estimates.se[2] / 2
