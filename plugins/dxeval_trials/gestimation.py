@@ -10,13 +10,13 @@ from typing import Literal
 
 import numpy as np
 from attrs import frozen
-from scipy.special import chdtrc
 
 from dxeval import Array
-from dxeval_trials.dual import CERTAIN, EVERYONE, Dual
-from dxeval_trials.solvers import additive_blip, free_directions, gram, multiplicative_blip
+from dxeval.stats import CERTAIN_LOG_ODDS, gram
+from dxeval_trials.dual import EVERYONE, Dual
+from dxeval_trials.regressors import ROLES, Regressors, factorial
+from dxeval_trials.solvers import additive_blip, free_directions, multiplicative_blip
 from dxeval_trials.stack import Stack
-from dxeval_trials.terms import ROLES, Terms, factorial
 
 Link = Literal["identity", "log"]
 
@@ -31,9 +31,9 @@ class Stage:
     """One decision, `test` or `treatment`, and its three models."""
 
     name: str
-    blip: Terms
-    propensity: Terms
-    outcome: Terms
+    blip: Regressors
+    propensity: Regressors
+    outcome: Regressors
 
     @property
     def action(self) -> str:
@@ -48,7 +48,7 @@ class Stage:
         return [name for name in ROLES if name in self.blip.columns]
 
 
-def observation_weight(stack: Stack, terms: Terms | None) -> Dual:
+def observation_weight(stack: Stack, terms: Regressors | None) -> Dual:
     """One over the chance of having an outcome, and 0 for those without."""
     if terms is None:
         return EVERYONE
@@ -56,7 +56,7 @@ def observation_weight(stack: Stack, terms: Terms | None) -> Dual:
     log_odds = stack.log_odds("missing_model", terms, observed, EVERYONE)
     if stack.solving:
         stack.fail(
-            (stack.rows.count * (log_odds.value <= -CERTAIN)).max(axis=1) > 1e-6,
+            (stack.rows.count * (log_odds.value <= -CERTAIN_LOG_ODDS)).max(axis=1) > 1e-6,
             "Every outcome is missing for some kind of patient, so nobody can stand in for them. "
             "Give a simpler missing_model.",
         )
@@ -94,13 +94,14 @@ def blip_down(
         null = null[:, len(baseline) :] * _sizes(blip)[:, None]
         null = null / np.concatenate([_sizes(baseline), _sizes(blip)])
         stack.unidentified[stage.block] = (np.abs(null) > 1e-6).any(axis=2)
+        null = null / _sizes(blip)[:, None]
     without = _add(link, outcome, stack.predictor(stage.block, blip) * -action)
     if not stack.solving:
         fitted = stack.predictor(model, baseline)
         residual = weight * (without - fitted if link == "identity" else without * (1 / unit) - fitted.exp())
         stack.equate(model, baseline, lambda: residual)
         stack.equate(stage.block, blip, lambda: instrument * residual)
-    return without, None if null is None else null / _sizes(blip)[:, None]
+    return without, null
 
 
 def _add(link: Link, outcome: Dual, blip: Dual) -> Dual:
@@ -129,7 +130,9 @@ def _cells(stack: Stack, names: Sequence[str]) -> Iterator[tuple[str, Array]]:
 
 def _need_events(stack: Stack, stage: Stage, weights: Array, outcome: Array) -> None:
     modifiers = stage.modifiers
-    for names in [modifiers] if stage.blip.to_cells is not None else [[], *([name] for name in modifiers)]:
+    saturated = stage.blip.to_cells is not None
+    margins = [modifiers] if saturated else [[], *([name] for name in modifiers)]
+    for names in margins:
         for cell, inside in _cells(stack, [*names, stage.action]):
             stack.fail(
                 (weights @ inside > 0) & ((weights * outcome) @ inside <= 0),
@@ -152,9 +155,10 @@ def _need_blip(stack: Stack, stage: Stage, null: Array | None, needed: Array, **
     for cell, inside in _cells(stack, [name for name in stage.modifiers if name not in fixed]):
         moments = gram(matrix[:, inside], present[:, inside].astype(float), matrix[:, inside])
         size = np.diagonal(moments, axis1=1, axis2=2) @ scale
+        where = f" where {cell}" if cell else ""
         stack.fail(
             (null * (moments @ null)).sum(axis=(1, 2)) > 1e-11 * size,
-            f"The effect of the {stage.name} is not identified{f' where {cell}' if cell else ''}: patients "
+            f"The effect of the {stage.name} is not identified{where}: patients "
             f"who are alike all have the same {stage.action}, yet a strategy would change it. {advice}",
         )
 
@@ -165,8 +169,9 @@ class TwoArm:
 
     treatment: Stage
     test: Stage | None
-    result: Terms
-    link: Link = "identity"
+    result: Regressors
+    link: Link
+    prognostic_result: bool
 
     def __call__(self, stack: Stack, weight: Dual) -> None:
         rows, link, treatment, test = stack.rows, self.link, self.treatment, self.test
@@ -178,7 +183,11 @@ class TwoArm:
         if test:
             instrument = instrument_of(stack, test, weight)
             baseline, test_free = blip_down(stack, test, link, untreated, instrument, weight)
-        tilt = weight * self._tilt(stack, untreated, weight) if link == "log" else weight
+        tilt = weight
+        if link == "log" and self.prognostic_result:
+            # A multiplicative blip does most for those with the highest untreated outcome, so the chance of a
+            # positive result is weighted by that outcome. If the result is not prognostic, this costs little.
+            tilt = weight * untreated * (1 / stack.choices["treatment_outcome"])
         stack.log_odds("result_model", self.result, rows["test_result"], tilt, _RESULT_RIDGE)
 
         for strategy, block in enumerate(MEANS):
@@ -202,33 +211,6 @@ class TwoArm:
             _need_blip(stack, test, test_free, np.array(True))
             stack.unidentified[test.block] |= stack.unidentified[treatment.block].any(axis=1, keepdims=True)
 
-    def _tilt(self, stack: Stack, untreated: Dual, weight: Dual) -> Dual:
-        """Weights for the result model.
-
-        A multiplicative blip does most for those with the highest untreated outcome. So when the result is
-        prognostic, the chance of a positive one must be weighted by that outcome. That is never wrong, but
-        otherwise it only adds noise.
-        """
-        declared = "test_result" in self.treatment.outcome.columns
-        tilted = stack.choose("tilted", lambda: declared | _seems_prognostic(stack, untreated, weight))
-        return 1 + (untreated * (1 / stack.choices["treatment_outcome"]) - 1) * tilted
-
-
-def _seems_prognostic(stack: Stack, untreated: Dual, weight: Dual) -> Array:
-    """A score test, at 5%, that the result predicts the untreated outcome within disease and test."""
-    rows = stack.rows
-    cells = (2 * rows["disease"] + rows["received_test"] == np.c_[:4]).astype(float)
-    weights = rows.count * weight.value
-
-    def centred(values: Array) -> Array:
-        return values - np.nan_to_num((weights * values) @ cells.T / (weights @ cells.T)) @ cells
-
-    result, outcome = centred(rows["test_result"]), centred(untreated.value)
-    within = np.nan_to_num(rows.variance * (untreated.value / rows.outcome) ** 2)
-    score = (weights * result * outcome) @ cells.T
-    variance = (weights * weight.value * result**2 * (outcome**2 + within)) @ cells.T
-    return chdtrc(4, np.nansum(score**2 / variance, axis=1, keepdims=True)) < 0.05
-
 
 def _need_both_tests(stack: Stack, weight: Dual) -> None:
     rows = stack.rows
@@ -247,7 +229,8 @@ class Discordant:
     """The discordant design: everyone has both tests, so there is one stage."""
 
     treatment: Stage
-    link: Link = "identity"
+    link: Link
+    test: None = None
 
     def __call__(self, stack: Stack, weight: Dual) -> None:
         rows, treatment = stack.rows, self.treatment

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import dxeval
-from dxeval_paired.lr_test import wald
 from dxeval_paired.counts import Counts
+from dxeval_paired.lr_test import wald
 
 STATISTICS = ["score", "wald", "log_wald", "likelihood_ratio"]
 EVERY_STATISTIC = [{"type": "lr_test", "statistic": name, "label": name, "draws": 200} for name in STATISTICS]
