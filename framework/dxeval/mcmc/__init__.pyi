@@ -1,0 +1,16 @@
+from .density import Density as Density
+from .diagnostics import Diagnostics as Diagnostics
+from .posterior import Effort as Effort
+from .posterior import Posterior as Posterior
+from .priors import Exponential as Exponential
+from .priors import Gamma as Gamma
+from .priors import HalfCauchy as HalfCauchy
+from .priors import HalfNormal as HalfNormal
+from .priors import Kernel as Kernel
+from .priors import LogNormal as LogNormal
+from .priors import Normal as Normal
+from .priors import PositivePrior as PositivePrior
+from .priors import Uniform as Uniform
+from .sampling import BayesianEstimator as BayesianEstimator
+from .sampling import require_jax as require_jax
+from .sampling import sample as sample

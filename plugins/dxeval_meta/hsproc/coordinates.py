@@ -13,7 +13,6 @@ from jax import Array, lax, tree
 from jax.typing import ArrayLike
 
 from dxeval_meta.hsproc import model
-from dxeval_meta.hsproc.priors import Kernel
 from dxeval_meta.hsproc.review import POSITIVE, Predictor, Review
 
 
@@ -21,6 +20,11 @@ def log_density(position: Array, review: Review) -> Array:
     """What the sampler explores."""
     values, log_jacobian = constrain(position, review)
     return model.log_density(values, review) + log_jacobian
+
+
+def keep(position: Array, review: Review) -> dict[str, Array]:
+    values, _ = constrain(position, review)
+    return values._asdict() | {"coefficients": jnp.concatenate(values.coefficients)}
 
 
 def constrain(position: Array, review: Review) -> tuple[model.Values, Array]:
@@ -45,17 +49,11 @@ def _link(rate: ArrayLike, beta: Array) -> tuple[Array, Array]:
 def _positive(free: Array, review: Review) -> tuple[Array, Array]:
     """β through a softplus, which suits its exponential tail; each SD relative to the link's slope."""
     unbounded = model.softplus(free[0])
-    beta, _ = _bounded(unbounded, tree.map(lambda each: each[0], review.priors))
+    beta, _ = tree.map(lambda each: each[0], review.priors).bounded(unbounded)
     _, (healthy, diseased) = _link(review.typical_rate, beta)
     sd = jnp.exp(free[1:]) * jnp.stack([healthy, jnp.sqrt(healthy * diseased), 1.0])
-    positive, slope = _bounded(jnp.append(unbounded, sd), review.priors)
+    positive, slope = review.priors.bounded(jnp.append(unbounded, sd))
     return positive, jnp.log(slope * jnp.append(1.0, sd)).sum() + free[0] - unbounded
-
-
-def _bounded(x: Array, prior: Kernel) -> tuple[Array, Array]:
-    """Bend x into the prior's range, smoothly, since a wall causes divergences. Gives the slope too."""
-    shrinkage = 1 / (1 + x / prior.width)
-    return prior.lower + x * shrinkage, shrinkage**2
 
 
 def _observations(beta: Array, review: Review) -> tuple[Array, Array]:

@@ -1,31 +1,18 @@
 """The HSPROC estimator: its options, and the steps from a review to a Fit."""
 
-from collections.abc import Collection
-from math import ceil
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 import xarray as xr
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
-from dxeval import (
-    Array,
-    Context,
-    Design,
-    Draws,
-    Fit,
-    FitError,
-    InputError,
-    OneAtATime,
-    Parameter,
-    validators,
-)
+from dxeval import Array, Caution, Context, Design, Draws, Fit, InputError, Parameter
+from dxeval.mcmc import BayesianEstimator, Density, Posterior, require_jax
 from dxeval_meta.hsproc import evidence, summaries
-from dxeval_meta.hsproc.chains import BLOCK
-from dxeval_meta.hsproc.posterior import Effort, Posterior
 from dxeval_meta.hsproc.priors import Priors
-from dxeval_meta.hsproc.review import INTERCEPTS, POSITIVE, SLOPES, arrange
-from dxeval_meta.hsproc.summaries import EFFECTS, PREDICTED, RATES, SHRUNKEN
+from dxeval_meta.hsproc.review import EFFECTS, INTERCEPTS, POSITIVE, SLOPES, arrange
+from dxeval_meta.hsproc.summaries import PREDICTED, RATES, SHRUNKEN
 from dxeval_meta.settings import (
     At,
     Settings,
@@ -43,7 +30,7 @@ _MOST_VALUES = 50_000_000
 
 
 @frozen(kw_only=True)
-class HSPROC(OneAtATime):
+class HSPROC(BayesianEstimator):
     """The Bayesian hierarchical summary predictive ROC model (Yue 2017), whose PROC curve is monotone.
 
     Parameters
@@ -61,14 +48,8 @@ class HSPROC(OneAtATime):
     priors
         By parameter, such as `{sigma_alpha: {type: half_normal, sd: 1}}`. By default the means are normal
         with SD 100, the SDs uniform from 0 to 100, and β exponential with median 1.
-    chains
-        The number of Markov chains.
     draws
         Kept from each chain. By default 5,000; fewer for large reviews, and 1,000 in simulations.
-    warmup
-        Transitions that tune each chain, rounded up to a multiple of 250.
-    target_acceptance
-        Nearer 1, steps are smaller: slower, with fewer divergences. It rises if a fit falls short.
     """
 
     name: ClassVar[str] = "hsproc"
@@ -80,10 +61,6 @@ class HSPROC(OneAtATime):
     prevalence: str | None = None
     at: At = field(factory=dict)
     priors: Priors = field(factory=Priors)
-    chains: int = field(default=4, validator=validators.between(2, 64))
-    draws: int | None = field(default=None, validator=validators.between(10, 1_000_000))
-    warmup: int = field(default=750, validator=validators.between(1, 100_000))
-    target_acceptance: float = field(default=0.85, validator=validators.inside(0, 1))
 
     @property
     def formulas(self) -> dict[str, str | None]:
@@ -110,19 +87,15 @@ class HSPROC(OneAtATime):
         most = _MOST_VALUES // _width(data, settings)
         if self.chains * (self.draws or 0) > most:
             raise InputError(f"For this review, chains × draws must be at most {most:,}, to fit in memory.")
-        # A simulated review that is too small fails alone, in `fit_one`.
-        if "study_row" in data.variables and (
-            reason := evidence.refusal(_counts(data), settings, self.priors)
-        ):
-            raise InputError(reason)
+        evidence.require_enough(_counts(data), settings, self.priors)
+        require_jax()
 
     def fit_one(self, data: xr.Dataset, context: Context) -> Fit:
         data = _as_batch(data)
         settings = settings_of(data, self.formulas, self.at)
-        if reason := evidence.refusal(_counts(data), settings, self.priors):
-            raise FitError(reason)
+        evidence.require_enough(_counts(data), settings, self.priors)
         sampling, predicting, comparing = context.rng.spawn(3)
-        posterior = self._sample(data, settings, self.priors, sampling, context, brief=not context.detailed)
+        posterior = self._posterior(data, settings, self.priors, evolve(context, rng=sampling))
         if not context.detailed and "curve_sensitivity" in context.needs:
             # A whole block of replicates is held at once, and each has a hundred points.
             posterior = posterior.thinned(1000)
@@ -140,53 +113,64 @@ class HSPROC(OneAtATime):
         labels: dict[str, Any] = settings.labels | {"fpr": fpr, "study": data.variables["study_label"].values}
         labels |= {f"{effect}_term": each.names[1:] for effect, each in settings.regressions.items()}
         used = {dim for parameter in parameters.values() for dim in parameter.dims}
-        return Fit(
+        fit = Fit(
             parameters,
             Draws({name: draws for name, draws, _ in found}, chains=self.chains),
             labels={dim: values for dim, values in labels.items() if dim in used},
             compare=settings.compare,
-            unconverged=_unconverged(posterior),
-            notes=self._notes(data, settings, posterior, comparing, context) if context.detailed else (),
-            details=_details(posterior, settings, context.level) if context.detailed else {},
+            unconverged=posterior.unconverged,
+        )
+        if not context.detailed:
+            return fit
+        return evolve(
+            fit,
+            notes=[*settings.notes, *pairing_notes(data, context.design)],
+            cautions=self._cautions(data, settings, posterior, evolve(context, rng=comparing)),
+            details=summaries.study_intervals(posterior, context.level)
+            | settings.details
+            | posterior.details,
         )
 
-    def _sample(
-        self,
-        data: xr.Dataset,
-        settings: Settings,
-        priors: Priors,
-        rng: np.random.Generator,
-        context: Context,
-        brief: bool,
-    ) -> Posterior:
-        from dxeval_meta.hsproc.sampler import sample
+    def _posterior(self, data: xr.Dataset, settings: Settings, priors: Priors, context: Context) -> Posterior:
+        require_jax()
+        from dxeval_meta.hsproc import coordinates
 
         matrices = [settings.regressions[effect].matrix[0] for effect in EFFECTS]
-        usual = 1000 if brief else int(np.clip(160_000 // _width(data, settings) // 250 * 250, 1000, 5000))
-        effort = Effort(
-            chains=self.chains,
-            draws=self.draws or usual,
-            warmup=self.warmup,
-            target_acceptance=self.target_acceptance,
-        )
-        # Simulations leave the other cores to their workers.
-        return sample(
-            *arrange(_counts(data), matrices, priors), effort, rng, context.progress, context.detailed
-        )
+        review, arrangement = arrange(_counts(data), matrices, priors)
 
-    def _notes(
-        self,
-        data: xr.Dataset,
-        settings: Settings,
-        posterior: Posterior,
-        rng: np.random.Generator,
-        context: Context,
-    ) -> list[str]:
-        notes = evidence.direction_notes(posterior, settings)
+        def hyperparameters(kept: Mapping[str, Array]) -> dict[str, Array]:
+            columns = np.hstack([kept["positive"], *arrangement.coefficients(kept["coefficients"]).values()])
+            return dict(zip(_hyperparameter_names(settings), columns.T, strict=True))
+
+        variances = np.ones(review.hyperparameters + review.successes.size)
+        # The log of an SD is known better the more studies there are.
+        variances[1 : len(POSITIVE)] = 2 / review.successes.shape[1]
+        density = Density(
+            log_density=coordinates.log_density,
+            keep=coordinates.keep,
+            data=review,
+            start=np.zeros_like(variances),
+            variances=variances,
+            monitor=hyperparameters,
+            pure=True,
+        )
+        affordable = int(np.clip(160_000 // _width(data, settings) // 250 * 250, 1000, 5000))
+        posterior = self.sample(density, context, affordable if context.detailed else 1000)
+        return evolve(posterior, values=arrangement.restored(posterior.values))
+
+    def _cautions(
+        self, data: xr.Dataset, settings: Settings, posterior: Posterior, context: Context
+    ) -> list[Caution]:
+        cautions = [
+            *evidence.coded_backwards(posterior, settings),
+            *evidence.assumed_equal(posterior, settings),
+        ]
         if reason := evidence.weakness(_counts(data), settings):
-            rival = self._sample(data, settings, evidence.rival_of(self.priors), rng, context, brief=False)
-            notes.append(evidence.influence(reason, posterior, rival, self.priors, settings, context.level))
-        return [*notes, *settings.notes, *pairing_notes(data, context.design)]
+            rival = self._posterior(data, settings, evidence.rival_of(self.priors), context)
+            cautions.append(
+                evidence.influence(reason, posterior, rival, self.priors, settings, context.level)
+            )
+        return cautions
 
 
 def _as_batch(data: xr.Dataset) -> xr.Dataset:
@@ -204,29 +188,8 @@ def _width(data: xr.Dataset, settings: Settings) -> int:
     return max(data.sizes["study"], 20 * len(settings.levels), 20)
 
 
-def _unconverged(posterior: Posterior) -> str:
-    if shortfalls := posterior.diagnostics.shortfalls():
-        return (
-            f"Not converged after {posterior.attempts} attempts: {'; '.join(shortfalls)}. "
-            "Try more draws, or less vague priors."
-        )
-    return ""
-
-
-def _details(posterior: Posterior, settings: Settings, level: float) -> dict[str, Array]:
-    diagnostics, effort = posterior.diagnostics, posterior.effort
+def _hyperparameter_names(settings: Settings) -> list[str]:
     names = list(POSITIVE)
     for effect, intercept, slope in zip(EFFECTS, INTERCEPTS, SLOPES, strict=True):
         names += [intercept, *(f"{slope}: {term}" for term in settings.regressions[effect].names[1:])]
-    return {
-        **summaries.study_intervals(posterior, level),
-        **settings.details,
-        "hyperparameter": np.array(names, dtype=object),
-        "rhat": diagnostics.rhat,
-        "bulk_ess": diagnostics.bulk_ess,
-        "tail_ess": diagnostics.tail_ess,
-        "divergent": np.array([diagnostics.divergent]),
-        "attempts": np.array([posterior.attempts]),
-        "warmup": np.array([ceil(effort.warmup / BLOCK) * BLOCK]),
-        "thinning": np.array([effort.thinning]),
-    }
+    return names

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from dxeval_meta.hsproc.priors import Kernel
 from dxeval_meta.hsproc.review import Review
 
 # Beyond this, 1 − rate would underflow, and a cell of zero would give 0 × ∞.
@@ -64,13 +63,4 @@ def _prior(values: Values, review: Review) -> Array:
         (predictor.prior_precision * (each - predictor.prior_mean) ** 2).sum()
         for each, predictor in zip(values.coefficients, review.predictors, strict=True)
     )
-    return _log_kernel(values.positive, review.priors).sum() - normal / 2
-
-
-def _log_kernel(x: Array, prior: Kernel) -> Array:
-    log_x = jnp.log(x)
-    return (
-        (prior.power - prior.log_square * log_x) * log_x
-        - (prior.linear + prior.square * x) * x
-        - jnp.log1p(prior.cauchy * x**2)
-    )
+    return review.priors.log_density(values.positive).sum() - normal / 2

@@ -1,182 +1,10 @@
 """Priors of the HSPROC model. The defaults are those of Yue (2017), section 1.4.1."""
 
-from math import inf, log
-from typing import ClassVar, NamedTuple
-
 from attrs import field, frozen
 
-from dxeval import InputError, validators
+from dxeval.mcmc import Exponential, Gamma, HalfCauchy, HalfNormal, LogNormal, Normal, PositivePrior, Uniform
 
-_scale = validators.between(1e-6, 1_000_000)
-_location = validators.between(-1_000_000, 1_000_000)
-
-
-class Kernel(NamedTuple):
-    """Any prior of a positive x, as numbers, so that changing it needs no new compiled program.
-
-    From `lower` to `lower + width`, its log density is
-    power × log x − linear × x − square × x² − log_square × (log x)² − log(1 + cauchy × x²).
-    """
-
-    power: float = 0.0
-    linear: float = 0.0
-    square: float = 0.0
-    log_square: float = 0.0
-    cauchy: float = 0.0
-    lower: float = 0.0
-    width: float = inf
-
-
-@frozen(kw_only=True)
-class Normal:
-    """A normal prior.
-
-    Parameters
-    ----------
-    mean
-        Its mean.
-    sd
-        Its standard deviation.
-    """
-
-    name: ClassVar[str] = "normal"
-    mean: float = field(default=0.0, validator=_location)
-    sd: float = field(default=100.0, validator=_scale)
-
-    def __str__(self) -> str:
-        return f"normal (mean {self.mean:g}, SD {self.sd:g})"
-
-
-@frozen(kw_only=True)
-class Uniform:
-    """A uniform prior.
-
-    Parameters
-    ----------
-    lower, upper
-        Its limits.
-    """
-
-    name: ClassVar[str] = "uniform"
-    lower: float = field(default=0.0, validator=validators.not_negative)
-    upper: float = field(default=100.0, validator=_scale)
-
-    def __attrs_post_init__(self) -> None:
-        if self.lower >= self.upper:
-            raise InputError(f"lower ({self.lower:g}) must be below upper ({self.upper:g}).")
-
-    def kernel(self) -> Kernel:
-        return Kernel(lower=self.lower, width=self.upper - self.lower)
-
-    def __str__(self) -> str:
-        return f"uniform ({self.lower:g} to {self.upper:g})"
-
-
-@frozen(kw_only=True)
-class HalfNormal:
-    """The positive half of a normal prior around zero.
-
-    Parameters
-    ----------
-    sd
-        The standard deviation of that normal.
-    """
-
-    name: ClassVar[str] = "half_normal"
-    sd: float = field(validator=_scale)
-
-    def kernel(self) -> Kernel:
-        return Kernel(square=0.5 / self.sd**2)
-
-    def __str__(self) -> str:
-        return f"half-normal (scale {self.sd:g})"
-
-
-@frozen(kw_only=True)
-class HalfCauchy:
-    """The positive half of a Cauchy prior around zero.
-
-    Parameters
-    ----------
-    scale
-        Its median.
-    """
-
-    name: ClassVar[str] = "half_cauchy"
-    scale: float = field(validator=_scale)
-
-    def kernel(self) -> Kernel:
-        return Kernel(cauchy=self.scale**-2)
-
-    def __str__(self) -> str:
-        return f"half-Cauchy (scale {self.scale:g})"
-
-
-@frozen(kw_only=True)
-class Exponential:
-    """An exponential prior.
-
-    Parameters
-    ----------
-    rate
-        One over its mean. The default, log 2, puts its median at 1.
-    """
-
-    name: ClassVar[str] = "exponential"
-    rate: float = field(default=log(2), validator=_scale)
-
-    def kernel(self) -> Kernel:
-        return Kernel(linear=self.rate)
-
-    def __str__(self) -> str:
-        return f"exponential (rate {self.rate:.3g})"
-
-
-@frozen(kw_only=True)
-class Gamma:
-    """A gamma prior, whose mean is shape / rate.
-
-    Parameters
-    ----------
-    shape, rate
-        Its shape and its rate.
-    """
-
-    name: ClassVar[str] = "gamma"
-    shape: float = field(validator=_scale)
-    rate: float = field(validator=_scale)
-
-    def kernel(self) -> Kernel:
-        return Kernel(power=self.shape - 1, linear=self.rate)
-
-    def __str__(self) -> str:
-        return f"gamma (shape {self.shape:g}, rate {self.rate:g})"
-
-
-@frozen(kw_only=True)
-class LogNormal:
-    """A log-normal prior.
-
-    Parameters
-    ----------
-    median
-        Its median.
-    sd
-        The standard deviation of its logarithm.
-    """
-
-    name: ClassVar[str] = "log_normal"
-    median: float = field(default=1.0, validator=_scale)
-    sd: float = field(validator=_scale)
-
-    def kernel(self) -> Kernel:
-        return Kernel(power=log(self.median) / self.sd**2 - 1, log_square=0.5 / self.sd**2)
-
-    def __str__(self) -> str:
-        return f"log-normal (median {self.median:g}, SD of the log {self.sd:g})"
-
-
-SpreadPrior = Uniform | HalfNormal | HalfCauchy | Exponential | Gamma | LogNormal
+# A prior that gives no `type` in a spec is the first of its union.
 ShapePrior = Exponential | Gamma | LogNormal | Uniform | HalfNormal | HalfCauchy
 
 
@@ -197,11 +25,11 @@ class Priors:
         for each standard deviation of the covariate, so that units do not matter.
     """
 
-    theta: Normal = Normal()
-    mu_alpha: Normal = Normal()
-    logit_prevalence: Normal = Normal()
-    beta: ShapePrior = Exponential()
-    sigma_theta: SpreadPrior = Uniform()
-    sigma_alpha: SpreadPrior = Uniform()
-    sigma_prevalence: SpreadPrior = Uniform()
+    theta: Normal = field(factory=Normal)
+    mu_alpha: Normal = field(factory=Normal)
+    logit_prevalence: Normal = field(factory=Normal)
+    beta: ShapePrior = field(factory=Exponential)
+    sigma_theta: PositivePrior = field(factory=Uniform)
+    sigma_alpha: PositivePrior = field(factory=Uniform)
+    sigma_prevalence: PositivePrior = field(factory=Uniform)
     gamma: Normal | None = None

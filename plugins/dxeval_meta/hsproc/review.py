@@ -4,7 +4,8 @@ Studies lie on the last axis. Counts have a row each for the false positive rate
 effects have a row each for threshold θ, accuracy α and logit prevalence.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,14 @@ from attrs import frozen
 from scipy.special import expit, logit
 
 from dxeval import Array
-from dxeval_meta.hsproc.priors import Kernel, Normal, Priors
+from dxeval.mcmc import Kernel, Normal
+from dxeval_meta.hsproc.priors import Priors
 
 #: The parameters that are positive, in the sampler's order.
 POSITIVE = ("beta", "sigma_theta", "sigma_alpha", "sigma_prevalence")
-#: For threshold, accuracy and prevalence, the names of the intercept and of the covariates' coefficients.
+#: The three effects, as the options name their formulas.
+EFFECTS = ("threshold", "accuracy", "prevalence")
+#: For each effect, the names of the intercept and of the covariates' coefficients.
 INTERCEPTS = ("theta", "mu_alpha", "logit_prevalence")
 SLOPES = ("gamma_theta", "gamma_alpha", "gamma_prevalence")
 
@@ -46,7 +50,7 @@ class Review(NamedTuple):
 
 
 @frozen(eq=False)
-class Layout:
+class Arrangement:
     """How a review's studies and covariates were rearranged for the sampler.
 
     Parameters
@@ -61,7 +65,7 @@ class Layout:
     centres: Sequence[Array]
     scales: Sequence[Array]
 
-    def coefficients(self, sampled: Array) -> list[Array]:
+    def coefficients(self, sampled: Array) -> dict[str, Array]:
         """Each effect's coefficients (draw, column), for the columns as the user gave them."""
         ends = np.cumsum([len(scale) for scale in self.scales])[:-1]
         parts = [
@@ -69,10 +73,15 @@ class Layout:
         ]
         for part, centre in zip(parts, self.centres, strict=True):
             part[:, 0] -= (part * centre).sum(axis=1)
-        return parts
+        return dict(zip(EFFECTS, parts, strict=True))
+
+    def restored(self, kept: Mapping[str, Array]) -> dict[str, Array]:
+        """Draws of `positive`, of each effect's coefficients, and of `effects` (draw, 3, study)."""
+        effects = kept["effects"][..., self.places]
+        return {"positive": kept["positive"], **self.coefficients(kept["coefficients"]), "effects": effects}
 
 
-def arrange(counts: Array, matrices: Sequence[Array], priors: Priors) -> tuple[Review, Layout]:
+def arrange(counts: Array, matrices: Sequence[Array], priors: Priors) -> tuple[Review, Arrangement]:
     """Prepare counts (TP, FP, FN, TN by study) and each effect's model matrix (study, column).
 
     Studies are sorted, so that their order cannot matter. They are padded with empty ones, which leave the
@@ -106,12 +115,12 @@ def arrange(counts: Array, matrices: Sequence[Array], priors: Priors) -> tuple[R
         logit_precision=np.where(successes * failures > 0, trials * rate * (1 - rate), 0),
         typical_rate=expit(np.mean(logit(rate), axis=1, where=trials > 0))[:2],
     )
-    return review, Layout(np.argsort(order), centres, scales)
+    return review, Arrangement(np.argsort(order), centres, scales)
 
 
 def padded_size(studies: int) -> int:
     """16, 32, 64, and then multiples of 64."""
-    return next((size for size in (16, 32) if studies <= size), -(-studies // 64) * 64)
+    return next((size for size in (16, 32) if studies <= size), ceil(studies / 64) * 64)
 
 
 def _normal_priors(intercept: Normal, gamma: Normal | None, scale: Array) -> tuple[Array, Array]:

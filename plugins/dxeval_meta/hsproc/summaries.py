@@ -7,13 +7,11 @@ import numpy as np
 from scipy.special import expit
 
 from dxeval import Array
+from dxeval.mcmc import Posterior
 from dxeval_meta import hsroc, lomax
-from dxeval_meta.hsproc.posterior import Posterior
-from dxeval_meta.hsproc.review import INTERCEPTS, POSITIVE, SLOPES
+from dxeval_meta.hsproc.review import EFFECTS, INTERCEPTS, POSITIVE, SLOPES
 from dxeval_meta.settings import Settings
 
-#: The three effects, as the options name their formulas.
-EFFECTS = ("threshold", "accuracy", "prevalence")
 RATES = ("sensitivity", "specificity", "prevalence", "ppv", "npv")
 PREDICTED = tuple(f"predicted_{rate}" for rate in RATES)
 SHRUNKEN = tuple(f"study_{rate}" for rate in RATES)
@@ -38,12 +36,10 @@ def rates(theta: Array, alpha: Array, logit_prevalence: Array, beta: Array) -> d
 
 
 def hyperparameters(posterior: Posterior) -> Named:
-    """In the order of the diagnostics."""
-    for name, draws in zip(POSITIVE, posterior.positive.T, strict=True):
+    for name, draws in zip(POSITIVE, posterior.values["positive"].T, strict=True):
         yield name, draws, ()
-    for effect, intercept, slope, draws in zip(
-        EFFECTS, INTERCEPTS, SLOPES, posterior.coefficients, strict=True
-    ):
+    for effect, intercept, slope in zip(EFFECTS, INTERCEPTS, SLOPES, strict=True):
+        draws = posterior.values[effect]
         yield intercept, draws[:, 0], ()
         if draws.shape[1] > 1:
             yield slope, draws[:, 1:], (f"{effect}_term",)
@@ -52,8 +48,8 @@ def hyperparameters(posterior: Posterior) -> Named:
 def mean_effects(posterior: Posterior, settings: Settings) -> list[Array]:
     """The mean threshold, accuracy and logit prevalence at each level, shaped (draw, level)."""
     return [
-        (draws[:, None] * settings.regressions[effect].rows[0]).sum(axis=-1)
-        for effect, draws in zip(EFFECTS, posterior.coefficients, strict=True)
+        (posterior.values[effect][:, None] * settings.regressions[effect].rows[0]).sum(axis=-1)
+        for effect in EFFECTS
     ]
 
 
@@ -62,12 +58,12 @@ def by_level(
 ) -> Named:
     """The summary point and, if wanted, the curve, its area and the rates of a new study."""
     theta, alpha, logit_prevalence = means = mean_effects(posterior, settings)
-    beta = posterior.positive[:, :1]
+    beta = posterior.values["positive"][:, :1]
     summary = rates(theta, alpha, logit_prevalence, beta)
     found = {name: summary[name] for name in RATES[:3]}
     if any(name in wanted for name in PREDICTED):
         # The same new study is imagined at every level, so that levels differ by their covariates alone.
-        deviations = posterior.positive[:, 1:] * rng.standard_normal((len(beta), 3))
+        deviations = posterior.values["positive"][:, 1:] * rng.standard_normal((len(beta), 3))
         theta_new, alpha_new, prevalence_new = np.array(means) + deviations.T[..., None]
         found |= dict(zip(PREDICTED, rates(theta_new, alpha_new, prevalence_new, beta).values(), strict=True))
     if "auc" in wanted:
@@ -103,5 +99,5 @@ def interval(draws: Array, level: float) -> Array:
 
 
 def _study_rates(posterior: Posterior) -> dict[str, Array]:
-    theta, alpha, logit_prevalence = np.moveaxis(posterior.effects, 1, 0)
-    return rates(theta, alpha, logit_prevalence, posterior.positive[:, :1])
+    theta, alpha, logit_prevalence = np.moveaxis(posterior.values["effects"], 1, 0)
+    return rates(theta, alpha, logit_prevalence, posterior.values["positive"][:, :1])

@@ -1,11 +1,12 @@
 """Whether chains can be trusted, by the measures of Vehtari and others (2021)."""
 
+from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
 from attrs import frozen
 
-from dxeval import Array
+from dxeval.arrays import Array
 
 MOST_RHAT = 1.01
 MOST_DIVERGENT = 0.005
@@ -15,8 +16,9 @@ LEAST_ESS = 400
 
 @frozen(eq=False)
 class Diagnostics:
-    """R-hat and the effective sample sizes of each hyperparameter, and the share of divergent transitions."""
+    """R-hat and the effective sample sizes of each named number, and the share of divergent transitions."""
 
+    names: list[str]
     rhat: Array
     bulk_ess: Array
     tail_ess: Array
@@ -24,12 +26,19 @@ class Diagnostics:
     draws: int
 
     @classmethod
-    def of(cls, draws: Array, divergent: float) -> Self:
-        """From draws shaped (hyperparameter, chain, draw)."""
+    def of(cls, values: Mapping[str, Array], chains: int, divergent: float = 0.0) -> Self:
+        """From named draws, shaped (draw, ...), one chain after another."""
         from arviz_stats.base import array_stats
 
+        numbers = {
+            f"{name}{list(index) if index else ''}": each[:, *index]
+            for name, each in values.items()
+            for index in np.ndindex(each.shape[1:])
+        }
+        draws = np.array(list(numbers.values()), dtype=float).reshape(len(numbers), chains, -1)
         with np.errstate(all="ignore"):
             return cls(
+                list(numbers),
                 array_stats.rhat(draws),
                 array_stats.ess(draws, method="bulk"),
                 array_stats.ess(draws, method="tail", prob=(0.05, 0.95)),
