@@ -1,5 +1,5 @@
-from .density import Density as Density
 from .diagnostics import Diagnostics as Diagnostics
+from .posterior import Density as Density
 from .posterior import Effort as Effort
 from .posterior import Posterior as Posterior
 from .priors import Exponential as Exponential

@@ -8,20 +8,20 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.stages import Compiled
 
 from dxeval.arrays import Array
 from dxeval.errors import FitError
-from dxeval.mcmc.density import Density
 from dxeval.mcmc.diagnostics import Diagnostics
-from dxeval.mcmc.posterior import BLOCK, Effort, Posterior
+from dxeval.mcmc.posterior import BLOCK, Density, Effort, Posterior
 from dxeval.mcmc.program import jax_settings, program_for
-from dxeval.mcmc.transitions import Advance, ChainState, Transitions, Tuning
+from dxeval.mcmc.transitions import ChainState, Transitions, Tuning
 
 _MOST_STARTS = 50
 
 
 class _Chain:
-    def __init__(self, program: Advance, data: list[Any], density: Density, rng: np.random.Generator) -> None:
+    def __init__(self, program: Compiled, data: Any, density: Density, rng: np.random.Generator) -> None:
         self.program, self.data, self.density, self.rng = program, data, density, rng
         self.state = _start(density, rng)
 

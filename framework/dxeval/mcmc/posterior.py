@@ -1,8 +1,8 @@
 """What is asked of the sampler, and what it gives."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from math import ceil
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from attrs import evolve, frozen
@@ -15,6 +15,37 @@ from dxeval.mcmc.diagnostics import Diagnostics
 BLOCK = 250
 #: For each rerun: the factor on the rate of rejection, the least transitions, and the most steps in one.
 _RERUNS = ((0.2, 12_000, 128), (0.03, 40_000, 384))
+
+
+@frozen(kw_only=True, eq=False)
+class Density:
+    """A posterior's log density, its data, and what to keep of each draw.
+
+    Parameters
+    ----------
+    log_density, keep
+        JAX functions of an unconstrained position and `data`. One gives a number, the other named arrays.
+    data
+        A pytree of numbers and arrays. Its values can change without a new compiled program.
+    start, scatter
+        A position, as any pytree. Each chain starts within `scatter` of it in every coordinate.
+    variances
+        A first guess of the position's posterior variances, shaped as `start`. By default, 1.
+    monitor
+        From the kept draws, those that must converge. By default, all.
+    pure
+        Promises that nothing which the functions read, but their arguments, changes while Python runs.
+        They are then traced once in a process, and not for every fit.
+    """
+
+    log_density: Callable[[Any, Any], Any]
+    keep: Callable[[Any, Any], Mapping[str, Any]]
+    data: Any = None
+    start: Any
+    scatter: float = 2.0
+    variances: Any = None
+    monitor: Callable[[Mapping[str, Array]], Mapping[str, Array]] = dict
+    pure: bool = False
 
 
 @frozen

@@ -12,13 +12,16 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.stages import Compiled
 
 from dxeval.mcmc import cache
-from dxeval.mcmc.density import Density
-from dxeval.mcmc.transitions import Advance, advancing
+from dxeval.mcmc.posterior import Density
+from dxeval.mcmc.transitions import compile_block
 
+# XLA would refuse to make one native function of these, with a warning on the terminal.
+_UNFUSABLE = re.compile(r"hlo\.(gather|scatter|sort|fft|top_k|custom_call)")
 #: By the name of their file and, for pure densities, by their functions and shapes too.
-_loaded: dict[Hashable, Advance] = {}
+_loaded: dict[Hashable, Compiled] = {}
 _lock = threading.Lock()
 
 
@@ -36,7 +39,7 @@ def jax_settings() -> Iterator[None]:
         yield
 
 
-def program_for(density: Density, arguments: tuple[Any, ...], progress: Callable[[str], None]) -> Advance:
+def program_for(density: Density, arguments: tuple[Any, ...], progress: Callable[[str], None]) -> Compiled:
     """A block of transitions, compiled for arguments like these."""
     with _lock, jax_settings():
         if not density.pure:
@@ -48,15 +51,14 @@ def program_for(density: Density, arguments: tuple[Any, ...], progress: Callable
         return _loaded[key]
 
 
-def _program(density: Density, arguments: tuple[Any, ...], progress: Callable[[str], None]) -> Advance:
+def _program(density: Density, arguments: tuple[Any, ...], progress: Callable[[str], None]) -> Compiled:
     _, state, _, data = arguments
     log_density, keep = _flat(density.log_density, density), _flat(density.keep, density)
     code = _code(log_density, keep, state.position, data)
 
-    def compiled() -> Any:
+    def compiled() -> Compiled:
         progress("compiling the sampler, once for data of this size")
-        advance = advancing(log_density, keep, fused="custom_call" not in code)
-        return jax.jit(advance).lower(*arguments).compile()
+        return compile_block(log_density, keep, arguments, fuse=not _UNFUSABLE.search(code))
 
     # What a call back to Python does is not in the trace.
     if "python_cpu_callback" in code:

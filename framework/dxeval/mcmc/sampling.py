@@ -11,8 +11,7 @@ from dxeval import validators
 from dxeval.core.interfaces import Context, Design
 from dxeval.core.one_at_a_time import OneAtATime
 from dxeval.errors import FitError
-from dxeval.mcmc.density import Density
-from dxeval.mcmc.posterior import Effort, Posterior
+from dxeval.mcmc.posterior import Density, Effort, Posterior
 
 
 def require_jax() -> None:

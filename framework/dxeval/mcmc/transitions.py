@@ -1,12 +1,13 @@
 """The one program that is compiled: a block of Hamiltonian Monte Carlo transitions of one chain."""
 
-from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.experimental.xla_metadata import set_xla_metadata
+from jax.stages import Compiled
 
 from dxeval.mcmc.posterior import BLOCK
 
@@ -43,11 +44,8 @@ class Transitions(NamedTuple):
     step_size: Any
 
 
-Advance = Callable[[Any, ChainState, Tuning, list[Any]], tuple[ChainState, Transitions]]
-
-
-def advancing(log_density: Callable[..., Array], keep: Callable[..., Any], fused: bool) -> Advance:
-    """The function to compile. If `fused`, XLA is asked to make it one native function."""
+def compile_block(log_density: Any, keep: Any, arguments: Any, fuse: bool) -> Compiled:
+    """A program from a seed, a state, a tuning and data to the new state and the transitions."""
     # A run that finds its program in the cache never imports blackjax.
     from blackjax.adaptation.step_size import dual_averaging_adaptation
     from blackjax.mcmc import hmc
@@ -77,8 +75,12 @@ def advancing(log_density: Callable[..., Array], keep: Callable[..., Any], fused
 
     def as_one_function(*arguments: Any) -> tuple[ChainState, Transitions]:
         state, transitions = jax.jit(advance)(*arguments)
-        # Dispatching each tiny operation apart is three times slower.
+        # Asks XLA for one native function. Dispatching each tiny operation apart is three times slower.
         position = set_xla_metadata(state.position, xla_cpu_small_call="true", inlineable="false")
         return state._replace(position=position), transitions
 
-    return as_one_function if fused else advance
+    if fuse:
+        # XLA cannot do so with every operation.
+        with suppress(jax.errors.JaxRuntimeError):
+            return jax.jit(as_one_function).lower(*arguments).compile()
+    return jax.jit(advance).lower(*arguments).compile()
