@@ -78,8 +78,8 @@ def _flat(function: Callable[[Any, Any], Any], density: Density) -> Any:
 
     def flat(vector: jax.Array, data: list[jax.Array]) -> Any:
         parts = jax.numpy.split(vector, ends[:-1])
-        position = structure.unflatten(map(jax.numpy.reshape, parts, map(np.shape, starts)))
-        return function(position, jax.tree.structure(density.data).unflatten(data))
+        position = jax.tree.unflatten(structure, map(jax.numpy.reshape, parts, map(np.shape, starts)))
+        return function(position, jax.tree.unflatten(jax.tree.structure(density.data), data))
 
     # A new function, which JAX traces afresh, and once: the program is built from the trace that names it.
     return jax.jit(flat, inline=True, keep_unused=True)

@@ -46,7 +46,7 @@ def weakness(counts: Array, settings: Settings) -> str:
     cells = ("true positives", "false positives", "false negatives", "true negatives")
     groups = {f" at the level {label}": settings.members[0, n] for n, label in enumerate(settings.levels)}
     for cell, row in zip(cells, counts, strict=True):
-        if (having := np.count_nonzero(row)) < _FEWEST:
+        if (having := int(np.count_nonzero(row))) < _FEWEST:
             return (
                 f"only {counted(having, 'study has', 'studies have')} {cell}"
                 if having

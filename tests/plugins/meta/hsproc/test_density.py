@@ -8,9 +8,9 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
+from dxeval.mcmc.program import jax_settings
 from dxeval_meta.hsproc import Exponential, Gamma, HalfCauchy, HalfNormal, LogNormal, Normal, Priors, Uniform
 from dxeval_meta.hsproc.coordinates import constrain, log_density
-from dxeval_meta.hsproc.program import jax_settings
 from dxeval_meta.hsproc.review import arrange
 
 # TP, FP, FN, TN. With zero cells, a study with no cases and one with no controls.
@@ -93,9 +93,9 @@ def printed(positive, coefficients, effects, matrices, priors):
 @pytest.mark.parametrize("case", CASES)
 def test_density_is_the_printed_model_plus_the_jacobian(case):
     matrices, priors, distributions = CASES[case]
-    review, layout = arrange(COUNTS, matrices, priors)
+    review, arrangement = arrange(COUNTS, matrices, priors)
     count, padded = review.hyperparameters, review.successes.shape[1]
-    real = np.r_[:count, (count + padded * np.arange(3)[:, None] + layout.places).ravel()]
+    real = np.r_[:count, (count + padded * np.arange(3)[:, None] + arrangement.places).ravel()]
     steps = 1e-5 * np.eye(count + 3 * padded)[real]
     gaps = []
     for position in np.random.default_rng(1).normal(0, 0.7, (6, count + 3 * padded)):
@@ -105,7 +105,7 @@ def test_density_is_the_printed_model_plus_the_jacobian(case):
             )
         jacobian = np.subtract(*np.split(values[1:, real], 2)) / 2e-5
         point = values[0, real]
-        coefficients = [each[0] for each in layout.coefficients(point[None, 4:count])]
+        coefficients = [each[0] for each in arrangement.coefficients(point[None, 4:count]).values()]
         expected = printed(point[:4], coefficients, point[count:].reshape(3, -1), matrices, distributions)
         # The padding is standard normal, and independent of the rest.
         expected += np.linalg.slogdet(jacobian).logabsdet - (np.delete(position, real) ** 2).sum() / 2

@@ -8,7 +8,6 @@ from scipy.special import expit, logit
 import dxeval
 from dxeval.testing import check_estimator
 from dxeval_meta import lomax
-from dxeval_meta.hsproc.diagnostics import Diagnostics
 
 CELLS = ["TP", "FP", "FN", "TN"]
 HALF_NORMAL = {"type": "half_normal", "sd": 1}
@@ -137,33 +136,67 @@ def test_the_units_and_origin_of_a_covariate_do_not_matter(hsproc, copeptin):
 
 
 @pytest.mark.parametrize("studies", [3, 4])
-def test_few_studies_get_a_note_on_the_priors(hsproc, copeptin, studies):
+def test_few_studies_get_a_caution_on_the_priors(hsproc, copeptin, studies):
     result = hsproc(copeptin[:studies])
-    (note,) = fit_of(result).notes
+    (caution,) = fit_of(result).cautions
+    note = caution.text
+    assert caution.kind == "priors_matter" and not fit_of(result).notes
     own = value(result, "sensitivity")
     assert f"only {studies} studies" in note and "moderate priors" in note
     assert f"in place of {own.estimate:.3f} ({own.lower:.3f} to {own.upper:.3f})" in note
 
 
 def test_five_studies_get_none(hsproc, copeptin):
-    assert not fit_of(hsproc(copeptin[:5])).notes
+    assert not fit_of(hsproc(copeptin[:5])).cautions
 
 
 def test_a_cell_that_is_nearly_always_zero_gets_one(hsproc, copeptin):
     data = copeptin.assign(TP=copeptin.TP // 10, FN=[1, 2] + [0] * 11)
-    assert "only 2 studies have false negatives" in fit_of(hsproc(data)).notes[0]
+    assert "only 2 studies have false negatives" in fit_of(hsproc(data)).cautions[0].text
 
 
 def test_two_studies_need_priors(hsproc, copeptin):
     with pytest.raises(dxeval.InputError, match=r"at least 3 studies.*only 2 studies.*priors"):
         hsproc(copeptin[:2])
     result = hsproc(copeptin[:2], priors=MODERATE)
-    assert (result.estimates.status == "ok").all() and "vague default priors" in fit_of(result).notes[0]
+    assert (result.estimates.status == "ok").all() and "vague default priors" in fit_of(result).cautions[
+        0
+    ].text
+
+
+def test_priors_that_move_the_summary_point_are_serious(hsproc, copeptin):
+    opinionated = MODERATE | {"logit_prevalence": {"mean": 1, "sd": 0.1}}
+    fits = [fit_of(hsproc(copeptin[:4], priors=priors)) for priors in (MODERATE, opinionated)]
+    assert [fit.cautions[0].severity for fit in fits] == ["moderate", "serious"]
+
+
+def test_too_few_studies_fail_their_group_alone(hsproc, copeptin):
+    result = hsproc(copeptin.assign(size=["few"] * 2 + ["many"] * 11), {"by": "size"})
+    few, many = result.analyses[0].runs[:2]
+    assert "only 2 studies" in few.failure and not many.failure
 
 
 def test_a_test_coded_backwards_is_pointed_out(hsproc, copeptin):
     swapped = copeptin.rename(columns={"TP": "FN", "FN": "TP", "FP": "TN", "TN": "FP"})
-    assert "coded backwards" in fit_of(hsproc(swapped)).notes[0]
+    (caution,) = fit_of(hsproc(swapped)).cautions
+    assert (caution.kind, caution.severity, caution.rows) == ("coded_backwards", "serious", {})
+
+
+def test_a_level_coded_backwards_marks_its_own_rows(hsproc, copeptin):
+    swapped = copeptin.rename(columns={"TP": "FN", "FN": "TP", "FP": "TN", "TN": "FP"})
+    data = pd.concat([copeptin[:7].assign(coding="right"), swapped[7:].assign(coding="swapped")])
+    rows = hsproc(data, covariates="coding").estimates.query("estimand == 'sensitivity' and contrast == ''")
+    assert list(rows.level[rows.caution.str.contains("coded backwards")]) == ["swapped"]
+
+
+@pytest.mark.parametrize(("split", "severity"), [("alternately", "moderate"), ("by specificity", "serious")])
+def test_an_assumed_specificity_is_serious_if_the_levels_differ_in_it(hsproc, copeptin, split, severity):
+    rank = (copeptin.TN / (copeptin.TN + copeptin.FP)).rank()
+    first = rank % 2 == 0 if split == "alternately" else rank > 6
+    result = hsproc(copeptin.assign(kind=np.where(first, "a", "b")), accuracy="kind")
+    (caution,) = fit_of(result).cautions
+    assert (caution.kind, caution.severity) == ("assumed_equal", severity)
+    assert set(result.estimates.query("caution != ''").estimand) == {"specificity"}
 
 
 @pytest.mark.parametrize(
@@ -190,26 +223,11 @@ def test_a_fit_that_falls_short_is_rerun(hsproc, examples):
 
 
 def test_a_fit_that_still_falls_short_is_marked(hsproc, copeptin, monkeypatch):
-    monkeypatch.setattr("dxeval_meta.hsproc.posterior._RERUNS", ((0.5, 100, 16),))
+    monkeypatch.setattr("dxeval.mcmc.posterior._RERUNS", ((0.5, 100, 16),))
     result = hsproc(copeptin, draws=20)
     assert not result.analyses[0].ok
     assert (result.estimates.status == "not converged").all()
     assert result.estimates.note.str.contains("tail ESS").all()
-
-
-@pytest.mark.parametrize(
-    ("spoil", "divergent", "words"),
-    [
-        (lambda x: x + np.array([0, 0, 0, 0.5])[:, None], 0, "R-hat"),
-        (lambda x: x[..., ::20].repeat(20, axis=-1), 0, "bulk ESS"),
-        (lambda x: x * np.nan, 0, "R-hat"),
-        (lambda x: x, 0.006, "diverged"),
-    ],
-)
-def test_diagnostics_notice_bad_chains(spoil, divergent, words):
-    draws = np.random.default_rng(1).normal(size=(2, 4, 1000))
-    assert not Diagnostics.of(draws, 0.005).shortfalls()
-    assert words in " ".join(Diagnostics.of(spoil(draws), divergent).shortfalls())
 
 
 def test_simulations_meet_their_truths_and_fail_small_reviews_alone():

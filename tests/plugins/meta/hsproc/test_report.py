@@ -68,7 +68,7 @@ def test_pooled_predictive_values_in_the_answer_come_with_their_caution(hsproc, 
 
 
 def test_an_unconverged_fit_is_marked_in_every_part(hsproc, copeptin, monkeypatch):
-    monkeypatch.setattr("dxeval_meta.hsproc.posterior._RERUNS", ())
+    monkeypatch.setattr("dxeval.mcmc.posterior._RERUNS", ())
     analysis = hsproc(copeptin, draws=20).analyses[0]
     found = section(analysis)
     texts = [found.answer, *(chart.caption for chart in found.figures), found.diagnostics[0]]
