@@ -60,8 +60,8 @@ def _program(density: Density, arguments: tuple[Any, ...], progress: Callable[[s
         progress("compiling the sampler, once for data of this size")
         return compile_block(log_density, keep, arguments, fuse=not _UNFUSABLE.search(code))
 
-    # What a call back to Python does is not in the trace.
-    if "python_cpu_callback" in code:
+    # The text lacks what a call back to Python does, and constants if JAX is set to pass them as arguments.
+    if "python_cpu_callback" in code or "jax.const" in code:
         return compiled()
     path = cache.path_for(code)
     if path.name not in _loaded:

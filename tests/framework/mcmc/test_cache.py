@@ -170,6 +170,18 @@ def test_a_program_that_may_come_from_the_cache_of_jax_is_not_kept(folder, tmp_p
     assert not folder.exists()
 
 
+def test_constants_that_jax_leaves_out_of_the_code_keep_a_program_from_the_cache(folder, tmp_path):
+    (tmp_path / "helper.py").write_text(
+        "import numpy\ndef centre():\n    return numpy.arange(999.0)[:, None]\n"
+    )
+    script = SCRIPT.replace(
+        "jnp.linalg.solve(jnp.diag(1 + 0 * x), x - helper.centre())", "(x - helper.centre() / 999)"
+    )
+    variables = os.environ | {"JAX_USE_SIMPLIFIED_JAXPR_CONSTANTS": "1"}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=variables, check=True)
+    assert not folder.exists()
+
+
 def test_the_settings_of_a_user_are_set_aside_and_left_alone(sample):
     before = dict(jax.config.values)
     with jax.disable_jit(), jax.transfer_guard("disallow"):
