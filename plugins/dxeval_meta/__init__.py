@@ -37,6 +37,6 @@ def dxeval_components() -> list[type]:
 def dxeval_report(analysis: Analysis) -> list[Section] | None:
     if not isinstance(analysis.design, MetaAnalysis):
         return None
-    from dxeval_meta.report import sections
+    from dxeval_meta.report.review import sections
 
     return sections(analysis)

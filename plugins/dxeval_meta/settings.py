@@ -10,8 +10,18 @@ import numpy as np
 import xarray as xr
 from attrs import frozen
 
-from dxeval import Array, Design, Formula, InputError, category_orders, listed, suggestion, unpack_covariates
-from dxeval_meta.studies import CELLS, refuse_repeats, repeated_labels
+from dxeval import (
+    Array,
+    Design,
+    FitError,
+    Formula,
+    InputError,
+    category_orders,
+    listed,
+    suggestion,
+    unpack_covariates,
+)
+from dxeval_meta.studies import CELLS, refuse_repeats
 
 At = Mapping[str, tuple[float | str, ...]]
 """The type of the option `at`: for each covariate, the values at which estimands are reported."""
@@ -117,7 +127,7 @@ def settings_of(data: xr.Dataset, formulas: Mapping[str, str | None], at: At) ->
     categories = {name: levels for term in terms.values() for name, levels in term.categories.items()}
     orders = category_orders(data)
     fixed = {name: _in_order(levels, orders.get(name, [])) for name, levels in categories.items()}
-    fixed |= _chosen(at, columns, categories)
+    fixed |= _chosen(at, columns, categories, _misfit(data))
     _refuse_codes(terms.values(), columns, fixed)
     if (count := prod(map(len, fixed.values()))) > _MOST_LEVELS:
         raise InputError(
@@ -132,7 +142,7 @@ def settings_of(data: xr.Dataset, formulas: Mapping[str, str | None], at: At) ->
         if term.names[:1] != ("Intercept",):
             raise InputError(f"The formula {formulas[name]!r} must keep its intercept.")
         if collinear := term.collinear():
-            raise InputError(
+            raise _misfit(data)(
                 f"In {formulas[name]!r}, the data cannot tell {', '.join(collinear)} from the other terms."
             )
         rows = [
@@ -172,16 +182,9 @@ def check_studies(data: xr.Dataset, design: Design, settings: Settings) -> None:
         refuse_repeats(data, {name: values[0] for name, values in settings.categories.items()})
 
 
-def pairing_notes(data: xr.Dataset, design: Design) -> list[str]:
-    """For `Fit.notes`: what was assumed about studies that appear more than once."""
-    if not (count := len(repeated_labels(data))):
-        return []
-    appear = "1 study appears" if count == 1 else f"{count} studies appear"
-    if getattr(design, "independent", False):
-        return [f"{appear} in more than one row. As the design asks, every row is treated as independent."]
-    return [
-        f"{appear} at more than one level. The pairing is not modelled: each row counts as a separate study."
-    ]
+def _misfit(data: xr.Dataset) -> type[Exception]:
+    """A model that one group of `by` cannot support may still suit the others."""
+    return FitError if "group" in data.attrs else InputError
 
 
 def _columns(data: xr.Dataset, names: Sequence[str]) -> dict[str, Array]:
@@ -211,7 +214,9 @@ def _refuse_codes(terms: Iterable[Any], columns: Mapping[str, Array], settled: I
             )
 
 
-def _chosen(at: At, columns: Mapping[str, Array], categories: Mapping[str, Any]) -> dict[str, tuple]:
+def _chosen(
+    at: At, columns: Mapping[str, Array], categories: Mapping[str, Any], misfit: type[Exception]
+) -> dict[str, tuple]:
     for name, values in at.items():
         if name not in columns:
             raise InputError(f"`at` names {name!r}, which no formula uses. {suggestion(name, columns)}")
@@ -220,7 +225,7 @@ def _chosen(at: At, columns: Mapping[str, Array], categories: Mapping[str, Any])
         for value in values:
             if name in categories and value not in list(categories[name]):
                 known = map(_text, categories[name])
-                raise InputError(f"`at`: no study has {name} = {_text(value)}. {suggestion(value, known)}")
+                raise misfit(f"`at`: no study has {name} = {_text(value)}. {suggestion(value, known)}")
             if name not in categories and isinstance(value, str):
                 raise InputError(f"`at`: {name} is a number, and cannot be {value!r}.")
     return {name: tuple(dict.fromkeys(values)) for name, values in at.items()}

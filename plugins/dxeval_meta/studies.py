@@ -12,7 +12,7 @@ from dxeval import Array, InputError, Problem, listed
 CELLS = ("tp", "fp", "fn", "tn")
 
 #: For each rate, the cells of its numerator and the other cells of its denominator.
-_RATES = {
+RATES = {
     "sensitivity": (("tp",), ("fn",)),
     "specificity": (("tn",), ("fp",)),
     "prevalence": (("tp", "fn"), ("fp", "tn")),
@@ -27,9 +27,7 @@ FPR_GRID = np.round([*_TAILS, *np.arange(1, 100) / 100, *(1 - np.array(_TAILS[::
 
 def binomial(data: xr.Dataset, rate: str) -> tuple[Array, Array]:
     """The successes and trials behind a rate, each shaped (replicate, study)."""
-    successes, failures = (
-        np.sum([data.variables[c].values for c in cells], axis=0) for cells in _RATES[rate]
-    )
+    successes, failures = (np.sum([data.variables[c].values for c in cells], axis=0) for cells in RATES[rate])
     return successes, successes + failures
 
 

@@ -36,7 +36,7 @@ def unused_columns(table: Table, used: Collection[str], rows: Array) -> Iterator
         if name in ROLES or table.header(name) in headers:
             continue
         try:
-            if not table._cells(name).numeric and table.identities(name).max() > _MOST_TEXTS:
+            if not table.looks_numeric(name) and table.identities(name).max() > _MOST_TEXTS:
                 continue
             yield name, table.values(name)
         except InputError:

@@ -67,6 +67,8 @@ class Trial(Design):
         The column of true disease status, or null if it was not ascertained.
     received_treatment
         The column that says who was treated.
+    id
+        The column that identifies patients, none of whom may have two rows.
     independent
         Treat rows that share a patient identifier as different patients.
     post_baseline
@@ -85,6 +87,7 @@ class Trial(Design):
     outcome: str = "outcome"
     disease: str | None = "disease"
     received_treatment: str = "received_treatment"
+    id: str | None = None
     independent: bool = False
     post_baseline: tuple[str, ...] = ()
 
@@ -191,7 +194,9 @@ class TwoArmTrial(Trial):
             table.refuse(orphans, self.received_test, "is empty, but the patient has a test result.")
         if "received_test" in columns:
             refuse_miscoded_test(columns, table, self.assigned_test, self.received_test)
-        notes = self._test_names(table, self.assigned_test) + repeated_patients(table, self.independent)
+        notes = self._test_names(table, self.assigned_test) + repeated_patients(
+            table, self.independent, self.id
+        )
         if not np.ptp(arm):
             header = table.header(self.assigned_test)
             raise FitError(f"All patients are in a single arm of {header!r}, so there is nothing to compare.")
@@ -250,7 +255,9 @@ class DiscordantTrial(Trial):
 
         discordant = first != second
         arm = (assigned == second)[discordant]
-        notes = self._test_names(table, self.followed_test) + repeated_patients(table, self.independent)
+        notes = self._test_names(table, self.followed_test) + repeated_patients(
+            table, self.independent, self.id
+        )
         if len(np.unique(arm)) < 2:
             who = "All discordant patients are in a single arm" if len(arm) else "No results are discordant"
             raise FitError(f"{who}, so there is nothing to compare.")

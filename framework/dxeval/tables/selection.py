@@ -58,12 +58,12 @@ class Selection:
         return self._each_row(cells, cells.labels if self.as_it_stands else cells.categories)
 
     def values(self, categories: bool) -> Array:
-        if self._holds_numbers():
+        if self.holds_numbers():
             return self._written_numbers(counts=False)
         return self.categories() if categories else self.text()
 
     def peek(self) -> Array:
-        if self._holds_numbers():
+        if self.holds_numbers():
             return self.unchecked_numbers()
         return self._each_row(self.cells.written, self.cells.written.categories)
 
@@ -94,7 +94,7 @@ class Selection:
                 f"{self._advice(', '.join(f'{in_yaml(text)}: ...' for text in seen[:4]))}.",
             )
         elif (
-            not self.coding and not self.cells.labelled and has_legend(self.header) and self._holds_numbers()
+            not self.coding and not self.cells.labelled and has_legend(self.header) and self.holds_numbers()
         ):
             fault = (
                 "The header has a legend. If 1 is the yes or the event, tell the design "
@@ -171,7 +171,7 @@ class Selection:
             hits.append(hit[self.rows])
         return np.any(hits, axis=0) if hits else np.zeros(len(self.rows), dtype=bool)
 
-    def _holds_numbers(self) -> bool:
+    def holds_numbers(self) -> bool:
         # MetaBayesDTA's files mark a category with this suffix.
         if self.header.endswith(".cat") or (
             self.as_it_stands and not self.cells.numeric and self.cells.words.any()

@@ -126,6 +126,10 @@ class Table:
         """Whether the column has only binary and missing values."""
         return len(self._contents.positions(name)) == 1 and not self._column(name).flags()[1].any()
 
+    def looks_numeric(self, name: str) -> bool:
+        """Whether `values` would give numbers."""
+        return self._column(name).holds_numbers()
+
     def values(self, name: str, categories: bool = False) -> Array:
         """`numbers` if the column is numeric, else `text` or `categories`."""
         return self._column(name).values(categories)

@@ -7,19 +7,20 @@ import numpy as np
 import xarray as xr
 from attrs import evolve, field, frozen
 
-from dxeval import Array, Caution, Context, Design, Draws, Fit, InputError, Parameter
+from dxeval import Analysis, Array, Caution, Context, Design, Draws, Fit, InputError, Parameter, Section
 from dxeval.mcmc import BayesianEstimator, Density, Posterior, require_jax
+from dxeval_meta.cautions import CASE_CONTROL, ignored_pairing
 from dxeval_meta.hsproc import evidence, summaries
 from dxeval_meta.hsproc.priors import Priors
 from dxeval_meta.hsproc.review import EFFECTS, INTERCEPTS, POSITIVE, SLOPES, arrange
 from dxeval_meta.hsproc.summaries import PREDICTED, RATES, SHRUNKEN
+from dxeval_meta.lone_study import is_lone, lone_fit
 from dxeval_meta.settings import (
     At,
     Settings,
     check_studies,
     covariate_names,
     joined_formula,
-    pairing_notes,
     settings_of,
 )
 from dxeval_meta.studies import CELLS, fpr_grid
@@ -54,6 +55,7 @@ class HSPROC(BayesianEstimator):
 
     name: ClassVar[str] = "hsproc"
     designs: ClassVar[tuple[str, ...]] = ("meta_analysis",)
+    proc_style: ClassVar[str] = "direct"
 
     covariates: tuple[str, ...] = ()
     accuracy: str | None = None
@@ -79,6 +81,8 @@ class HSPROC(BayesianEstimator):
         return covariate_names(self.formulas)
 
     def check(self, data: xr.Dataset, design: Design) -> None:
+        if is_lone(data):
+            return
         settings = settings_of(data, self.formulas, self.at)
         check_studies(data, design, settings)
         terms = sum(len(regression.names) - 1 for regression in settings.regressions.values())
@@ -89,6 +93,15 @@ class HSPROC(BayesianEstimator):
             raise InputError(f"For this review, chains × draws must be at most {most:,}, to fit in memory.")
         evidence.require_enough(_counts(data), settings, self.priors)
         require_jax()
+
+    def fit(self, data: xr.Dataset, context: Context) -> Fit:
+        return lone_fit(data, RATES[:3]) if is_lone(data) else super().fit(data, context)
+
+    @staticmethod
+    def section(analysis: Analysis) -> Section | None:
+        from dxeval_meta.hsproc.report import section
+
+        return section(analysis, HSPROC)
 
     def fit_one(self, data: xr.Dataset, context: Context) -> Fit:
         data = _as_batch(data)
@@ -124,7 +137,7 @@ class HSPROC(BayesianEstimator):
             return fit
         return evolve(
             fit,
-            notes=[*settings.notes, *pairing_notes(data, context.design)],
+            notes=settings.notes,
             cautions=self._cautions(data, settings, posterior, evolve(context, rng=comparing)),
             details=summaries.study_intervals(posterior, context.level)
             | settings.details
@@ -170,7 +183,7 @@ class HSPROC(BayesianEstimator):
             cautions.append(
                 evidence.influence(reason, posterior, rival, self.priors, settings, context.level)
             )
-        return cautions
+        return [*cautions, *ignored_pairing(data, context.design), CASE_CONTROL]
 
 
 def _as_batch(data: xr.Dataset) -> xr.Dataset:

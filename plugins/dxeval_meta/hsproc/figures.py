@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dxeval import Array, Chart, Draws, series_style
-from dxeval_meta import plots
+from dxeval.reporting import doubt, legend_below, panels, roc_frame, short
 from dxeval_meta.hsproc.review import INTERCEPTS, POSITIVE, SLOPES
 from dxeval_meta.hsproc.series import PosteriorSeries
-from dxeval_meta.series import doubt
-from dxeval_meta.studies import sizes
+from dxeval_meta.report.plots import draw_studies, proc_frame, scatter_studies
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,18 +24,17 @@ _MOST_BANDS = 3
 _TRACE_POINTS = 200
 
 
-def curve_charts(series: Sequence[PosteriorSeries], targets: Sequence[float], level: float) -> list[Chart]:
+def curve_charts(series: Sequence[PosteriorSeries], targets: Sequence[float]) -> list[Chart]:
     """The summary curves, then again at the prevalences asked for, or else over the pooled one's."""
-    percent = f"{level * 100:g}%"
-    prevalence = float(np.mean([each["prevalence"][0] for each in series]))
+    percent = series[0].confidence
+    prevalence = float(np.mean([each.interval("prevalence")[0] for each in series]))
     at = f"{'a shared' if len(series) > 1 else 'the pooled'} prevalence of {prevalence:.2g}"
     # The main figure's own prevalence would only repeat it.
     targets = sorted(targets)[:_SERIES_A_CHART] if set(targets) - {float(f"{prevalence:.2g}")} else []
     charts = []
     for suffix, part in _parts(series):
-        bands = f" Bands are pointwise {percent} credible intervals." * (len(part) <= _MOST_BANDS)
-        warning = doubt([each.run for each in part])
-        legend = 0.22 * ceil(len(part) / 2) * (len(series) > 1)
+        bands = f" Bands are pointwise {percent} credible intervals." if len(part) <= _MOST_BANDS else ""
+        warning = doubt(each.run for each in part)
         charts.append(
             Chart(
                 f"hsproc{suffix}",
@@ -44,7 +42,7 @@ def curve_charts(series: Sequence[PosteriorSeries], targets: Sequence[float], le
                 f"the ROC curve.{bands} Filled marks are summary points, with their intervals in ROC space. "
                 f"Open marks are studies, each at its own prevalence and sized by its sample.{warning}",
                 partial(_draw_summary, series=part, prevalence=prevalence),
-                (6.5, 3.3 + legend),
+                (6.5, 3.3),
             )
         )
         if targets:
@@ -54,7 +52,7 @@ def curve_charts(series: Sequence[PosteriorSeries], targets: Sequence[float], le
                     "HSPROC summary PROC curves at chosen prevalences. Higher and further left is better."
                     f"{bands}{warning}",
                     partial(_draw_targets, series=part, targets=targets),
-                    (6.5, _height(len(targets)) + legend),
+                    (6.5, _height(len(targets))),
                 )
             )
             continue
@@ -80,7 +78,7 @@ def trace_chart(fitted: PosteriorSeries, number: int) -> Chart:
     traces = np.hstack(columns).T.reshape(-1, draws.chains, len(columns[0]) // draws.chains)
     return Chart(
         f"hsproc_traces_{number + 1}" if number else "hsproc_traces",
-        f"Thinned traces of the {draws.chains} chains{f' for {fitted.fit_name}' * bool(fitted.fit_name)}. "
+        f"Thinned traces of the {draws.chains} chains{fitted.fit_name and f' for {fitted.fit_name}'}. "
         "Chains that have converged overlap, and do not drift.",
         partial(_draw_traces, names=fitted.fit.details["hyperparameter"], traces=traces),
         (6.5, 0.3 + 1.1 * ceil(len(traces) / 3)),
@@ -94,11 +92,6 @@ def _parts(series: Sequence[PosteriorSeries]) -> Iterator[tuple[str, list[Poster
 
 def _height(panels: int) -> float:
     return 3.2 if panels <= 2 else 2.4 * ceil(panels / 3)
-
-
-def _panels(figure: Figure, count: int) -> list[Axes]:
-    columns = min(count, 3)
-    return [figure.add_subplot(ceil(count / columns), columns, place + 1) for place in range(count)]
 
 
 def _proc(fpr: Array, sensitivity: Array, prevalence: float) -> tuple[Array, Array]:
@@ -116,59 +109,52 @@ def _draw_curve(axes: Axes, x: Array, y: Array, number: int, series: Sequence[Po
     axes.plot(x[0], y[0], color=style["color"], linestyle=style["linestyle"])
 
 
-def _key(axes: Axes, series: Sequence[PosteriorSeries], marked: bool) -> None:
-    for number, each in enumerate(series if len(series) > 1 else ()):
-        style: dict[str, Any] = {**series_style(number)} | ({} if marked else {"marker": ""})
-        axes.plot([], [], label=plots.short(each.name, 42), **style)
+def _legend(figure: Figure, series: Sequence[PosteriorSeries], **changes: Any) -> None:
+    if len(series) > 1:
+        legend_below(figure, {each.name: series_style(n) | changes for n, each in enumerate(series)})
 
 
 def _draw_summary(figure: Figure, series: Sequence[PosteriorSeries], prevalence: float) -> None:
     proc, roc = figure.subplots(1, 2)
-    plots.proc_axes(proc)
-    plots.roc_axes(roc)
-    largest = max(sizes(each.data).max() for each in series)
+    proc_frame(proc)
+    roc_frame(roc)
+    draw_studies(proc, "proc", series)
+    draw_studies(roc, "roc", series)
     for number, each in enumerate(series):
         fpr, sensitivity = each.curve
         _draw_curve(proc, *_proc(fpr, sensitivity, prevalence), number, series)
         _draw_curve(roc, np.broadcast_to(fpr, sensitivity.shape), sensitivity, number, series)
-        if each.shows_studies:
-            grey = "0.45" if each.shares_studies else None
-            plots.proc_studies(proc, each.data, number, rows=each.studies, largest=largest, color=grey)
-            plots.roc_studies(roc, each.data, number, rows=each.studies, largest=largest, color=grey)
-        point = 1 - each["specificity"][0], each["sensitivity"][0]
+        point = 1 - each.interval("specificity")[0], each.interval("sensitivity")[0]
         color = series_style(number)["color"]
-        roc.hlines(point[1], *1 - each["specificity"][1:], color=color, linewidth=0.8)
-        roc.vlines(point[0], *each["sensitivity"][1:], color=color, linewidth=0.8)
+        roc.hlines(point[1], *1 - each.interval("specificity")[1:], color=color, linewidth=0.8)
+        roc.vlines(point[0], *each.interval("sensitivity")[1:], color=color, linewidth=0.8)
         for axes, (x, y) in ((proc, _proc(*point, prevalence)), (roc, point)):
             axes.plot(x, y, **series_style(number), markersize=7, markeredgecolor="black", zorder=4)
-    _key(roc, series, marked=True)
-    plots.legend_below(figure)
+    _legend(figure, series)
 
 
 def _draw_targets(figure: Figure, series: Sequence[PosteriorSeries], targets: Sequence[float]) -> None:
-    panels = _panels(figure, len(targets))
-    for axes, prevalence in zip(panels, targets, strict=True):
-        plots.proc_axes(axes)
+    for axes, prevalence in zip(panels(figure, len(targets), across=3), targets, strict=True):
+        proc_frame(axes)
         axes.set(title=f"Prevalence {prevalence:g}", ylim=(0, 1.02))
         for number, each in enumerate(series):
             _draw_curve(axes, *_proc(*each.curve, prevalence), number, series)
         axes.set_xlim(left=0)
-    _key(panels[-1], series, marked=False)
-    plots.legend_below(figure)
+    _legend(figure, series, marker="")
 
 
 def _draw_prevalences(figure: Figure, series: Sequence[PosteriorSeries]) -> None:
-    for number, (axes, each) in enumerate(zip(_panels(figure, len(series)), series, strict=True)):
-        plots.proc_axes(axes)
+    for number, (axes, each) in enumerate(zip(panels(figure, len(series), across=3), series, strict=True)):
+        proc_frame(axes)
         fpr, (sensitivity, _, _) = each.curve
-        median, lower, upper = each["prevalence"]
+        median, lower, upper = each.interval("prevalence")
         for prevalence, dashes in ((lower, ":"), (median, "-"), (upper, "--")):
             curve = _proc(fpr, sensitivity, prevalence)
             axes.plot(
                 *curve, color=series_style(number)["color"], linestyle=dashes, label=f"{prevalence:.2g}"
             )
-        plots.proc_studies(axes, each.data, number, rows=each.studies)
-        axes.set_title(plots.short(each.name, 24))
+        scatter_studies(axes, "proc", each.data, number, each.studies)
+        axes.set_title(short(each.name, 24))
         axes.legend(title="Prevalence", fontsize=7, title_fontsize=7)
 
 
@@ -183,7 +169,7 @@ def _draw_traces(figure: Figure, names: Array, traces: Array) -> None:
         axes = figure.add_subplot(grid[place])
         for number, chain in enumerate(chains):
             axes.plot(shown, chain[shown], color=series_style(number)["color"], linewidth=0.4, alpha=0.8)
-        axes.set_title(plots.short(name, 30), fontsize=8)
+        axes.set_title(short(name, 30), fontsize=8)
         axes.tick_params(labelsize=7)
         axes.locator_params(nbins=2)
     figure.supxlabel("Draw", fontsize=8)

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-import pandas as pd
-
 from dxeval import Analysis, Chart, Draws, Listing, Section, format_number
+from dxeval.reporting import YUE, Citation, format_percent, heading
 from dxeval_meta.hsproc import figures
-from dxeval_meta.hsproc.estimator import HSPROC
 from dxeval_meta.hsproc.evidence import format_chance
 from dxeval_meta.hsproc.review import INTERCEPTS, POSITIVE
-from dxeval_meta.hsproc.series import ESTIMANDS, PosteriorSeries
+from dxeval_meta.hsproc.series import PosteriorSeries
 from dxeval_meta.hsproc.summaries import RATES
-from dxeval_meta.series import HEADINGS, Series, chosen_prevalences, listing, percent
+from dxeval_meta.report.series import chosen_prevalences, differences, listing
 from dxeval_meta.studies import distinct_labels
 
 _MOST_SENTENCES = 3
@@ -23,87 +21,97 @@ _ASSUMPTIONS = (
     "between studies, and on the prior of β when those are small.",
 )
 _REFERENCES = (
-    "Yue MS (2017). Evaluation of Predictive Accuracy of Tests and Impact of Tests on Patient Outcomes. "
-    "PhD thesis, Brown University.",
-    "Shiu SY, Gatsonis C (2008). The predictive receiver operating characteristic curve for the joint "
-    "assessment of the positive and negative predictive values. Philosophical Transactions of the Royal "
-    "Society A 366:2313–2333.",
-    "Vehtari A, Gelman A, Simpson D, Carpenter B, Bürkner PC (2021). Rank-normalization, folding, and "
-    "localization: an improved R-hat for assessing convergence of MCMC. Bayesian Analysis 16:667–718.",
+    YUE,
+    Citation(
+        "Shiu SY, Gatsonis C",
+        2008,
+        "The predictive receiver operating characteristic curve for the joint assessment of the positive "
+        "and negative predictive values. Philosophical Transactions of the Royal Society A 366:2313–2333.",
+    ),
+    Citation(
+        "Vehtari A, Gelman A, Simpson D, Carpenter B, Bürkner PC",
+        2021,
+        "Rank-normalization, folding, and localization: an improved R-hat for assessing convergence of "
+        "MCMC. Bayesian Analysis 16:667–718.",
+    ),
 )
 
 
-def section(analysis: Analysis) -> Section | None:
-    estimators = {title: each for title, each in analysis.estimators.items() if isinstance(each, HSPROC)}
-    if not Series.of(analysis, estimators):
+def section(analysis: Analysis, kind: type) -> Section | None:
+    if not (series := PosteriorSeries.of(analysis, kind)):
         return None
-    estimates = analysis.derive(ESTIMANDS)
-    series = PosteriorSeries.of(analysis, estimators, estimators, estimates)
     fits = [each for each in series if not each.position]
     return Section(
-        answer=" ".join([*_answers(series, analysis.level), *_comparison(series, estimates)]),
-        figures=figures.curve_charts(series, chosen_prevalences(analysis), analysis.level),
-        diagnostics=[*_convergence(fits), _shrunken(fits, analysis.level)],
+        answer=" ".join([*_answers(series), *_comparison(series)]),
+        figures=figures.curve_charts(series, chosen_prevalences(analysis)),
+        diagnostics=[*_convergence(fits), _shrunken(fits)],
         assumptions=_ASSUMPTIONS,
-        methods=_methods(fits, analysis.level),
+        methods=_methods(fits),
         references=_REFERENCES,
     )
 
 
-def _answers(series: Sequence[PosteriorSeries], level: float) -> Iterator[str]:
+def _answers(series: Sequence[PosteriorSeries]) -> Iterator[str]:
     if len(series) > _MOST_SENTENCES:
         spans = []
         for rate in RATES[:2]:
-            low, *_, high = sorted(series, key=lambda each: each[rate][0])
-            spans.append(f"{rate} from {low[rate][0]:.1%} ({low.name}) to {high[rate][0]:.1%} ({high.name})")
-        doubt = " Not every fit has converged." * any(each.run.unconverged for each in series)
-        yield f"HSPROC gives {len(series)} summary points, with {' and '.join(spans)}.{doubt}"
+            (low, lowest), *_, (high, highest) = sorted(
+                (each.interval(rate)[0], each.name) for each in series
+            )
+            spans.append(f"{rate} from {low:.1%} ({lowest}) to {high:.1%} ({highest})")
+        yield f"HSPROC gives {len(series)} summary points, with {' and '.join(spans)}."
+        if any(each.run.unconverged for each in series):
+            yield "Not every fit has converged."
         return
     for each in series:
-        said = {rate: percent(*each[rate]) for rate in RATES}
         opening = f"For {each.name} ({each.sample})" if each.name else f"From {each.sample}"
-        doubt = ", which has not converged," * bool(each.run.unconverged)
-        predictive = (
-            f"; at the pooled prevalence of {each['prevalence'][0]:.1%}, PPV is {said['ppv']} and NPV "
-            f"{said['npv']}"
+        model = "HSPROC, which has not converged," if each.run.unconverged else "HSPROC"
+        sensitivity, specificity = (format_percent(*each.interval(rate)) for rate in RATES[:2])
+        sentence = (
+            f"{opening}, {model} gives a sensitivity of {sensitivity} and a specificity of {specificity}"
         )
-        yield (
-            f"{opening}, HSPROC{doubt} gives a sensitivity of {said['sensitivity']} and a specificity of "
-            f"{said['specificity']}{predictive * (len(series) == 1)}."
-        )
-    yield f"Intervals are {level * 100:g}% credible intervals."
+        if len(series) == 1:
+            ppv, npv = (format_percent(*each.interval(rate)) for rate in ("ppv", "npv"))
+            sentence += (
+                f"; at the pooled prevalence of {each.interval('prevalence')[0]:.1%}, PPV is {ppv} and NPV "
+                f"{npv}"
+            )
+        yield f"{sentence}."
+    yield f"Intervals are {series[0].confidence} credible intervals."
 
 
-def _comparison(series: Sequence[PosteriorSeries], estimates: pd.DataFrame) -> Iterator[str]:
+def _comparison(series: Sequence[PosteriorSeries]) -> Iterator[str]:
     """For just two groups or levels, which predicts better."""
-    if len(series) != 2 or "contrast" not in estimates:
+    if len(series) != 2 or series[0].title != series[1].title:
         return
     first, second = series
-    if first.estimator != second.estimator:
-        return
-    rows = estimates[(estimates["estimator"] == first.estimator) & (estimates["contrast"] == "difference")]
-    chance = rows.groupby("estimand")["probability_greater"].first()
-    shared = "each one's own" if first.level and first.options.prevalence else "a shared"
-    yield (
-        f"At {shared} prevalence, the probability that {first.name} has a higher PPV than {second.name} is "
-        f"{format_chance(chance['ppv'])}, and a higher NPV {format_chance(chance['npv'])}."
-    )
+    if len(rows := differences(first, second, ("ppv", "npv"))):
+        chance = rows.groupby("estimand")["probability_greater"].first()
+        shared = "each one's own" if first.level and first.estimator.prevalence else "a shared"
+        yield (
+            f"At {shared} prevalence, the probability that {first.name} has a higher PPV than {second.name} "
+            "is "
+            f"{format_chance(chance['ppv'])}, and a higher NPV {format_chance(chance['npv'])}."
+        )
 
 
-def _shrunken(fits: Sequence[PosteriorSeries], level: float) -> Listing:
+def _shrunken(fits: Sequence[PosteriorSeries]) -> Listing:
     rows = [
         (
             each,
             each.group,
             {"Study": label}
-            | {HEADINGS[rate]: percent(*each.fit.details[f"shrunken_{rate}"][:, study]) for rate in RATES},
+            | {
+                heading(rate): format_percent(*each.fit.details[f"shrunken_{rate}"][:, study])
+                for rate in RATES
+            },
         )
         for each in fits
         for study, label in enumerate(distinct_labels(each.data))
     ]
     return listing(
         "HSPROC: each study's shrunken estimates, which borrow from the other studies, with "
-        f"{level * 100:g}% credible intervals.",
+        f"{fits[0].confidence} credible intervals.",
         rows,
     )
 
@@ -143,7 +151,7 @@ def _verdict(fitted: PosteriorSeries) -> str:
     return f"HSPROC{fitted.fit_name and f' for {fitted.fit_name}'}. {verdict} {diverged} diverged."
 
 
-def _methods(fits: Sequence[PosteriorSeries], level: float) -> str:
+def _methods(fits: Sequence[PosteriorSeries]) -> str:
     return " ".join(
         [
             "Studies were pooled with the Bayesian hierarchical summary predictive ROC (HSPROC) model (Yue "
@@ -152,7 +160,7 @@ def _methods(fits: Sequence[PosteriorSeries], level: float) -> str:
             *_settings(fits),
             "Convergence was judged by rank-normalised R-hat, bulk and tail effective sample sizes (Vehtari "
             "and others 2021) and divergent transitions. Estimates are posterior medians with central "
-            f"{level * 100:g}% credible intervals; curves are pointwise medians.",
+            f"{fits[0].confidence} credible intervals; curves are pointwise medians.",
         ]
     )
 
@@ -169,17 +177,17 @@ def _settings(fits: Sequence[PosteriorSeries]) -> Iterator[str]:
 
 
 def _covariates(fitted: PosteriorSeries) -> str:
-    terms = [f"{formula} on {effect}" for effect, formula in fitted.options.formulas.items() if formula]
+    terms = [f"{formula} on {effect}" for effect, formula in fitted.estimator.formulas.items() if formula]
     return f"Covariates were {' and '.join(terms)}" if terms else ""
 
 
 def _priors(fitted: PosteriorSeries) -> str:
-    priors = fitted.options.priors
+    priors = fitted.estimator.priors
     sharing: dict[str, list[str]] = {}
     for name in (*INTERCEPTS, *POSITIVE):
         sharing.setdefault(str(getattr(priors, name)), []).append(name)
     said = [f"{prior} for {', '.join(names)}" for prior, names in sharing.items()]
-    if any(fitted.options.formulas.values()):
+    if any(fitted.estimator.formulas.values()):
         slope = (
             f"{priors.gamma} per unit" if priors.gamma else "normal (mean 0, SD 100) per SD of the covariate"
         )
@@ -190,7 +198,7 @@ def _priors(fitted: PosteriorSeries) -> str:
 def _sampling(fitted: PosteriorSeries) -> str:
     draws, details = fitted.fit.spread, fitted.fit.details
     assert isinstance(draws, Draws)
-    thinned = f", keeping one transition in {details['thinning'][0]}" * bool(details["thinning"][0] > 1)
+    thinned = f", keeping one transition in {details['thinning'][0]}" if details["thinning"][0] > 1 else ""
     return (
         f"Hamiltonian Monte Carlo (BlackJAX) gave {draws.chains} chains of "
         f"{len(draws.values['beta']) // draws.chains:,} draws after {details['warmup'][0]:,} warm-up "

@@ -1,18 +1,30 @@
 """The estimators `bivariate` and `trivariate`."""
 
 from collections.abc import Collection
-from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import xarray as xr
 from attrs import evolve, field, frozen
 
-from dxeval import Context, Covariance, Design, Estimator, Fit, InputError, Parameter, validators
+from dxeval import (
+    Analysis,
+    Context,
+    Covariance,
+    Design,
+    Estimator,
+    Fit,
+    InputError,
+    Parameter,
+    Section,
+    validators,
+)
+from dxeval_meta.lone_study import is_lone, lone_fit
+from dxeval_meta.mixed.appraisal import cautions_of, details_of, notes_of
 from dxeval_meta.mixed.covariate_tests import effects, likelihood_ratio_tests
-from dxeval_meta.mixed.fitting import Fitted, fit_layout
+from dxeval_meta.mixed.fitting import fit_layout
 from dxeval_meta.mixed.funnel import deeks_test
-from dxeval_meta.mixed.influence import cooks_distances, leave_one_out, study_labels, without_influential
+from dxeval_meta.mixed.influence import leave_one_out, study_labels
 from dxeval_meta.mixed.layout import (
     PAIRS,
     Layout,
@@ -20,15 +32,13 @@ from dxeval_meta.mixed.layout import (
     Structure,
     every_structure,
     layout_of,
-    structure_name,
 )
-from dxeval_meta.mixed.summaries import ACCURACY, HSROC, boundary_notes, moments, summarise
+from dxeval_meta.mixed.summaries import ACCURACY, HSROC, summarise
 from dxeval_meta.settings import (
     At,
     check_studies,
     covariate_names,
     joined_formula,
-    pairing_notes,
     settings_of,
 )
 from dxeval_meta.studies import fpr_grid
@@ -38,10 +48,6 @@ _REMAINING = ("remaining_sensitivity", "remaining_specificity")
 _UNSETTLED = (
     "The maximum likelihood could not be pinned down, which happens when nearly every study is at 0% or "
     "100%. Try `fixed`, or hsproc with informative priors."
-)
-_PAIRED = (
-    "Rows from one study share its random effects, so the tests are taken to differ by the same amount in "
-    "every study. If the difference varies, its interval is too narrow."
 )
 
 
@@ -70,6 +76,7 @@ class MixedModel(Estimator):
     """
 
     designs: ClassVar[tuple[str, ...]] = ("meta_analysis",)
+    proc_style: ClassVar[str] = "indirect"
 
     covariates: tuple[str, ...] = ()
     sensitivity: str | None = None
@@ -128,9 +135,12 @@ class MixedModel(Estimator):
         return covariate_names(self.formulas())
 
     def check(self, data: xr.Dataset, design: Design) -> None:
-        check_studies(data, design, self.layout(data).settings)
+        if not is_lone(data):
+            check_studies(data, design, self.layout(data).settings)
 
     def fit(self, data: xr.Dataset, context: Context) -> Fit:
+        if is_lone(data):
+            return lone_fit(data, tuple(self.formulas()))
         layout, corrected = self.layout(data), self.inference == "small_sample"
         fitted, labels = fit_layout(layout, self.nodes), layout.settings.labels
         fpr = None
@@ -164,7 +174,7 @@ class MixedModel(Estimator):
         failure = np.where(
             fitted.usable[:, :2].any(axis=1), "", fitted.obstacles[:, 0] + " " + fitted.obstacles[:, 1]
         )
-        return Fit(
+        fit = Fit(
             parameters,
             Covariance(roots, df if corrected else None),
             labels,
@@ -172,9 +182,21 @@ class MixedModel(Estimator):
             layout.settings.compare,
             failure,
             unconverged=np.where(fitted.maximum.converged, "", _UNSETTLED),
-            notes=_notes(layout, fitted, data, context.design) if context.detailed else (),
-            details=_details(layout, fitted, data, self.nodes) | {"df": df} if context.detailed else {},
         )
+        if not context.detailed or failure[0]:
+            return fit
+        return evolve(
+            fit,
+            notes=notes_of(layout, fitted),
+            cautions=cautions_of(layout, fitted, data, context),
+            details=details_of(layout, fitted, data, self.nodes) | {"df": df},
+        )
+
+    @staticmethod
+    def section(analysis: Analysis) -> Section | None:
+        from dxeval_meta.mixed.report import section
+
+        return section(analysis, MixedModel)
 
 
 @frozen(kw_only=True)
@@ -230,6 +252,7 @@ class Trivariate(MixedModel):
     """
 
     name: ClassVar[str] = "trivariate"
+    proc_style: ClassVar[str] = "point"
 
     covariance: Literal["unstructured", "partial", "independent", "aic"] | tuple[Pair, ...] = "unstructured"
     fixed: tuple[Literal["sensitivity", "specificity", "prevalence"], ...] = ()
@@ -237,44 +260,3 @@ class Trivariate(MixedModel):
 
     def formulas(self) -> dict[str, str | None]:
         return super().formulas() | {"prevalence": self.prevalence}
-
-
-def _notes(layout: Layout, fitted: Fitted, data: xr.Dataset, design: Design) -> list[str]:
-    if not fitted.usable[0, :2].any():
-        return []
-    pairing = [_PAIRED] if layout.model.members.shape[1] > 1 else pairing_notes(data, design)
-    notes = [
-        *pairing,
-        *layout.settings.notes,
-        *filter(None, fitted.obstacles[0]),
-        *boundary_notes(layout, fitted),
-    ]
-    if len(layout.structures) > 1:
-        chosen = structure_name(layout.structures[fitted.structure[0]], len(layout.outcomes))
-        notes.append(f"AIC chose the covariance structure: {chosen}. Intervals do not allow for that choice.")
-    if fitted.studies[0] < 5:
-        notes.append(f"With {fitted.studies[0]:.0f} studies, the variation between them is barely estimable.")
-    if (
-        fitted.usable[0, :2].all()
-        and (moments(layout, fitted.coefficients)[0][0, :, :2].sum(axis=-1) < 0).any()
-    ):
-        notes.append(
-            "The test does worse than chance. Check that positive and negative are the right way round."
-        )
-    return notes
-
-
-def _details(layout: Layout, fitted: Fitted, data: xr.Dataset, nodes: int | None) -> dict[str, Any]:
-    distances = cooks_distances(fitted)
-    details: dict[str, Any] = {
-        "between_studies": moments(layout, fitted.coefficients)[1],
-        "log_likelihood": fitted.maximum.log_likelihood,
-        "aic": fitted.aic,
-        "nodes": fitted.maximum.nodes,
-        "cooks_distance": distances,
-        "study": partial(study_labels, layout, data),
-        **layout.settings.details,
-    }
-    if distances.shape[1] >= 3 and fitted.usable[0, :2].any():
-        details["without_influential"] = partial(without_influential, layout, distances[0], nodes)
-    return details

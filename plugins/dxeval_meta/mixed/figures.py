@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import expit
 
 from dxeval import series_style
+from dxeval.reporting import legend_below, roc_frame, short
 from dxeval_meta.mixed.funnel import funnel_points
 from dxeval_meta.mixed.influence import most_influential
 from dxeval_meta.mixed.series import MixedSeries
 from dxeval_meta.mixed.summaries import ACCURACY
-from dxeval_meta.plots import legend_below, roc_axes, roc_studies, short
-from dxeval_meta.studies import binomial, sizes
+from dxeval_meta.report.plots import draw_studies
+from dxeval_meta.studies import binomial
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,38 +23,27 @@ if TYPE_CHECKING:
 _MOST_PREDICTIONS = 3
 
 
-def draw_summary_roc(series: Sequence[MixedSeries], level: float, figure: Figure) -> None:
-    axes = figure.subplots()
-    roc_axes(axes)
-    regions = {"confidence": "--"} | ({"prediction": ":"} if len(series) <= _MOST_PREDICTIONS else {})
-    largest = max(sizes(each.data).max() for each in series)
+def draw_summary_roc(series: Sequence[MixedSeries], figure: Figure) -> None:
+    axes, first = figure.subplots(), series[0]
+    roc_frame(axes)
+    draw_studies(axes, "roc", series)
+    regions = {"confidence": "--"}
+    if len(series) <= _MOST_PREDICTIONS and not set(first.estimator.fixed) & set(ACCURACY):
+        regions["prediction"] = ":"
     for number, each in enumerate(series):
-        color, marker = (series_style(number)[key] for key in ("color", "marker"))
-        if each.shows_studies:
-            grey = "0.45" if each.shares_studies else None
-            roc_studies(axes, each.data, number, rows=each.studies, largest=largest, color=grey)
+        style: dict[str, Any] = series_style(number) | {"linestyle": "none", "markeredgecolor": "black"}
         for kind, dashes in regions.items():
-            sensitivity, specificity = each.region(level, prediction=kind == "prediction")
-            axes.plot(1 - specificity, sensitivity, dashes, color=color, linewidth=1.1)
+            sensitivity, specificity = each.region(first.analysis.level, prediction=kind == "prediction")
+            axes.plot(1 - specificity, sensitivity, dashes, color=style["color"], linewidth=1.1)
         within = each.spans(fpr := np.asarray(each.fit.labels["fpr"]))
-        axes.plot(fpr[within], each.value("curve_sensitivity")[within], "-", color=color)
+        axes.plot(fpr[within], each.value("curve_sensitivity")[within], "-", color=style["color"])
         sensitivity, specificity = expit(each.means)
-        label = short(each.label, 48) or "Summary point"
-        axes.plot(
-            1 - specificity,
-            sensitivity,
-            marker,
-            color=color,
-            markeredgecolor="black",
-            markersize=7,
-            label=label,
-        )
-    key = {"-": "HSROC curve"} | {
-        dashes: f"{level * 100:g}% {kind} region" for kind, dashes in regions.items()
+        axes.plot(1 - specificity, sensitivity, markersize=7, label=each.label or "Summary point", **style)
+    lines = {"HSROC curve": "-"} | {
+        f"{first.confidence} {kind} region": dashes for kind, dashes in regions.items()
     }
-    for dashes, label in key.items():
-        axes.plot([], [], dashes, color="0.2" if len(series) > 1 else series_style(0)["color"], label=label)
-    legend_below(figure)
+    color = "0.2" if len(series) > 1 else series_style(0)["color"]
+    legend_below(figure, {label: {"linestyle": dashes, "color": color} for label, dashes in lines.items()})
 
 
 def draw_influence(series: Sequence[MixedSeries], figure: Figure) -> None:
@@ -85,9 +75,8 @@ def draw_funnel(series: Sequence[MixedSeries], figure: Figure) -> None:
     for number, each in enumerate(series):
         if not each.shows_studies:
             continue
-        successes, trials = np.stack([binomial(each.data, name) for name in ACCURACY], axis=-1)[
-            :, 0, each.studies
-        ]
+        counts = np.stack([binomial(each.data, name) for name in ACCURACY], axis=-1)
+        successes, trials = counts[:, 0, each.studies]
         log_odds_ratio, size = funnel_points(successes, trials)
         log_odds_ratio, size, style = log_odds_ratio[size > 0], size[size > 0], series_style(number)
         label = short(each.group if each.shares_studies else each.label, 34)

@@ -55,6 +55,11 @@ class Layout:
     def outcomes(self) -> tuple[str, ...]:
         return tuple(self.settings.regressions)
 
+    @property
+    def random(self) -> Array:
+        """Whether each outcome has a random effect."""
+        return np.isin(np.arange(len(self.outcomes)), self.model.factor)
+
 
 def every_structure(pairs: Sequence[Pair]) -> list[Structure]:
     """From independence up to the unstructured covariance."""

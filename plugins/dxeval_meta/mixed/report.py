@@ -2,111 +2,113 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 
-from dxeval import Analysis, Chart, Listing, Section, format_p
-from dxeval_meta.mixed.estimators import MixedModel
+from dxeval import Analysis, Chart, Listing, Section
+from dxeval.reporting import Citation, doubt, format_percent, p_phrase
 from dxeval_meta.mixed.figures import draw_funnel, draw_influence, draw_summary_roc
 from dxeval_meta.mixed.influence import MOST_REFITS
 from dxeval_meta.mixed.layout import structure_name
 from dxeval_meta.mixed.series import MixedSeries
 from dxeval_meta.mixed.summaries import ACCURACY
-from dxeval_meta.series import doubt, listing, percent
+from dxeval_meta.report.series import differences, listing
 
 _MOST_SENTENCES = 4
 _ASSUMPTIONS = (
     "The mixed model takes the studies' true logits of sensitivity and specificity to be jointly normal.",
 )
 _SOURCES = {
-    "bivariate": "Chu H, Cole SR (2006). Bivariate meta-analysis of sensitivity and specificity with sparse "
-    "data: a generalized linear mixed model approach. Journal of Clinical Epidemiology 59:1331–1332.",
-    "trivariate": "Chu H, Nie L, Cole SR, Poole C (2009). Meta-analysis of diagnostic accuracy studies "
-    "accounting for disease prevalence: alternative parameterizations and model selection. Statistics in "
-    "Medicine 28:2384–2399.",
+    "bivariate": Citation(
+        "Chu H, Cole SR",
+        2006,
+        "Bivariate meta-analysis of sensitivity and specificity with sparse data: a generalized linear "
+        "mixed model approach. Journal of Clinical Epidemiology 59:1331–1332.",
+    ),
+    "trivariate": Citation(
+        "Chu H, Nie L, Cole SR, Poole C",
+        2009,
+        "Meta-analysis of diagnostic accuracy studies accounting for disease prevalence: alternative "
+        "parameterizations and model selection. Statistics in Medicine 28:2384–2399.",
+    ),
 }
 _COMMON_SOURCES = (
-    "Deeks JJ, Macaskill P, Irwig L (2005). The performance of tests of publication bias and other sample "
-    "size effects in systematic reviews of diagnostic test accuracy was assessed. Journal of Clinical "
-    "Epidemiology 58:882–893.",
-    "Harbord RM, Deeks JJ, Egger M, Whiting P, Sterne JAC (2007). A unification of models for meta-analysis "
-    "of diagnostic accuracy studies. Biostatistics 8:239–251.",
-    "Rutter CM, Gatsonis CA (2001). A hierarchical regression approach to meta-analysis of diagnostic test "
-    "accuracy evaluations. Statistics in Medicine 20:2865–2884.",
+    Citation(
+        "Deeks JJ, Macaskill P, Irwig L",
+        2005,
+        "The performance of tests of publication bias and other sample size effects in systematic reviews "
+        "of diagnostic test accuracy was assessed. Journal of Clinical Epidemiology 58:882–893.",
+    ),
+    Citation(
+        "Harbord RM, Deeks JJ, Egger M, Whiting P, Sterne JAC",
+        2007,
+        "A unification of models for meta-analysis of diagnostic accuracy studies. Biostatistics 8:239–251.",
+    ),
+    Citation(
+        "Rutter CM, Gatsonis CA",
+        2001,
+        "A hierarchical regression approach to meta-analysis of diagnostic test accuracy evaluations. "
+        "Statistics in Medicine 20:2865–2884.",
+    ),
 )
 
 
-def section(analysis: Analysis) -> Section | None:
+def section(analysis: Analysis, kind: type) -> Section | None:
     """The first mixed model that was fitted gives the answer and the diagnostics."""
-    estimators = {title: each for title, each in analysis.estimators.items() if isinstance(each, MixedModel)}
-    fitted = {title: series for title in estimators if (series := MixedSeries.of(analysis, [title]))}
-    if not fitted:
+    if not (every := MixedSeries.of(analysis, kind)):
         return None
-    main, leading = next(iter(fitted.items()))
-    every = [each for series in fitted.values() for each in series]
-    frame = analysis.derive(ACCURACY)
+    models = [list(series) for _, series in groupby(every, key=lambda each: each.title)]
+    leading = models[0]
     # A second model gets its own plot only if it splits the studies differently.
     plotted: dict[tuple[str, ...], list[MixedSeries]] = {}
-    for series in fitted.values():
+    for series in models:
         plotted.setdefault(tuple(each.label for each in series), series)
     figures = [
         Chart(
             f"summary_roc_{number}" if number > 1 else "summary_roc",
-            f"Summary ROC plot ({series[0].estimator}). Studies are sized by sample. The confidence region "
+            f"Summary ROC plot ({series[0].title}). Studies are sized by sample. The confidence region "
             "is for the summary point, and any prediction region for a new study. The curve spans the "
-            f"observed false positive rates.{doubt([each.run for each in series])}",
-            partial(draw_summary_roc, series, analysis.level),
-            (6.5, 4.6 + 0.1 * len(series)),
+            f"observed false positive rates.{doubt(each.run for each in series)}",
+            partial(draw_summary_roc, series),
+            (6.5, 4.4),
         )
         for number, series in enumerate(plotted.values(), start=1)
     ]
     return Section(
-        answer=_answer(analysis, leading, frame),
+        answer=_answer(leading),
         figures=figures,
         tables=[_revman(leading)],
-        diagnostics=[
-            _likelihoods(every, estimators),
-            *_influence(leading),
-            *_funnel(analysis, leading),
-        ],
+        diagnostics=[_likelihoods(every), *_influence(leading), *_funnel(leading)],
         assumptions=_ASSUMPTIONS,
-        methods=" ".join(_methods(estimators[title], series) for title, series in fitted.items())
-        + _shared_methods(estimators[main]),
-        references=[*dict.fromkeys(_SOURCES[estimators[title].name] for title in fitted), *_COMMON_SOURCES],
+        methods=" ".join([*map(_methods, models), _shared_methods(leading[0])]),
+        references=[*(_SOURCES[series[0].estimator.name] for series in models), *_COMMON_SOURCES],
     )
 
 
-def _p(value: float) -> str:
-    text = format_p(value)
-    return f"p {text}" if text[0] in "<>" else f"p = {text}"
-
-
-def _answer(analysis: Analysis, series: Sequence[MixedSeries], frame: pd.DataFrame) -> str:
-    title, sentences = series[0].estimator, []
+def _answer(series: Sequence[MixedSeries]) -> str:
+    first, sentences = series[0], []
     for each in series[:_MOST_SENTENCES]:
-        sensitivity, specificity = (percent(*each.interval(frame, name)) for name in ACCURACY)
+        sensitivity, specificity = (format_percent(*each.interval(name)) for name in ACCURACY)
         opening = f"For {each.label}, in {each.sample}," if each.label else f"In {each.sample},"
         sentences.append(f"{opening} sensitivity is {sensitivity} and specificity {specificity}.")
     sentences.append(
-        f"These are the {title} model's summaries, with {analysis.level * 100:g}% confidence intervals."
-        + doubt([each.run for each in series])
+        f"These are the {first.title} model's summaries, with {first.confidence} confidence intervals."
+        + doubt(each.run for each in series)
     )
     if len(series) > _MOST_SENTENCES:
         sentences.append(f"The table has {len(series) - _MOST_SENTENCES} more.")
-    if len(series) == 2 and "contrast" in frame:
-        rows = frame[(frame["estimator"] == title) & (frame["contrast"] == "difference")]
-        differences = [
-            f"{percent(*interval).replace('%', '')} percentage points in {name}"
+    if len(series) == 2 and len(rows := differences(first, series[1], ACCURACY)):
+        points = [
+            f"{format_percent(*interval).replace('%', '')} percentage points in {name}"
             for name, *interval in rows[["estimand", "estimate", "lower", "upper"]].to_numpy()
         ]
-        sentences.append(
-            f"The difference, {series[0].label} minus {series[1].label}, is {' and '.join(differences)}."
-        )
-    if len(analysis.groups) == 1 and (test := series[0].fit.hypotheses.get("covariate")):
-        results = zip(series[0].fit.labels["effect"], test.p_value[0], strict=True)
+        sentences.append(f"The difference, {first.label} minus {series[1].label}, is {' and '.join(points)}.")
+    if len(first.analysis.groups) == 1 and (test := first.fit.hypotheses.get("covariate")):
+        results = zip(first.fit.labels["effect"], test.p_value[0], strict=True)
         joint = [
-            f"The test of {name} gives {_p(p)}."
+            f"The test of {name} gives {p_phrase(p)}."
             for name, p in results
             if name.endswith("and specificity") and np.isfinite(p)
         ]
@@ -139,16 +141,16 @@ def _revman(series: Sequence[MixedSeries]) -> Listing:
     values = [revman_values(each) for each in series]
     cells = [[name, *("–" if np.isnan(v[name]) else f"{v[name]:.5g}" for v in values)] for name in values[0]]
     return Listing(
-        f"Values to type into RevMan ({series[0].estimator}). Those from Lambda on are for its HSROC model."
-        + doubt([each.run for each in series]),
+        f"Values to type into RevMan ({series[0].title}). Those from Lambda on are for its HSROC model."
+        + doubt(each.run for each in series),
         pd.DataFrame(cells, columns=["Field in RevMan", *(each.label or "Value" for each in series)]),
     )
 
 
-def _likelihoods(every: Sequence[MixedSeries], estimators: dict[str, MixedModel]) -> Listing:
+def _likelihoods(every: Sequence[MixedSeries]) -> Listing:
     rows = []
     for each in (each for each in every if not each.position):
-        estimator, details = estimators[each.estimator], each.fit.details
+        estimator, details = each.estimator, each.fit.details
         for structure, aic in zip(estimator.structures(), details["aic"][0], strict=True):
             chosen = aic == np.nanmin(details["aic"])
             cells = {
@@ -157,8 +159,8 @@ def _likelihoods(every: Sequence[MixedSeries], estimators: dict[str, MixedModel]
                 "Log likelihood": f"{details['log_likelihood'][0]:.3f}" if chosen else "not chosen",
             }
             rows.append((each, each.group, cells))
-    both = len({estimators[each.estimator].name for each in every}) > 1
-    caveat = " AICs of bivariate and trivariate models cannot be compared with each other." * both
+    both = len({each.estimator.name for each in every}) > 1
+    caveat = " AICs of bivariate and trivariate models cannot be compared with each other." if both else ""
     return listing(f"Fit by maximum likelihood.{caveat}", rows)
 
 
@@ -184,9 +186,9 @@ def _influence(series: Sequence[MixedSeries]) -> list[Chart]:
     return charts
 
 
-def _funnel(analysis: Analysis, series: Sequence[MixedSeries]) -> list[Chart]:
+def _funnel(series: Sequence[MixedSeries]) -> list[Chart]:
     tests = {each.group: each.fit.hypotheses["funnel_asymmetry"].p_value[0] for each in series}
-    results = [f"{_p(p)}{group and f' for {group}'}" for group, p in tests.items() if np.isfinite(p)]
+    results = [f"{p_phrase(p)}{group and f' for {group}'}" for group, p in tests.items() if np.isfinite(p)]
     caption = (
         "Deeks' funnel plot, with a line weighted by effective sample size. The test of whether small "
         f"studies differ from large ones gives {', '.join(results)}. It has little power, above all with "
@@ -195,13 +197,14 @@ def _funnel(analysis: Analysis, series: Sequence[MixedSeries]) -> list[Chart]:
     return [Chart("funnel", caption, partial(draw_funnel, series), (6.5, 3.6))] if results else []
 
 
-def _methods(estimator: MixedModel, series: Sequence[MixedSeries]) -> str:
-    source = "Chu and Cole 2006" if estimator.name == "bivariate" else "Chu and others 2009"
+def _methods(series: Sequence[MixedSeries]) -> str:
+    estimator = series[0].estimator
     formulas, structures = estimator.formulas(), estimator.structures()
     nodes = max(int(each.fit.details["nodes"][0]) for each in series)
     structure = "chosen by AIC" if len(structures) > 1 else structure_name(structures[0], len(formulas))
     sentences = [
-        f"We fitted the {estimator.name} binomial mixed model ({source}) by maximum likelihood, with "
+        f"We fitted the {estimator.name} binomial mixed model ({_SOURCES[estimator.name]}) by maximum "
+        "likelihood, with "
         f"adaptive Gauss–Hermite quadrature on up to {nodes} nodes a dimension.",
         f"The between-study covariance was {structure}"
         + (", and separate for each level." if estimator.separate_covariances else "."),
@@ -222,10 +225,10 @@ def _methods(estimator: MixedModel, series: Sequence[MixedSeries]) -> str:
     return " ".join(sentences)
 
 
-def _shared_methods(estimator: MixedModel) -> str:
+def _shared_methods(first: MixedSeries) -> str:
     corrected = ", with weights and a correction for small counts from the fitted model"
     return (
-        " The HSROC curve (Rutter and Gatsonis 2001) and the regions follow Harbord and others (2007). "
+        "The HSROC curve (Rutter and Gatsonis 2001) and the regions follow Harbord and others (2007). "
         f"Funnel asymmetry was tested by the regression of Deeks and others (2005)"
-        f"{corrected if estimator.inference == 'small_sample' else ''}."
+        f"{corrected if first.estimator.inference == 'small_sample' else ''}."
     )

@@ -1,23 +1,16 @@
 """A mixed model's series, with its moments and regions."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from attrs import frozen
 from scipy.special import expit, fdtri
 
-from dxeval import Array, Fit, covariance_root
+from dxeval import Array, covariance_root
 from dxeval_meta.mixed.summaries import ACCURACY
-from dxeval_meta.series import Series
+from dxeval_meta.report.series import Series
 
 
 @frozen(eq=False)
 class MixedSeries(Series):
-    @staticmethod
-    def levels(fit: Fit) -> Sequence[str] | Array:
-        """A covariate of prevalence alone leaves one summary point."""
-        return fit.labels["level"] if any(fit.parameters[name].dims for name in ACCURACY) else [""]
-
     @property
     def between_studies(self) -> Array:
         return self.fit.details["between_studies"][0, self.position, :2, :2]
@@ -40,7 +33,7 @@ class MixedSeries(Series):
 
     def region(self, level: float, prediction: bool) -> tuple[Array, Array]:
         """Sensitivity and specificity around an ellipse in their logits (Harbord and others 2007)."""
-        covariance = self.covariance_of_means + prediction * self.between_studies
+        covariance = self.covariance_of_means + (self.between_studies if prediction else 0)
         df = min(self.fit.details["df"][0], 1e9)
         angles = np.linspace(0, 2 * np.pi, 181)
         circle = np.sqrt(2 * fdtri(2, df, level)) * np.column_stack([np.cos(angles), np.sin(angles)])

@@ -2,11 +2,10 @@
 
 from collections.abc import Collection
 from functools import partial
-from itertools import combinations
 from typing import Literal
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from scipy.special import expit
 
 from dxeval import Array, Covariance, Parameter
@@ -17,6 +16,7 @@ from dxeval_meta.mixed.layout import PAIRS, Layout
 ACCURACY = ("sensitivity", "specificity")
 HSROC = ("hsroc_lambda", "hsroc_theta", "hsroc_beta", "hsroc_variance_alpha", "hsroc_variance_theta")
 _NO_CURVE = "There is no HSROC curve when a between-study variance is zero."
+_NO_PREDICTION = "With `fixed`, the model has no variation between studies from which to predict."
 _ON_EDGE = "On the boundary of its range, so it has no interval."
 _EXTRAPOLATED = "It extrapolates the curve beyond the studies' false positive rates."
 
@@ -80,35 +80,7 @@ def summarise(
     return parameters, roots
 
 
-def boundary_notes(layout: Layout, fitted: Fitted) -> list[str]:
-    """Where the first replicate's between-study covariance is on the boundary."""
-    _, covariances = moments(layout, fitted.coefficients)
-    random = np.isin(np.arange(len(layout.outcomes)), layout.model.factor) & fitted.usable[0]
-    notes = []
-    for level, covariance in zip(
-        layout.settings.levels if layout.separate else [""], covariances[0], strict=False
-    ):
-        varying = np.diag(covariance) > 0
-        found = [
-            f"the variance of logit {name} is 0" for name in np.array(layout.outcomes)[random & ~varying]
-        ]
-        found += [
-            f"the correlation of {layout.outcomes[j]} and {layout.outcomes[k]} is {rho:+.0f}"
-            for j, k in combinations(range(len(covariance)), 2)
-            if varying[j] and varying[k] and abs(rho := _correlation(covariance, j, k)) == 1
-        ]
-        if not found and np.linalg.matrix_rank(covariance) < varying.sum():
-            found = ["each outcome's random effect is determined by the other two"]
-        if found:
-            notes.append(
-                f"The estimate is on the boundary{level and f' for {level}'}: {', and '.join(found)}. "
-                "That is common with few or small studies. The summary point stands, but heterogeneity is "
-                "poorly known."
-            )
-    return notes
-
-
-def _correlation(covariance: Array, j: int, k: int) -> Array:
+def correlation(covariance: Array, j: int, k: int) -> Array:
     return np.round(covariance[..., j, k] / np.sqrt(covariance[..., j, j] * covariance[..., k, k]), 13)
 
 
@@ -119,7 +91,7 @@ def _values(layout: Layout, fpr: Array | None, area: bool, coefficients: Array) 
     for j, name in enumerate(layout.outcomes):
         values[name], values[f"logit_{name}"] = expit(means[..., j]), means[..., j]
         values[f"variance_{name}"] = covariance[..., j, j]
-    values |= {name: _correlation(covariance, j, k) for j, k, name in PAIRS.values() if k < means.shape[-1]}
+    values |= {name: correlation(covariance, j, k) for j, k, name in PAIRS.values() if k < means.shape[-1]}
     values["coefficient"] = (coefficients[..., None, :] @ layout.uncentred)[..., 0, :]
 
     variances = covariance[..., 0, 0], covariance[..., 1, 1]
@@ -145,11 +117,8 @@ def _add_predictions(
     own = {}
     for j, name in enumerate(ACCURACY):
         rate, predicted = values[name], f"predicted_{name}"
-        values[predicted], roots[predicted], own[predicted] = (
-            rate,
-            roots[name],
-            loadings[..., j] * rate * (1 - rate),
-        )
+        values[predicted] = rate if layout.random[j] else np.full_like(rate, np.nan)
+        roots[predicted], own[predicted] = roots[name], loadings[..., j] * rate * (1 - rate)
     for name, root in roots.items():
         roots[name] = np.concatenate([root, own.get(name, np.zeros((len(loadings), *root.shape[1:])))])
 
@@ -158,7 +127,8 @@ def _forms(layout: Layout, fitted: Fitted, values: dict[str, Array]) -> dict[str
     forms, spread = {}, partial(_Form, by_level=layout.separate)
     for j, (name, regression) in enumerate(layout.settings.regressions.items()):
         by_level = len(regression.names) > 1
-        forms[name] = forms[f"predicted_{name}"] = _Form([j], "logit", listed=False, by_level=by_level)
+        forms[name] = _Form([j], "logit", listed=False, by_level=by_level)
+        forms[f"predicted_{name}"] = evolve(forms[name], note="" if layout.random[j] else _NO_PREDICTION)
         forms[f"logit_{name}"] = _Form([j], by_level=by_level)
     if any(layout.terms):
         forms["coefficient"] = _Form([], dims=("term",))

@@ -8,7 +8,7 @@ from dxeval import InputError, estimate, plan
 from dxeval.tables import Source, read_table
 from dxeval.testing import check_design
 from dxeval_meta import MetaAnalysis
-from dxeval_meta.rebuilding import consistent_counts
+from dxeval_meta.reading.rebuilding import consistent_counts
 
 HEADER = "study,TP,FP,FN,TN\n"
 RM5 = """<?xml version="1.0" encoding="ISO-8859-1"?>{}

@@ -7,12 +7,12 @@ import dxeval
 from dxeval.stats import clopper_pearson
 from dxeval_meta.mixed.report import revman_values
 from dxeval_meta.mixed.series import MixedSeries
-from dxeval_meta.proc import curves
-from dxeval_meta.report import sections
+from dxeval_meta.report.proc import curves
+from dxeval.report.assembly import assemble
 
 
 def answer(result):
-    return "".join(section.answer for section in sections(result.analyses[0]))
+    return assemble(result.analyses[0]).answer
 
 
 def test_the_forest_plots_intervals_are_exact():
@@ -30,13 +30,13 @@ def test_the_indirect_curves_are_not_monotone_where_the_thesis_says(markers, poo
 
 def test_revman_values_are_those_typed_into_the_cochrane_example(shared, pool):
     analysis = pool(shared / "data" / "meta" / "schuetz_cad.csv", where={"test": "MRI"}).analyses[0]
-    values = list(revman_values(MixedSeries.of(analysis, ["bivariate"])[0]).values())
+    values = list(revman_values(MixedSeries.of(analysis)[0]).values())
     typed = [1.966556, 0.840505, 0.111677, 0.72684, -0.14626, 0.162188, 0.242362, -0.00828709, 19]
     assert values[:9] == pytest.approx(typed, abs=0.001)
 
 
 def test_regions_are_ellipses_of_the_f_distribution(troponin, pool):
-    series = MixedSeries.of(pool(troponin).analyses[0], ["bivariate"])[0]
+    series = MixedSeries.of(pool(troponin).analyses[0])[0]
     for prediction in (False, True):
         rates = np.array(series.region(0.95, prediction)).T
         offsets = np.log(rates / (1 - rates)) - series.means
@@ -51,10 +51,9 @@ def test_a_stored_comparison_is_reported(markers, tmp_path):
     estimators = [{"type": kind, "covariates": "marker"} for kind in ("bivariate", "trivariate")]
     dxeval.estimate(design="meta_analysis", data=markers, estimators=estimators).save(tmp_path / "results.nc")
     result = dxeval.load(tmp_path / "results.nc")
-    found = sections(result.analyses[0])
     assert "For copeptin, in 13 studies" in answer(result)
     assert "copeptin minus troponin" in answer(result)
-    assert any("case-control" in caution for section in found for caution in section.cautions)
+    assert "case_control" in set(result.cautions.kind)
     names = " ".join(result.figures())
     assert all(
         name in names for name in ("summary_roc", "proc_comparison", "forest", "leave_one_out", "funnel")
@@ -92,7 +91,7 @@ def test_levels_chosen_with_at_count_only_their_own_studies(markers, pool):
     assert answer(result).startswith("For marker = troponin, in 11 studies of 7,722 patients")
     three = pd.concat([markers, markers[:5].assign(marker="third")])
     result = pool(three, covariates="marker", at={"marker": ["troponin", "copeptin"]})
-    assert [revman_values(each)["Studies"] for each in MixedSeries.of(result.analyses[0], ["bivariate"])] == [
+    assert [revman_values(each)["Studies"] for each in MixedSeries.of(result.analyses[0])] == [
         11,
         13,
     ]
@@ -102,7 +101,7 @@ def test_figures_that_would_add_nothing_are_left_out(troponin):
     result = dxeval.estimate(
         design="meta_analysis", data=troponin, estimators=["bivariate", "trivariate"], estimands=["youden"]
     )
-    names = [chart.name for section in sections(result.analyses[0]) for chart in section.figures]
+    names = [chart.name for chart in assemble(result.analyses[0]).figures]
     assert names == ["summary_roc", "forest"]
 
 

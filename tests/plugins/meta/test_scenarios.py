@@ -5,7 +5,7 @@ from scipy.stats import lomax, norm
 
 import dxeval
 from dxeval_meta import BivariateScenario, HSPROCScenario
-from dxeval_meta.proc import backward_steps
+from dxeval_meta.report.proc import backward_steps
 from dxeval_meta.studies import observed
 
 RATES = ("sensitivity", "specificity", "prevalence")

@@ -204,7 +204,7 @@ def test_an_assumed_specificity_is_serious_if_the_levels_differ_in_it(hsproc, co
     [
         (lambda data: data.assign(TP=0, FN=0), {"priors": MODERATE}, "No study has diseased patients"),
         (lambda data: data[:3], {"accuracy": "cutpoint"}, "3 studies for 1 covariate term"),
-        (lambda data: data.assign(study="Same"), {}, "also in row"),
+        (lambda data: data.assign(study="Same"), {}, "more than one row"),
         (lambda data: data, {"accuracy": "cutpont"}, "cutpoint"),
         (lambda data: data, {"chains": 1}, "chains must be from 2"),
         (lambda data: data, {"chains": 64, "draws": 1_000_000}, "memory"),

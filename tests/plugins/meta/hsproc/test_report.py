@@ -2,8 +2,10 @@ import pytest
 from matplotlib.figure import Figure
 
 import dxeval
-from dxeval_meta.hsproc.report import section
-from dxeval_meta.report import sections
+from dxeval_meta import HSPROC
+from dxeval_meta.report.review import sections
+
+section = HSPROC.section
 
 
 def drawn(chart):
@@ -63,8 +65,7 @@ def test_models_in_one_report_share_their_tables(copeptin):
 
 
 def test_pooled_predictive_values_in_the_answer_come_with_their_caution(hsproc, copeptin):
-    found = sections(hsproc(copeptin, {"estimands": ["sensitivity"]}).analyses[0])
-    assert any("case-control" in caution for part in found for caution in part.cautions)
+    assert "case_control" in set(hsproc(copeptin, {"estimands": ["sensitivity"]}).cautions.kind)
 
 
 def test_an_unconverged_fit_is_marked_in_every_part(hsproc, copeptin, monkeypatch):

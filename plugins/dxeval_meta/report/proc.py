@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from dxeval import Analysis, Array, Chart, Section, series_style
-from dxeval_meta.mixed import MixedModel, Trivariate
-from dxeval_meta.plots import legend_below, proc_axes, proc_studies, roc_axes, short
-from dxeval_meta.series import Series, doubt
+from dxeval.reporting import doubt, format_label, legend_below, panels, roc_frame, short
+from dxeval_meta.report.plots import GREY, proc_frame, scatter_studies
+from dxeval_meta.report.series import Series, joined
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 _NOT_MONOTONE = "Not monotone"
 _MOST_CURVES = 12
-_SERIES = ("estimator", "group", "level")
+_KINDS = {"direct": "", "indirect": " (indirect)", "point": " (summary point)"}
 
 
 def backward_steps(ppv: Array, npv: Array) -> Array:
@@ -36,79 +37,59 @@ def curves(frame: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[dict[str, A
     for values, rows in frame.groupby(["estimand", *keys], sort=False, dropna=False):
         outputs = {str(name): part["estimate"].to_numpy() for name, part in rows.groupby("output")}
         if outputs and all(np.isfinite(output).any() for output in outputs.values()):
-            yield (
-                {
-                    key: value
-                    for key, value in zip(keys, values[1:], strict=True)
-                    if pd.notna(value) and value != ""
-                },
-                outputs,
-            )
+            place = dict(zip(keys, values[1:], strict=True))
+            yield {key: value for key, value in place.items() if format_label(value)}, outputs
 
 
-def comparison_section(analysis: Analysis, series: Sequence[Series], prevalence: float) -> Section:
+def comparison_section(series: Sequence[Series], prevalence: float) -> Section:
     """Every model's curve or point at one prevalence, as in Figure 1.3 of Yue (2017)."""
-    pointed = [title for title, each in analysis.estimators.items() if isinstance(each, Trivariate)]
-    frame = analysis.derive(
-        [{"type": kind, "prevalence": prevalence} for kind in ("proc_curve", "ppv", "npv")]
-    )
-    lines = list(curves(_observed_stretch(series, frame[frame["estimand"] == "proc_curve"]), _SERIES))
-    if any(
-        isinstance(each, MixedModel) and title not in pointed for title, each in analysis.estimators.items()
-    ):
-        lines = [(place, curve) for place, curve in lines if place["estimator"] not in pointed]
-    points = frame[frame["estimator"].isin(pointed) & (frame["estimand"] != "proc_curve")]
-    points = points[points["contrast"] == ""] if "contrast" in points else points
+    analysis, styles = series[0].analysis, {each.estimator.proc_style for each in series}
+    marks = []
+    for each in series:
+        style = each.estimator.proc_style
+        # A model that is shown as a point lends its curve only if no other has an indirect one.
+        if style != "point" or "indirect" not in styles:
+            rows = each.rows({"type": "proc_curve", "prevalence": prevalence})
+            kind = "direct" if style == "direct" else "indirect"
+            within = rows[each.spans(rows["fpr"].to_numpy())] if "fpr" in rows else rows
+            marks += [(each, kind, curve) for _, curve in curves(within, ())]
+        if style == "point":
+            point = {
+                name: each.interval({"type": name, "prevalence": prevalence})[:1] for name in ("ppv", "npv")
+            }
+            marks += [(each, "point", point)] if np.isfinite(list(point.values())).all() else []
 
     caption = (
         f"Predictive values at a prevalence of {prevalence:g}, as the threshold moves over the "
         "observed false positive rates. An indirect curve is the HSROC curve in these coordinates. Studies "
         "are sized by sample, and stand at their own prevalence."
     )
-    if any(backward_steps(**curve).any() for _, curve in lines):
+    if any(backward_steps(**curve).any() for *_, curve in marks):
         caption += (
             " Along a shaded stretch, PPV and NPV do not trade off, which no well-behaved marker allows."
         )
-    caption += doubt(analysis.runs)
-    columns = min(2, len(analysis.groups))
-    rows = -(-len(analysis.groups) // columns)
-    draw = partial(_draw_comparison, analysis, lines, points, (rows, columns))
-    size = (6.5, 0.7 + rows * (3.1 if columns > 1 else 3.9))
-    return Section(figures=[Chart("proc_comparison", caption, draw, size)] if lines or len(points) else [])
+    groups = len(analysis.groups)
+    size = (6.5, 4.3 if groups == 1 else 0.4 + 3.1 * ceil(groups / 2))
+    chart = Chart(
+        "proc_comparison", caption + doubt(analysis.runs), partial(_draw_comparison, analysis, marks), size
+    )
+    return Section(figures=[chart] if marks else [], closing="direct" not in styles)
 
 
-def _observed_stretch(series: Sequence[Series], frame: pd.DataFrame) -> pd.DataFrame:
-    """The levels of a fit share one grid, but each is drawn only where its own studies are."""
-    if "level" not in frame or "fpr" not in frame:
-        return frame
-    beyond = np.zeros(len(frame), dtype=bool)
-    for each in series:
-        beyond |= each.owns(frame) & ~each.spans(frame["fpr"].to_numpy())
-    return frame[~beyond]
-
-
-def _draw_comparison(
-    analysis: Analysis, lines: list, points: pd.DataFrame, grid: tuple[int, int], figure: Figure
-) -> None:
-    series: dict[str, int] = {}
-
-    def look(place: dict[str, Any], kind: str) -> dict[str, Any]:
-        label = ", ".join(short(place[key]) for key in ("estimator", "level") if key in place) + kind
-        return series_style(series.setdefault(label, len(series))) | {"label": label}
-
-    for number, (group, data) in enumerate(zip(analysis.groups, analysis.data, strict=True), start=1):
-        axes = figure.add_subplot(*grid, number)
-        proc_axes(axes)
-        axes.set_title(short(group, 40))
-        proc_studies(axes, data, color="0.45")
-        for place, curve in lines:
-            if place.get("group", "") == group:
-                indirect = isinstance(analysis.estimators[place["estimator"]], MixedModel)
-                _draw_proc(axes, curve, look(place, " (indirect)" if indirect else ""))
-        for place, point in curves(points.assign(output=points["estimand"], estimand=""), _SERIES):
-            if place.get("group", "") == group and len(point) == 2:
-                style: dict[str, Any] = look(place, " (summary point)") | {"linestyle": "none"}
-                axes.plot(1 - point["npv"], point["ppv"], markersize=8, markeredgecolor="black", **style)
+def _draw_comparison(analysis: Analysis, marks: list[tuple[Series, str, dict]], figure: Figure) -> None:
+    drawn = dict(zip(analysis.groups, panels(figure, len(analysis.groups)), strict=True))
+    for (group, axes), data in zip(drawn.items(), analysis.data, strict=True):
+        proc_frame(axes, short(group, 40))
+        scatter_studies(axes, "proc", data, color=GREY)
+    numbers: dict[str, int] = {}
+    for each, kind, curve in marks:
+        label = joined(short(each.title), short(each.level)) + _KINDS[kind]
+        look: dict[str, Any] = series_style(numbers.setdefault(label, len(numbers))) | {"label": label}
+        if kind == "point":
+            look |= {"linestyle": "none", "markersize": 8, "markeredgecolor": "black"}
+            drawn[each.group].plot(1 - curve["npv"], curve["ppv"], **look)
+        else:
+            _draw_proc(drawn[each.group], curve, look)
     legend_below(figure)
 
 
@@ -151,14 +132,14 @@ def truth_section(analysis: Analysis) -> Section:
 
 def _label(place: dict[str, Any]) -> str:
     names = (key.removeprefix("scenario.").removeprefix("at_") for key in place)
-    values = (f"{value:g}" if isinstance(value, float) else value for value in place.values())
+    values = map(format_label, place.values())
     return ", ".join(f"{name} = {value}" for name, value in zip(names, values, strict=True))
 
 
 def _draw_truth(operating: list, predictive: list, figure: Figure) -> None:
     roc, proc = figure.subplots(1, 2)
-    roc_axes(roc)
-    proc_axes(proc)
+    roc_frame(roc)
+    proc_frame(proc)
     for number, (place, curve) in enumerate(predictive):
         _draw_proc(proc, curve, series_style(number) | {"label": _label(place)})
     for place, curve in operating:

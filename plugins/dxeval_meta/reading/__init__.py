@@ -1,0 +1,1 @@
+"""From an extraction sheet to each study's name and counts."""

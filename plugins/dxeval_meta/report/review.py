@@ -1,0 +1,100 @@
+"""What the report says of every review: predictions, results among 1,000 patients, and the studies."""
+
+import numpy as np
+import pandas as pd
+
+from dxeval import Analysis, Listing, Section
+from dxeval.reporting import Findings, doubt, format_percent, heading, without_comparisons
+from dxeval_meta.cautions import CASE_CONTROL
+from dxeval_meta.estimands import PerThousand
+from dxeval_meta.report.forests import forest_charts
+from dxeval_meta.report.proc import comparison_section, truth_section
+from dxeval_meta.report.series import Series, chosen_prevalences, listing
+from dxeval_meta.studies import RATES, observed
+
+_PREDICTIVE = {"ppv", "npv", "proc_curve"}
+_ASSUMPTIONS = (
+    "The summary point is that of the median study. One setting can differ from it as widely as the "
+    "prediction for a new study shows.",
+    "A summary point suits studies that share a threshold. Where thresholds differ, read the curve.",
+    "The studies are taken to be independent, and the reference standard to be right. Bias within studies "
+    "is not corrected.",
+)
+
+
+def sections(analysis: Analysis) -> list[Section]:
+    if analysis.verb != "estimate":
+        return [truth_section(analysis)] if analysis.verb == "evaluate" and analysis.runs else []
+    found = []
+    parameters = {name for each in Findings.of(analysis) for name in each.fit.parameters}
+    if {"sensitivity", "specificity"} <= parameters:
+        series, chosen = Series.of(analysis), chosen_prevalences(analysis)
+        found.append(Section(tables=[_per_thousand(analysis, chosen), *_predictions(series)]))
+        styles = {each.estimator.proc_style for each in series}
+        predictive = any(estimand.name in _PREDICTIVE for estimand in analysis.estimands)
+        # A model of the PROC curve itself draws its own, so this figure is for the others.
+        if styles - {"direct"} and (predictive or "direct" in styles):
+            found.append(comparison_section(series, _figure_prevalence(analysis, chosen, parameters)))
+    cautioned = any(caution.kind == CASE_CONTROL.kind for caution in analysis.all_cautions)
+    assumptions = _ASSUMPTIONS if cautioned else [*_ASSUMPTIONS, CASE_CONTROL.text]
+    return [*found, Section(figures=forest_charts(analysis), assumptions=assumptions, closing=True)]
+
+
+def _predictions(series: list[Series]) -> list[Listing]:
+    rows = []
+    for each in series:
+        rates = [rate for rate in RATES if f"predicted_{rate}" in each.fit.parameters]
+        cells = {heading(rate): format_percent(*each.interval(f"predicted_{rate}")) for rate in rates}
+        rows.append((each, each.label, cells))
+    if not rows:
+        return []
+    return [
+        listing(f"The true rates in a new study, with {series[0].confidence} prediction intervals.", rows)
+    ]
+
+
+def _observed_prevalences(analysis: Analysis, quantiles: list[float]) -> list[float]:
+    rates = np.concatenate([observed(data, "prevalence")[0] for data in analysis.data])
+    return list(
+        dict.fromkeys(float(f"{rate:.2g}") for rate in np.quantile(rates, quantiles).clip(0.001, 0.99))
+    )
+
+
+def _figure_prevalence(analysis: Analysis, chosen: list[float], parameters: set[str]) -> float:
+    """The user's, or else the models' estimate, or else the median study's."""
+    if chosen:
+        return chosen[0]
+    if "prevalence" in parameters:
+        estimate = without_comparisons(analysis.derive(["prevalence"]))["estimate"].mean()
+        if 0 < estimate < 0.99:
+            return float(f"{estimate:.2g}")
+    return _observed_prevalences(analysis, [0.5])[0]
+
+
+def _per_thousand(analysis: Analysis, chosen: list[float]) -> Listing:
+    frame = analysis.derive(
+        [PerThousand(prevalence=tuple(chosen or _observed_prevalences(analysis, [0.25, 0.5, 0.75])))]
+    )
+    frame["cell"] = [
+        "–"
+        if np.isnan(estimate)
+        else f"{estimate:.0f}" + ("" if np.isnan(low) else f" ({low:.0f} to {high:.0f})")
+        for estimate, low, high in zip(frame["estimate"], frame["lower"], frame["upper"], strict=True)
+    ]
+    keys = [
+        key
+        for key in ("estimator", "group", "level")
+        if key in frame and frame[key].nunique(dropna=False) > 1
+    ]
+    rows = [
+        {key.capitalize(): value for key, value in zip(keys, place[:-1], strict=True)}
+        | {"Prevalence": f"{place[-1] * 100:g}%"}
+        | {heading(output): cell for output, cell in zip(part["output"], part["cell"], strict=True)}
+        for place, part in frame.groupby([*keys, "at_prevalence"], sort=False, dropna=False)
+    ]
+    which = "" if chosen else ", at the quartiles of the studies' prevalences"
+    return Listing(
+        f"Results expected among 1,000 patients{which}, with {analysis.level * 100:g}% intervals."
+        + doubt(analysis.runs),
+        pd.DataFrame(rows),
+    )

@@ -1,0 +1,98 @@
+"""Any model's results as the report sees them: one series for each fit and level."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from attrs import evolve, frozen
+
+from dxeval import Analysis, Array, Listing, counted
+from dxeval.reporting import Findings, doubt
+from dxeval_meta.studies import fpr_grid, sizes
+
+
+@frozen(eq=False)
+class Series(Findings):
+    """One summary point and curve. `position` is that of its `level` in the fit."""
+
+    level: str = ""
+    position: int = 0
+
+    @classmethod
+    def of(cls, analysis: Analysis, kind: type = object) -> list[Self]:
+        """A covariate of prevalence alone leaves one summary point, and a lone study gives none."""
+        series = []
+        for found in (each for each in super().of(analysis, kind) if "members" in each.fit.details):
+            varies = any(found.fit.parameters[name].dims for name in ("sensitivity", "specificity"))
+            levels = found.fit.labels["level"] if varies else [""]
+            series += [evolve(found, level=str(level), position=n) for n, level in enumerate(levels)]
+        return series
+
+    def rows(self, estimand: Any, **labels: Any) -> pd.DataFrame:
+        return super().rows(estimand, **labels | ({"level": self.level} if self.level else {}))
+
+    @property
+    def label(self) -> str:
+        return joined(self.group, self.level or self.fit.details["only_level"][0])
+
+    @cached_property
+    def studies(self) -> Array:
+        """Which studies are at its level."""
+        members = self.fit.details["members"].astype(bool)
+        pooled = len(members) > 1 and not self.level
+        return np.ones_like(members[0]) if pooled else members[self.position]
+
+    @property
+    def shares_studies(self) -> bool:
+        """Whether another level has the same studies, as the values of a numeric covariate do."""
+        return bool(self.level and self._alike.sum() > 1)
+
+    @property
+    def shows_studies(self) -> bool:
+        """Of levels that share their studies, the first draws them."""
+        return not self._alike[: self.position].any()
+
+    @property
+    def _alike(self) -> Array:
+        return (self.fit.details["members"] == self.studies).all(axis=1)
+
+    @property
+    def sample(self) -> str:
+        patients = sizes(self.data)[0, self.studies].sum()
+        return f"{counted(self.studies.sum(), 'study', 'studies')} of {patients:,.0f} patients"
+
+    def spans(self, fpr: Array) -> Array:
+        """Whether each false positive rate is within those that its own studies observed."""
+        seen = fpr_grid(self.data.isel(study=self.studies), detailed=True)
+        return (fpr >= seen[0]) & (fpr <= seen[-1])
+
+
+def joined(*parts: str) -> str:
+    return ", ".join(filter(None, parts))
+
+
+def differences(first: Series, second: Series, estimands: Sequence[str]) -> pd.DataFrame:
+    """The rows for the first minus the second, which are one estimator's only levels or pooled groups."""
+    runs = list(dict.fromkeys([first.run, second.run]))
+    rows = evolve(first.analysis, runs=runs, comparisons=()).derive(estimands)
+    return rows[rows["contrast"] == "difference"] if "contrast" in rows else rows[:0]
+
+
+def chosen_prevalences(analysis: Analysis) -> list[float]:
+    """Those that the estimands name, a curve's first."""
+    estimands = sorted(analysis.estimands, key=lambda estimand: estimand.name != "proc_curve")
+    values = (value for estimand in estimands for value in estimand.grid().get("prevalence", ()))
+    return list(dict.fromkeys(values))
+
+
+def listing(caption: str, rows: Sequence[tuple[Series, str, dict[str, Any]]]) -> Listing:
+    """One table for several fits. Each row comes with its series, and a label for it."""
+    several = len({each.title for each, _, _ in rows}) > 1
+    labelled = any(label for _, label, _ in rows)
+    table = [
+        ({"Estimator": each.title} if several else {}) | ({"For": label} if labelled else {}) | cells
+        for each, label, cells in rows
+    ]
+    return Listing(caption + doubt(each.run for each, _, _ in rows), pd.DataFrame(table).fillna("–"))
