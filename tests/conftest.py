@@ -14,6 +14,10 @@ settings.register_profile(
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )
+# `pytest --hypothesis-profile deep` tries other examples on every run, and prints how to repeat a failure.
+settings.register_profile(
+    "deep", settings.get_profile("quick"), max_examples=500, derandomize=False, print_blob=True
+)
 settings.load_profile("quick")
 
 

@@ -21,6 +21,7 @@ UNSEEDED = np.random.default_rng(0)
 class Scenario:
     n: int
     mean: float
+    sd: float = 1
 
 
 @frozen(kw_only=True)
@@ -46,7 +47,7 @@ class Sample(Design):
 
     def simulate(self, scenario, replicates, rng):
         rng = {"unseeded": UNSEEDED, "own seed": np.random.default_rng(1)}.get(self.fault, rng)
-        y = rng.normal(scenario.mean, 1, (replicates, scenario.n))
+        y = rng.normal(scenario.mean, scenario.sd, (replicates, scenario.n))
         y = {"one draw": y[[0] * replicates], "accumulates": y.cumsum(axis=0)}.get(self.fault, y)
         return xr.Dataset({"y": (("replicate", "row"), y)})
 
@@ -60,6 +61,8 @@ class Mean(Estimator):
     designs = ("sample",)
     fault: str = ""
     sampler: bool = False
+    se_times: float = 1
+    least_se: float = 0
 
     def supplies(self, design):
         return ["centre"]
@@ -76,6 +79,7 @@ class Mean(Estimator):
             raise dxeval.FitError("No variation.")
         mean = mean + {"biased": 0.05, "follows the first": mean[0] - mean}.get(fault, 0)
         se = se * {"pools the errors": se.mean() / se.clip(1e-9), "overconfident": 0.2}.get(fault, 1)
+        se = np.maximum(se * self.se_times, self.least_se)
         details = {"pairs": np.array([{1: 2}])} if fault == "odd details" else {}
         statistic = mean / se.clip(1e-9) * (len(y) if fault == "test counts the batch" else 1)
         test = Hypothesis(statistic, 1 / (1 + statistic**2))
@@ -126,6 +130,48 @@ def test_a_sound_estimator_passes_every_check(sampler):
 )
 def test_a_broken_estimator_fails(fault, sampler, name, message):
     assert message in str(failures(check, Mean(fault=fault, sampler=sampler), only=[name])[name])
+
+
+@pytest.mark.parametrize("sampler", [False, True])
+@pytest.mark.parametrize(("se_times", "message"), [(0.5, "too small|intervals miss"), (10, "too large")])
+def test_standard_errors_of_the_wrong_size_fail(sampler, se_times, message):
+    # Each size of sample gives other random numbers.
+    for n in range(400, 405):
+        with pytest.raises(ConformanceError, match=message):
+            check_estimator(
+                Mean(sampler=sampler, se_times=se_times), Sample(), SCENARIO, large={"n": n}, only="truth"
+            )
+
+
+@pytest.mark.parametrize("sampler", [False, True])
+@pytest.mark.parametrize("se_times", [0.9, 3])
+def test_standard_errors_that_are_a_little_small_or_conservative_pass(sampler, se_times):
+    assert check(Mean(sampler=sampler, se_times=se_times), only="truth") == ("truth",)
+
+
+def test_an_estimator_may_be_declared_more_conservative():
+    assert check(Mean(se_times=10), se_ratio=(0.8, 12), only="truth") == ("truth",)
+    assert "truth" in failures(check, Mean(se_times=0.5), se_ratio=(0.8, np.inf), only="truth")
+
+
+def test_an_estimate_that_never_varies_may_have_a_standard_error():
+    assert check_estimator(Mean(least_se=0.01), Sample(), SCENARIO | {"sd": 0}, only="truth") == ("truth",)
+
+
+def test_further_samples_are_fitted_only_while_the_standard_errors_are_in_doubt():
+    fitted = []
+
+    @frozen(kw_only=True)
+    class Counted(Mean):
+        def fit(self, data, context):
+            fitted.append(data.sizes["replicate"])
+            return super().fit(data, context)
+
+    check(Counted(se_times=2), only="truth")
+    assert sum(fitted) == 20
+    fitted.clear()
+    failures(check, Counted(se_times=10), only="truth")
+    assert sum(fitted) == 20 + 60 + 180
 
 
 def test_every_failed_check_is_reported_and_no_other():

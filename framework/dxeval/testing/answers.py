@@ -13,9 +13,9 @@ from dxeval.testing.cases import require
 
 # The central 80% is 2.6 SDs wide, and its ends are steadier than an SD or the ends of the central 95%.
 _LEVEL = 0.8
-# About five Monte Carlo errors of a difference of two medians, at 150 effective draws.
+# Shares of that width: about five Monte Carlo errors of a difference of two fits, at 150 effective draws.
 _MEDIAN_SHIFT = 0.3
-_WIDTH_RATIO = 2
+_LIMIT_SHIFT = 0.5
 
 
 def row_name(title: str, labels: Mapping[str, Any]) -> str:
@@ -28,9 +28,8 @@ class Answers:
 
     rows: Mapping[str, Mapping[str, float]]
     failure: str
-    #: Whether its intervals, and whether its estimates too, come from random draws.
-    drawn: bool
-    sampled: bool
+    random_intervals: bool
+    random_estimates: bool
 
     @classmethod
     def of(cls, fit: Fit, estimands: Sequence[Estimand], replicates: int) -> list[Self]:
@@ -48,10 +47,10 @@ class Answers:
                         for column, values in rows.values.items()
                         if column != "note"
                     }
-        drawn = isinstance(fit.spread, Draws)
-        sampled = any(parameter.value is None for parameter in fit.parameters.values())
+        random_intervals = isinstance(fit.spread, Draws)
+        random_estimates = any(parameter.value is None for parameter in fit.parameters.values())
         failures = np.broadcast_to(fit.failure, replicates)
-        return [cls(own, str(why), drawn, sampled) for own, why in zip(named, failures, strict=True)]
+        return [cls(own, str(failures[i]), random_intervals, random_estimates) for i, own in enumerate(named)]
 
     def require_same(self, other: Self, when: str, exactly: bool = False) -> None:
         """The same numbers but for rounding, and for Monte Carlo error unless `exactly`."""
@@ -64,9 +63,8 @@ class Answers:
         require(shared or self.failure, f"No estimate or test has the same labels {when}.")
         for name in shared:
             first, second = self.rows[name], other.rows[name]
-            for column, margin in (
-                dict.fromkeys(first, 0) if exactly else self._margins(first, second)
-            ).items():
+            margins = dict.fromkeys(first, 0) if exactly else self._margins(first, second)
+            for column, margin in margins.items():
                 require(
                     np.isclose(first[column], second[column], 0 if exactly else 1e-6, margin, equal_nan=True),
                     f"{name}: the {column} is {first[column]:.8g}, but {second[column]:.8g} {when}.",
@@ -75,15 +73,18 @@ class Answers:
     def _margins(self, first: Mapping[str, float], second: Mapping[str, float]) -> dict[str, float]:
         """How far each column may move."""
         if "p_value" in first:
-            columns = () if self.sampled else ("statistic",) if self.drawn else ("statistic", "p_value")
-            return dict.fromkeys(columns, 1e-4)
+            if self.random_estimates:
+                return {}
+            return {"statistic": 1e-4} if self.random_intervals else {"statistic": 1e-4, "p_value": 1e-4}
         width = max(row["upper"] - row["lower"] for row in (first, second))
-        if self.sampled and not np.isfinite(width):
-            return {}
-        width = width if np.isfinite(width) else 0
+        if not np.isfinite(width):
+            if self.random_estimates:
+                return {}
+            width = 0
         # An iterative fit stops within a small part of a standard error of its solution.
         rounding = 1e-3 * width + 1e-8
-        margins = {"estimate": _MEDIAN_SHIFT * width + 1e-8 if self.sampled else rounding}
-        if self.drawn:
-            return margins | dict.fromkeys(("lower", "upper"), width / _WIDTH_RATIO + 1e-8)
-        return margins | {"se": rounding}
+        estimate = _MEDIAN_SHIFT * width + 1e-8 if self.random_estimates else rounding
+        if self.random_intervals:
+            limit = _LIMIT_SHIFT * width + 1e-8
+            return {"estimate": estimate, "lower": limit, "upper": limit}
+        return {"estimate": estimate, "se": rounding}

@@ -73,7 +73,7 @@ class Case:
 def shuffle(count: int, seed: int) -> Any:
     """An order in which the first row is no longer first."""
     order = np.random.default_rng(seed).permutation(count)
-    return order if order[0] else np.roll(order, 1)
+    return np.roll(order, 1) if order[0] == 0 else order
 
 
 def survives_store(result: Any) -> None:

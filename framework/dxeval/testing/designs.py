@@ -26,13 +26,17 @@ def _numbers(data: xr.Dataset, replicates: int) -> dict[str, Array]:
     }
 
 
+def _total(values: Array) -> float:
+    return float(values[np.isfinite(values)].sum())
+
+
 def batch(case: Case, seed: int) -> None:
     together = _numbers(case.simulate(_REPLICATES, seed), _REPLICATES)
     alone = [_numbers(case.simulate(1, seed + 1 + number), 1) for number in range(_REPLICATES)]
     require(any(len(np.unique(v, axis=0)) > 1 for v in together.values()), "Every replicate is the same.")
     for name, values in together.items():
-        sides = values, [one[name][0] for one in alone]
-        first, second = (np.array([np.sum(row, where=np.isfinite(row)) for row in side]) for side in sides)
+        first = np.array([_total(row) for row in values])
+        second = np.array([_total(one[name]) for one in alone])
         error = np.sqrt((first.var() + second.var()) / (_REPLICATES - 1))
         require(
             np.isclose(first.mean(), second.mean(), atol=5 * error),

@@ -8,12 +8,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from attrs import field, frozen
-from scipy.special import bdtrc
 
 import dxeval
 from dxeval.core.interfaces import Context, Estimand, Estimator, fit_or_fail, needs_of
-from dxeval.inference.analysis import dimensions
-from dxeval.testing.answers import Answers, row_name
+from dxeval.testing.answers import Answers
 from dxeval.testing.cases import Case, require, shuffle, survives_store
 
 _BATCH = 3
@@ -26,6 +24,7 @@ class EstimatorCase(Case):
     large: Mapping[str, Any] = field(factory=dict)
     replicates: int = 20
     tolerance: float = 0.1
+    se_ratio: tuple[float, float] = (0.8, 4)
 
     def answers(self, data: xr.Dataset, seed: int) -> list[Answers]:
         context = Context(
@@ -44,10 +43,13 @@ class EstimatorCase(Case):
         require(not run.failure, f"The data could not be fitted: {run.failure}")
         return Answers.of(run.fit, self.estimands, 1)[0]
 
+    def fit_large_samples(self, replicates: int) -> Any:
+        scenario = self.with_changes(self.large).scenario
+        return dxeval.simulate(scenario=scenario, replicates=replicates, seed=1, **self._request)
+
     @cached_property
     def simulation(self) -> Any:
-        scenario = self.with_changes(self.large).scenario
-        return dxeval.simulate(scenario=scenario, replicates=self.replicates, seed=1, **self._request)
+        return self.fit_large_samples(self.replicates)
 
     @property
     def _request(self) -> dict[str, Any]:
@@ -114,41 +116,3 @@ def store(case: EstimatorCase) -> None:
         survives_store(case.simulation)
     if case.data is not None:
         survives_store(case.estimate(case.data, 1))
-
-
-def truth(case: EstimatorCase) -> None:
-    analysis = case.simulation.analyses[0]
-    require(not analysis.error, analysis.error)
-    table = analysis.performance.dropna(subset="truth")
-    require(len(table), "No estimand has a true value with the same labels as its estimate.")
-    keys = ["target", *dimensions(table), *(name for name in ("contrast", "versus") if name in table)]
-    targets: dict[str, dict[str, Any]] = {}
-    for row in table.to_dict("records"):
-        labels = {key: row[key] for key in keys[1:] if pd.notna(row[key]) and row[key] != ""}
-        targets.setdefault(row_name(row["target"], labels), {})[row["measure"]] = row
-    for name, measures in targets.items():
-        if np.isfinite(measures["mean"]["truth"]):
-            _approaches_truth(name, measures, case.tolerance)
-
-
-def _approaches_truth(name: str, measures: Mapping[str, Any], tolerance: float) -> None:
-    value = {measure: row["value"] for measure, row in measures.items()}
-    true, used = measures["mean"]["truth"], measures["mean"]["n_used"]
-    require(value["failure_rate"] <= 0.25, f"{name} often fails: {measures['failure_rate']['note']}")
-    spread = np.fmax(value["empirical_se"], value.get("model_se", np.nan))
-    require(
-        # Beyond Monte Carlo error, a consistent estimator's bias is a small part of its standard error.
-        abs(value["bias"]) <= spread * (4 / np.sqrt(used) + 0.25) + 1e-6 * max(1, abs(true)),
-        f"{name} averages {value['mean']:.6g} (SE {spread:.2g} in one sample), and the truth is {true:.6g}.",
-    )
-    require(
-        np.sqrt(value["mse"]) <= tolerance * max(1, abs(true)),
-        f"{name} is typically {np.sqrt(value['mse']):.2g} from the truth, {true:.4g}. Is `large` too small?",
-    )
-    if value.get("model_se", 0) > 1e-6 * max(1, abs(true)):
-        require("coverage" in value, f"{name} has a standard error but no interval. Does it fit its `scale`?")
-        count = int(measures["coverage"]["n_used"])
-        missed = round((1 - value["coverage"]) * count)
-        require(
-            bdtrc(missed - 1, count, 0.1) > 1e-4, f"{name}: {missed} of {count} intervals miss the truth."
-        )

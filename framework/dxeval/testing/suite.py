@@ -14,6 +14,7 @@ from dxeval.errors import InputError, Problems, suggestion
 from dxeval.testing import designs, estimators
 from dxeval.testing.cases import Case
 from dxeval.testing.measured import Means, Measured
+from dxeval.testing.truth import truth
 from dxeval.verbs.common import choose_estimands, supplied_by
 from dxeval.verbs.scenarios import changed
 
@@ -39,7 +40,9 @@ def _run(
     component: Component, checks: Mapping[str, Callable[[], None]], only: Collection[str] | None
 ) -> tuple[str, ...]:
     possible = [name for name in CHECKS if name in checks]
-    chosen = tuple(possible if only is None else [only] if isinstance(only, str) else only)
+    if isinstance(only, str):
+        only = [only]
+    chosen = tuple(possible if only is None else only)
     for name in chosen:
         if name not in possible:
             raise InputError(f"These arguments allow no check {name!r}. {suggestion(name, possible)}")
@@ -102,6 +105,7 @@ def check_estimator(
     examples: int = 3,
     replicates: int = 20,
     tolerance: float = 0.1,
+    se_ratio: tuple[float, float] = (0.8, 4),
     only: Collection[str] | None = None,
 ) -> tuple[str, ...]:
     """Check an estimator, and return the names of the checks that ran. Raises ConformanceError.
@@ -120,9 +124,11 @@ def check_estimator(
     examples
         How many seeds and scenarios hypothesis tries for each check.
     replicates
-        How many large samples are fitted.
+        How many large samples are fitted. Up to 12 times as many more settle a doubt about standard errors.
     tolerance
         The greatest root mean squared error in large samples, relative to a truth that is beyond ±1.
+    se_ratio
+        The least and the most that a standard error may be, as a multiple of the SD of the estimates.
     only
         Names of the checks to run.
     """
@@ -141,6 +147,7 @@ def check_estimator(
         examples=examples,
         replicates=replicates,
         tolerance=tolerance,
+        se_ratio=se_ratio,
     )
     return _run(estimator, _fitting_checks(case), only)
 
@@ -179,5 +186,5 @@ def _fitting_checks(case: estimators.EstimatorCase) -> dict[str, Callable[[], No
     if case.scenario is not None:
         checks["batch"] = partial(case.for_examples, estimators.batch)
         checks["isolation"] = partial(case.for_examples, estimators.isolation)
-        checks["truth"] = partial(estimators.truth, case)
+        checks["truth"] = partial(truth, case)
     return checks
