@@ -1,3 +1,8 @@
+import math
+import operator
+import statistics
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -116,14 +121,210 @@ def test_mistakes_are_explained(text, message):
         Expression(text).evaluate(COLUMNS)
 
 
-WORDS = [*"x12+-*/()[],<^!", "test", "'CT'", "==", "**", "and", "not", "in", "log(", "scale(", "min("]
+# Expressions are generated from the grammar in docs/formulas.md, each with its value in every row. The values
+# are worked out one row at a time, where None is missing, and so share no code with the parser or the walk.
 
 
-@settings(max_examples=300)
-@given(st.lists(st.sampled_from(WORDS), max_size=7))
-def test_any_text_gives_a_column_or_an_input_error(words):
+class Generated(NamedTuple):
+    text: str
+    values: list
+    binding: int
+
+
+# From the loosest to the tightest.
+OR, AND, NOT, COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = range(9)
+
+ROWS = {
+    "x": [1.0, 2.0, 3.0, None, -1.5, 0.0, None],
+    "age.years": [0.25, 2.0, None, 4.0, 0.5, 3.0, None],
+    "Troponin (ng/L)": [4.0, 0.0, 3.0, 1.0, None, 0.75, 2.0],
+    "test": ["CT", "MRI", None, "CT", "PET", "MRI", None],
+}
+ROW_COUNT = len(ROWS["x"])
+ARITHMETIC = {
+    "+": (SUM, operator.add),
+    "-": (SUM, operator.sub),
+    "*": (PRODUCT, operator.mul),
+    "/": (PRODUCT, operator.truediv),
+    "%": (PRODUCT, operator.mod),
+    "**": (POWER, operator.pow),
+    "^": (POWER, operator.pow),
+}
+COMPARISONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+# NumPy's scalars give infinity where Python's floats raise, and round as its arrays do.
+FUNCTIONS = {
+    "abs": abs,
+    "exp": np.exp,
+    "expit": lambda x: 1 / (1 + np.exp(-x)),
+    "floor": np.floor,
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "logit": lambda p: np.log(p / (1 - p)),
+    "sqrt": np.sqrt,
+    "I": lambda x: x,
+}
+
+
+def by_row(function, *parts):
+    """Missing in any row where a part is, or where the result is not a number."""
+
+    def value(*cells):
+        if None in cells:
+            return None
+        with np.errstate(all="ignore"):
+            result = float(function(*(cell if isinstance(cell, str) else np.float64(cell) for cell in cells)))
+        return None if math.isnan(result) else result
+
+    return list(map(value, *(part.values for part in parts)))
+
+
+def decided_by(decisive, *columns):
+    """`or` is decided by one 1, and `and` by one 0. Otherwise a missing value leaves them open."""
+    rows = zip(*columns, strict=True)
+    return [decisive if decisive in row else None if None in row else 1 - decisive for row in rows]
+
+
+def bracketed(part, binding):
+    """With brackets only where they are needed, so that precedence is tested too."""
+    return part.text if part.binding >= binding else f"({part.text})"
+
+
+def column(name):
+    return Generated(f"`{name}`" if " " in name else name, ROWS[name], ATOM)
+
+
+def constant(text):
+    return Generated(text, [text[1:-1] if text[0] in "'\"" else float(text)] * ROW_COUNT, ATOM)
+
+
+def arithmetic(left, symbol, right):
+    binding, function = ARITHMETIC[symbol]
+    # Powers group from the right, and the others from the left.
+    before, after = (ATOM, SIGN) if binding == POWER else (binding, binding + 1)
+    text = f"{bracketed(left, before)} {symbol} {bracketed(right, after)}"
+    return Generated(text, by_row(function, left, right), binding)
+
+
+def negative(part):
+    return Generated(f"-{bracketed(part, SIGN)}", by_row(operator.neg, part), SIGN)
+
+
+def call(name, *parts):
+    function = (FUNCTIONS | {"min": min, "max": max})[name]
+    return Generated(f"{name}({', '.join(part.text for part in parts)})", by_row(function, *parts), ATOM)
+
+
+def standardised(name, part):
+    known = [value for value in part.values if value is not None]
+    mean, sd = statistics.mean(known), statistics.stdev(known) if name == "scale" else 1
+    return Generated(f"{name}({part.text})", by_row(lambda x: (x - mean) / sd, part), ATOM)
+
+
+def comparison(first, links):
+    """`a < b <= c` is `a < b and b <= c`."""
+    text, left, outcomes = bracketed(first, SUM), first, []
+    for symbol, right in links:
+        text += f" {symbol} {bracketed(right, SUM)}"
+        outcomes.append(by_row(COMPARISONS[symbol], left, right))
+        left = right
+    return Generated(text, decided_by(0, *outcomes), COMPARISON)
+
+
+def membership(part, word, choices):
+    text = f"{bracketed(part, SUM)} {word} [{', '.join(choice.text for choice in choices)}]"
+    decisive, function = (1, operator.eq) if word == "in" else (0, operator.ne)
+    return Generated(
+        text, decided_by(decisive, *(by_row(function, part, each) for each in choices)), COMPARISON
+    )
+
+
+def missing(part):
+    return Generated(f"missing({part.text})", [float(value is None) for value in part.values], ATOM)
+
+
+def negation(word, part):
+    return Generated(f"{word}{bracketed(part, NOT)}", by_row(operator.not_, part), NOT)
+
+
+def connection(left, word, right):
+    binding, decisive = (AND, 0) if word in ("and", "&") else (OR, 1)
+    text = f"{bracketed(left, binding)} {word} {bracketed(right, binding)}"
+    return Generated(text, decided_by(decisive, left.values, right.values), binding)
+
+
+def one_of(*words):
+    return st.sampled_from(words)
+
+
+NUMERIC_COLUMNS = one_of("x", "age.years", "Troponin (ng/L)").map(column)
+CONSTANTS = one_of("2", "0", "1", "3", "0.5", ".25", "1e-3").map(constant)
+TEXTS = st.just(column("test")) | one_of("'CT'", '"MRI"', "'ct'").map(constant)
+MEMBERSHIPS = one_of("in", "not in")
+
+
+@st.composite
+def numbers(draw, depth):
+    if depth == 0:
+        return draw(NUMERIC_COLUMNS | CONSTANTS)
+    part = numbers(depth - 1) | numbers(0)
+    operation = st.builds(arithmetic, part, one_of(*ARITHMETIC), part)
+    others = st.one_of(
+        st.builds(negative, part),
+        st.builds(call, one_of(*FUNCTIONS), part),
+        st.builds(call, one_of("min", "max"), part, part),
+        st.builds(standardised, one_of("center", "scale"), NUMERIC_COLUMNS),
+        conditions(depth - 1),
+    )
+    return draw(operation if draw(st.booleans()) else others)
+
+
+@st.composite
+def conditions(draw, depth):
+    number = numbers(max(depth - 1, 0))
+    simple = st.one_of(
+        st.builds(
+            comparison, number, st.lists(st.tuples(one_of(*COMPARISONS), number), min_size=1, max_size=2)
+        ),
+        st.builds(comparison, TEXTS, st.lists(st.tuples(one_of("==", "!="), TEXTS), min_size=1, max_size=1)),
+        st.builds(membership, number, MEMBERSHIPS, st.lists(numbers(0), min_size=1, max_size=3)),
+        st.builds(membership, TEXTS, MEMBERSHIPS, st.lists(TEXTS, min_size=1, max_size=3)),
+        st.builds(missing, number | TEXTS),
+    )
+    if depth == 0:
+        return draw(simple)
+    part = conditions(depth - 1)
+    connected = st.builds(connection, part, one_of("and", "or", "&", "|"), part)
+    return draw(connected if draw(st.booleans()) else simple | st.builds(negation, one_of("not ", "!"), part))
+
+
+EXPRESSIONS = numbers(3) | conditions(3)
+TABLE = {name: np.array(values, dtype=float) for name, values in ROWS.items() if name != "test"}
+TABLE["test"] = np.array([value or "" for value in ROWS["test"]], dtype=object)
+
+
+@settings(max_examples=12 * settings().max_examples)
+@given(EXPRESSIONS)
+def test_an_expression_has_the_values_that_its_parts_give_row_by_row(generated):
+    expected = np.array(generated.values, dtype=float)
+    np.testing.assert_allclose(Expression(generated.text).evaluate(TABLE), expected, rtol=1e-9, atol=1e-12)
+
+
+@settings(max_examples=4 * settings().max_examples)
+@given(EXPRESSIONS, one_of(*"x2+-*/()[],<^!=", "", "test", "'CT'", "and", "not", "in", "log("), st.data())
+def test_a_mistyped_expression_gives_a_column_or_says_what_is_wrong(generated, slip, data):
+    words = generated.text.split(" ")
+    words[data.draw(st.integers(0, len(words) - 1))] = slip
     try:
-        values = Expression(" ".join(words)).evaluate(COLUMNS)
-    except InputError:
-        return
-    assert values.shape == (4,)
+        values = Expression(" ".join(words)).evaluate(TABLE)
+    except InputError as error:
+        assert str(error).strip()
+    else:
+        assert values.shape == (ROW_COUNT,)
