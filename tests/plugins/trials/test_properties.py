@@ -128,8 +128,8 @@ def test_every_patient_twice_gives_the_same_estimates_with_half_the_variance(
     twice.changed(se=lambda se: se * np.sqrt(2)).assert_same(once, ["estimate", "se"])
 
 
-@pytest.mark.xfail(strict=True, reason="A pretest chooses the estimator, and doubled data tips it.")
-def test_with_the_log_link_every_patient_twice_gives_the_same_estimates(answers):
+@pytest.mark.xfail(strict=True, reason="A pretest chooses the estimator, and more of the same data tips it.")
+def test_with_the_log_link_repeating_every_patient_gives_the_same_estimates(answers):
     columns = ["disease", "received_test", "test_result", "received_treatment"]
     cells = pd.DataFrame(product([0, 1], repeat=4), columns=columns)
     # A positive result raises the outcome a little, and test 1 is more often positive in the diseased.
@@ -140,8 +140,8 @@ def test_with_the_log_link_every_patient_twice_gives_the_same_estimates(answers)
     ]
     trial = pd.concat([cells.assign(outcome=cells["outcome"] + noise) for noise in (-0.8, 0.8)])
     design, snmm = {"type": "two_arm_trial", "independent": True}, {"type": "snmm", "link": "log"}
-    once, twice = (answers(design, pd.concat([trial] * k), snmm, ["ratio"]).only("ratio") for k in (1, 2))
-    assert twice.table["estimate"].item() == pytest.approx(once.table["estimate"].item())
+    once, repeated = (answers(design, pd.concat([trial] * k), snmm, ["ratio"]).only("ratio") for k in (1, 8))
+    assert repeated.table["estimate"].item() == pytest.approx(once.table["estimate"].item())
 
 
 @each_design
