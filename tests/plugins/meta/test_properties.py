@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
-pytestmark = pytest.mark.parametrize("model", ["bivariate", "trivariate"])
+each_model = pytest.mark.parametrize("model", ["bivariate", "trivariate"])
 fewer_examples = settings(max_examples=settings().max_examples // 6)
 
 ESTIMANDS = ["sensitivity", "specificity", "lr_positive", "lr_negative", "diagnostic_odds_ratio", "youden"]
@@ -37,6 +37,7 @@ def pooled(answers):
     return fit
 
 
+@each_model
 @fewer_examples
 @given(reviews(), st.integers(0, 2**32))
 def test_the_order_and_names_of_studies_do_not_matter(pooled, model, review, seed):
@@ -45,6 +46,7 @@ def test_the_order_and_names_of_studies_do_not_matter(pooled, model, review, see
     pooled(model, renamed).assert_same(pooled(model, review), **NUMERICAL)
 
 
+@each_model
 @fewer_examples
 @given(reviews())
 def test_swapping_the_diseased_and_the_healthy_swaps_sensitivity_and_specificity(pooled, model, review):
@@ -60,6 +62,7 @@ def test_swapping_the_diseased_and_the_healthy_swaps_sensitivity_and_specificity
         opposite.assert_same(found.only("logit_prevalence"), **NUMERICAL)
 
 
+@each_model
 @fewer_examples
 @given(reviews())
 def test_reversing_the_results_gives_the_complementary_rates(pooled, model, review):
@@ -72,6 +75,7 @@ def test_reversing_the_results_gives_the_complementary_rates(pooled, model, revi
     reverse.only(*same).assert_same(found.only(*same), **NUMERICAL)
 
 
+@each_model
 @fewer_examples
 @given(reviews())
 def test_every_study_twice_gives_the_same_estimates_with_half_the_variance(pooled, model, review):
@@ -80,6 +84,7 @@ def test_every_study_twice_gives_the_same_estimates_with_half_the_variance(poole
     twice.changed(se=lambda se: se * np.sqrt(2)).assert_same(once, ["estimate", "se"], **NUMERICAL)
 
 
+@each_model
 @fewer_examples
 @given(reviews())
 def test_the_names_of_a_covariates_levels_do_not_matter(pooled, model, review):
@@ -90,6 +95,7 @@ def test_the_names_of_a_covariates_levels_do_not_matter(pooled, model, review):
     renamed.renamed({"recent": "new"}).only(*same).assert_same(found.only(*same), **NUMERICAL)
 
 
+@each_model
 @fewer_examples
 @given(reviews(), st.sampled_from([1e-4, -1, 365.25]), st.floats(-2000, 2000))
 def test_a_covariates_unit_and_origin_do_not_matter(pooled, model, review, unit, origin):
@@ -99,3 +105,36 @@ def test_a_covariates_unit_and_origin_do_not_matter(pooled, model, review, unit,
     converted = pooled(model, converted, covariates="age", at={"age": [age]})
     same = (*ESTIMANDS, "covariate", "funnel_asymmetry")
     converted.only(*same).assert_same(found.only(*same), **NUMERICAL)
+
+
+def review_of(tp, fp, fn, tn):
+    return pd.DataFrame({"TP": tp, "FP": fp, "FN": fn, "TN": tn})
+
+
+@pytest.mark.xfail(strict=True, reason="A variance of 1e-7 is not taken for 0, so the AUC gets an SE of 0.")
+def test_the_auc_survives_swapping_the_arms_when_a_variance_is_nearly_zero(pooled):
+    cells = (
+        [12, 21, 9, 34, 16, 25, 18],
+        [20, 30, 16, 13, 7, 10, 45],
+        [6, 16, 7, 18, 12, 10, 10],
+        [44, 31, 58, 23, 14, 18, 17],
+    )
+    found, swapped = (pooled("bivariate", review_of(*order)) for order in (cells, cells[::-1]))
+    same = ("auc", "youden")
+    columns = ["estimate", "lower", "upper"]
+    np.testing.assert_allclose(
+        swapped.only(*same).table[columns], found.only(*same).table[columns], **NUMERICAL
+    )
+
+
+@pytest.mark.xfail(strict=True, reason="Near a correlation of 1, standard errors move by 3% with the order.")
+def test_the_order_of_studies_does_not_matter_when_a_correlation_is_nearly_one(pooled):
+    review = review_of(
+        [9, 6, 11, 29, 11, 5, 22],
+        [9, 38, 6, 6, 10, 29, 20],
+        [6, 4, 5, 19, 6, 5, 16],
+        [42, 23, 17, 24, 45, 24, 69],
+    )
+    orders = review, review.iloc[::-1], review.iloc[[2, 4, 3, 6, 5, 0, 1]]
+    errors = [pooled("trivariate", rows).only("variance_prevalence").table["se"].item() for rows in orders]
+    np.testing.assert_allclose(errors, errors[0], **NUMERICAL)

@@ -1,4 +1,4 @@
-"""Changes to a study of paired tests that must leave the answers of `lr_test` alone, or move them as known."""
+"""Changes to a paired study that must leave the answers of `lr_test` alone, or move them as known."""
 
 from itertools import product
 

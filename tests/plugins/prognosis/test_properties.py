@@ -16,7 +16,7 @@ units = st.sampled_from([365.25, 1e-4, 1 / 12, 1e5])
 
 @st.composite
 def cohorts(draw):
-    """Two correlated markers. Times tie with each other and with the horizons, and the marker `a` has ties."""
+    """Two correlated markers, with ties in `a`. Times tie with each other and with the horizons."""
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     n, log_hazard_ratio = draw(st.integers(40, 150)), draw(st.sampled_from([0.8, 0, 1.5, -0.5]))
     a = rng.normal(size=n).round(1)
