@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from dxeval import InputError
@@ -207,6 +207,8 @@ def constant(text):
 
 def arithmetic(left, symbol, right):
     binding, function = ARITHMETIC[symbol]
+    # Minus infinity to the power 0.5 has no agreed value: C's pow gives infinity, and a square root NaN.
+    assume(binding != POWER or (-math.inf, 0.5) not in zip(left.values, right.values, strict=True))
     # Powers group from the right, and the others from the left.
     before, after = (ATOM, SIGN) if binding == POWER else (binding, binding + 1)
     text = f"{bracketed(left, before)} {symbol} {bracketed(right, after)}"
