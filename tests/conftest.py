@@ -57,7 +57,9 @@ class Answers:
         tables = [result.estimates, result.parameters, result.tests]
         named = [table.rename(columns={"estimand": "name", "hypothesis": "name"}) for table in tables]
         table = pd.concat([table for table in named if len(table)], ignore_index=True)
-        table = table.drop(columns=["analysis", "estimator", "note", "probability_greater"], errors="ignore")
+        table = table.drop(
+            columns=["analysis", "estimator", "note", "caution", "probability_greater"], errors="ignore"
+        )
         answers = cls(table.assign(contrast=table.get("contrast", "")))
         labels = answers.labels
         answers.table[labels] = answers.table[labels].astype(object).fillna("")

@@ -7,10 +7,12 @@ from scipy.special import expit, logit
 
 from dxeval import Array
 
+_NEGLIGIBLE = 1e-4
+
 
 def shape(variance_sensitivity: Array, variance_specificity: Array) -> Array:
-    """β, the log of the ratio of the SDs. With a variance of zero there is no curve, and it is NaN."""
-    defined = (variance_sensitivity > 0) & (variance_specificity > 0)
+    """β, the log of the ratio of the SDs. With a variance next to zero there is no curve: it is NaN."""
+    defined = np.minimum(variance_sensitivity, variance_specificity) > _NEGLIGIBLE
     return np.log(variance_specificity / np.where(defined, variance_sensitivity, np.nan)) / 2
 
 
@@ -37,3 +39,10 @@ def area(curve: Callable[[Array], Array]) -> Array:
     """The area under any ROC curve. Over logit FPR the integrand is smooth, so equal steps suffice."""
     logits, step = np.linspace(-25, 25, 501, retstep=True)
     return curve(expit(logits)) @ (expit(logits) * expit(-logits) * step)
+
+
+def summary_area(logit_sensitivity: Array, logit_specificity: Array, beta: Array) -> Array:
+    """A steep curve has the same area with its axes swapped, and is smooth that way."""
+    pair = np.array([logit_sensitivity, logit_specificity])
+    up, across = np.where(beta < 0, pair[::-1], pair)[..., None]
+    return area(lambda rate: sensitivity_at(rate, up, across, np.abs(beta)[..., None]))

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from dxeval import hookimpl
 from dxeval_prognosis.cohort import Cohort, Marker
-from dxeval_prognosis.estimators import IPCW, HRToROC
+from dxeval_prognosis.hr_to_roc.estimator import HRToROC
+from dxeval_prognosis.ipcw.estimator import IPCW
 from dxeval_prognosis.markers import BinaryMarker, LogNormalMarker, NormalMarker, ObservedMarker
 from dxeval_prognosis.published import PublishedHazardRatio
 from dxeval_prognosis.scenario import CohortScenario
@@ -39,9 +40,9 @@ def dxeval_components() -> list[type]:
 
 
 @hookimpl
-def dxeval_report(analysis: Analysis) -> Section | None:
-    if analysis.verb == "simulate" or not isinstance(analysis.design, Cohort | PublishedHazardRatio):
+def dxeval_report(analysis: Analysis) -> list[Section] | None:
+    if not isinstance(analysis.design, Cohort) or analysis.verb == "simulate":
         return None
-    from dxeval_prognosis.report import section
+    from dxeval_prognosis.report import patients, scenarios
 
-    return section(analysis)
+    return scenarios.sections(analysis) if analysis.verb == "evaluate" else patients.sections(analysis)

@@ -25,7 +25,7 @@ from dxeval_prognosis.conversion import required_hazard_ratio
 from dxeval_prognosis.markers import BinaryMarker
 from dxeval_prognosis.scenario import CohortScenario
 from dxeval_prognosis.survival import finite
-from dxeval_prognosis.timing import OverTime, wants_curve
+from dxeval_prognosis.timing import OverTime, extrapolation, wants_curve
 
 _CENSORING = re.compile(r"cnsr|(?<![a-z])cens|alive|surviv(ed|or)", re.IGNORECASE)
 MOST_MARKERS = 100
@@ -117,7 +117,7 @@ class Marker:
 
 @frozen(kw_only=True)
 class Cohort(OverTime):
-    """Patients with markers at baseline, followed until an event or censoring. One row is one patient.
+    """FollowUp with markers at baseline, followed until an event or censoring. One row is one patient.
 
     Parameters
     ----------
@@ -245,7 +245,12 @@ class Cohort(OverTime):
         if self.target_auc:
             parameters["required_hazard_ratio"] = required_hazard_ratio([model], self, [""])
             labels["target_auc"] = np.array(self.target_auc)
-        return Fit(parameters, labels=labels, notes=[self.definition_sentence])
+        return Fit(
+            parameters,
+            labels=labels,
+            notes=[self.definition_sentence],
+            cautions=extrapolation(self, [scenario.survival]),
+        )
 
     def simulate(self, scenario: CohortScenario, replicates: int, rng: np.random.Generator) -> xr.Dataset:
         shape = (replicates, _size(scenario))
@@ -267,7 +272,8 @@ def _size(scenario: CohortScenario) -> int:
 def _cut_note(scenario: CohortScenario) -> str:
     if isinstance(scenario.marker, BinaryMarker):
         return ""
-    return f"Positive above {scenario.threshold:g}{' (the median)' * (scenario.marker.threshold is None)}."
+    source = " (the median)" if scenario.marker.threshold is None else ""
+    return f"Positive above {scenario.threshold:g}{source}."
 
 
 def _cut(marker: Marker, score: Array) -> tuple[float, str]:

@@ -20,7 +20,7 @@ _COMPARED = ("auc", "sensitivity", "specificity")
 
 
 @frozen(eq=False)
-class Model:
+class HazardModel:
     """One marker under proportional hazards. The methods' arrays broadcast.
 
     Parameters
@@ -85,7 +85,7 @@ class Model:
         return np.where(reached.any(axis=-1), root.x, np.nan), aucs.max(axis=-1)
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Array, Array]:
-        """Patients' markers and event times."""
+        """FollowUp' markers and event times."""
         values = self.marker.draw(shape, rng)
         # Each patient has the event when the baseline reaches this level.
         level = np.log(rng.standard_exponential(shape)) - self.log_hr * values
@@ -100,7 +100,7 @@ class Model:
         return values, self.survival.quantile(np.interp(level, knots, log_hazard))
 
 
-def required_hazard_ratio(models: Sequence[Model], design: OverTime, units: Sequence[str]) -> Parameter:
+def required_hazard_ratio(models: Sequence[HazardModel], design: OverTime, units: Sequence[str]) -> Parameter:
     """The answer to the inverse question. `units` holds a note on each marker's unit."""
     log_hr, best = map(np.array, zip(*(model.required_log_hr(design) for model in models), strict=True))
     ceiling = np.array(
@@ -126,10 +126,10 @@ def dense_times(design: OverTime, points: int = 200) -> Array:
     )
 
 
-def crossings(models: Sequence[Model], design: OverTime) -> list[tuple[int, int, str, float]]:
+def crossings(models: Sequence[HazardModel], design: OverTime) -> list[tuple[int, int, str, float]]:
     """Where two markers change places, up to the last horizon: their positions, the measure and the time."""
 
-    def measured(model: Model, times: Array) -> Array:
+    def measured(model: HazardModel, times: Array) -> Array:
         found = model.accuracy(design, times)
         return np.array([found[measure] for measure in _COMPARED])
 

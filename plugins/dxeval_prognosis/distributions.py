@@ -21,7 +21,7 @@ _NEGLIGIBLE = -34
 
 
 @frozen(eq=False)
-class Cells:
+class Quadrature:
     """Ordered cells of equally many nodes, for a batch.
 
     Parameters
@@ -82,11 +82,11 @@ class Discrete:
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         return rng.choice(self.values, shape, p=self.shares)
 
-    def cells(self, tilts: Sequence[Tilt], landmarks: Array, positivity: Array) -> Cells:
+    def cells(self, tilts: Sequence[Tilt], landmarks: Array, positivity: Array) -> Quadrature:
         """One cell for each value. Ties count one half."""
         above = np.append(0, self.shares[::-1].cumsum())
         cuts = np.interp(positivity, above, np.arange(self.size, -1, -1))
-        return Cells(self.values[None], np.log(self.shares)[None], np.array([[0.5]]), cuts[None])
+        return Quadrature(self.values[None], np.log(self.shares)[None], np.array([[0.5]]), cuts[None])
 
 
 @cache
@@ -133,7 +133,7 @@ class Gaussian:
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         return self.value(rng.standard_normal(shape))
 
-    def cells(self, tilts: Sequence[Tilt], landmarks: Array, positivity: Array) -> Cells:
+    def cells(self, tilts: Sequence[Tilt], landmarks: Array, positivity: Array) -> Quadrature:
         """Gauss–Legendre panels that cover each tilted density, and end at each landmark and cut-off.
 
         Late survivors can lie hundreds of standard deviations out, so no fixed grid would do.
@@ -154,7 +154,9 @@ class Gaussian:
         scores = edges[:, :-1, None] + widths * nodes
         with np.errstate(divide="ignore"):
             log_shares = np.log(widths / np.sqrt(2 * np.pi)) + log_weights - scores**2 / 2
-        return Cells(self.value(scores).reshape(batch, -1), log_shares.reshape(batch, -1), outranks, cuts)
+        return Quadrature(
+            self.value(scores).reshape(batch, -1), log_shares.reshape(batch, -1), outranks, cuts
+        )
 
     def _cover(self, tilt: Tilt, batch: int) -> Array:
         """Evenly spaced scores over the range where a tilted density is not negligible."""

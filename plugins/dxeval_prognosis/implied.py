@@ -11,7 +11,7 @@ import numpy as np
 from attrs import frozen
 
 from dxeval import Array, newton
-from dxeval_prognosis.distributions import Cells, Distribution, reweighted
+from dxeval_prognosis.distributions import Distribution, Quadrature, reweighted
 
 # Values of h + βy over which a patient's risk turns from nothing to certainty.
 _TURNS = np.array([-22, -14, -9, -5.5, -3, -1.25, 0, 1, 2, 2.8, 3.6])
@@ -38,7 +38,7 @@ def log_case_weight(predictor: Array, baseline: Array, incident: bool) -> Array:
 class _Groups:
     """The marker's distribution among cases and among controls."""
 
-    cells: Cells
+    cells: Quadrature
     cases: Array
     controls: Array
     log_risk: Array

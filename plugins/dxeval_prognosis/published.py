@@ -7,9 +7,9 @@ import xarray as xr
 from attrs import field, frozen
 
 from dxeval import Array, InputError, Table, suggestion, validators
-from dxeval_prognosis.conversion import Model
+from dxeval_prognosis.conversion import HazardModel
 from dxeval_prognosis.distributions import Discrete, Gaussian
-from dxeval_prognosis.paper_columns import COLUMNS, NUMBERS, read_numbers
+from dxeval_prognosis.reading.papers import COLUMNS, NUMBERS, read_numbers
 from dxeval_prognosis.survival import Survival
 from dxeval_prognosis.timing import OverTime
 
@@ -106,7 +106,7 @@ class PublishedHazardRatio(OverTime):
         far = ~binary & (np.abs(columns["threshold"] - mean) > 6 * sd)
         table.refuse(far, "threshold", "This is over 6 SD from the mean, so everyone is on one side of it.")
 
-    def model(self, row: Mapping[str, float], marker: str) -> Model:
+    def model(self, row: Mapping[str, float], marker: str) -> HazardModel:
         """A row as a model in which high is risky. A continuous marker is in SDs from its mean."""
         sign, curve = -1 if row["hazard_ratio"] < 1 else 1, self.curve(marker)
         log_hr = abs(np.log(row["hazard_ratio"])) * row["steps_in_sd"]
@@ -114,12 +114,12 @@ class PublishedHazardRatio(OverTime):
             risky = positivity if sign > 0 else 1 - positivity
             distribution = Discrete(np.array([0.0, 1.0]), np.array([1 - risky, risky]))
             # The paper's reference group stays the reference group when the coding is reversed.
-            return Model(distribution, log_hr, curve, float(sign < 0), risky)
+            return HazardModel(distribution, log_hr, curve, float(sign < 0), risky)
         reference, threshold = np.nan_to_num(
             sign * (np.array([curve.at, row["threshold"]], dtype=float) - row["mean"]) / row["sd"]
         )
         normal = Gaussian(0, 1)
-        return Model(normal, log_hr, curve, reference, normal.share_above(threshold))
+        return HazardModel(normal, log_hr, curve, reference, normal.share_above(threshold))
 
 
 def rows_of(data: xr.Dataset, replicate: int = 0) -> dict[str, dict[str, float]]:

@@ -7,9 +7,8 @@ import xarray as xr
 from attrs import frozen
 
 from dxeval import Array
-from dxeval_prognosis.cox import Cox, RiskSets
-from dxeval_prognosis.ordering import Patients, Ranking
-from dxeval_prognosis.timing import OverTime
+from dxeval.stats import FollowUp, Ranking
+from dxeval_prognosis.timing import OverTime, evenly
 
 #: With fewer cases or controls than this, a nonparametric estimate is rough.
 FEW = 10
@@ -24,9 +23,9 @@ class Sample:
     until: float = np.inf
 
     @cached_property
-    def patients(self) -> Patients:
+    def patients(self) -> FollowUp:
         time, event, score = (self.data[name].values for name in ("follow_up", "event", "score"))
-        return Patients.of(time, event, score, self.until)
+        return FollowUp.of(time, event, score, self.until)
 
     @cached_property
     def rankings(self) -> list[Ranking]:
@@ -62,6 +61,9 @@ class Sample:
     def horizons(self) -> list[tuple[float, float]]:
         return list(zip(self.design.times, self.design.control_times, strict=True))
 
-    def cox(self, efron: bool) -> list[Cox]:
-        sets = RiskSets.of(self.patients, efron)
-        return [Cox.fit(self.patients, sets, marker) for marker in self.patients.markers]
+    @cached_property
+    def drawn_horizons(self) -> list[tuple[float, float]]:
+        """The few, with both cases and controls, at which a report shows the ROC curve."""
+        alone = len(self.markers) == 1 and "group" not in self.data.attrs
+        times = evenly(self.design.times[self.fewest[0, 0] > 0], 4 if alone else 2)
+        return [(time, self.design.static_time or time) for time in times]

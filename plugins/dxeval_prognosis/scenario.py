@@ -4,7 +4,7 @@ import numpy as np
 from attrs import field, frozen
 
 from dxeval import Array, InputError, validators
-from dxeval_prognosis.conversion import Model
+from dxeval_prognosis.conversion import HazardModel
 from dxeval_prognosis.markers import BinaryMarker, MarkerDistribution
 from dxeval_prognosis.survival import Survival, finite
 
@@ -53,12 +53,14 @@ class CohortScenario:
         given = self.marker.threshold
         return self.marker.distribution().middle_threshold if given is None else given
 
-    def model(self) -> Model:
+    def model(self) -> HazardModel:
         marker = self.marker.distribution()
         positivity = marker.share_above(self.threshold)
         if not 1e-12 < positivity < 1 - 1e-12:
             raise InputError(f"The threshold {self.threshold:g} leaves every patient on one side of it.")
-        return Model(marker, np.log(self.hazard_ratio), self.survival, self.survival.at or 0, positivity)
+        return HazardModel(
+            marker, np.log(self.hazard_ratio), self.survival, self.survival.at or 0, positivity
+        )
 
     def censoring_times(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         end = (np.inf if self.follow_up is None else self.follow_up) + self.accrual * rng.random(shape)

@@ -1,13 +1,13 @@
 """What both designs share: the horizons, and who counts as a case or a control at each."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
 import numpy as np
 from attrs import field, frozen
 
-from dxeval import Array, Design, InputError, Parameter, join_notes, validators
-from dxeval_prognosis.survival import finite
+from dxeval import Array, Caution, Design, InputError, Parameter, join_notes, validators
+from dxeval_prognosis.survival import Survival, finite
 
 #: The points of an ROC curve: the share of the cohort that is called positive.
 CURVE_POSITIVITY = np.arange(1, 100) / 100
@@ -111,3 +111,27 @@ def wants_curve(needs: Collection[str]) -> bool:
 def sentences(first: Array | str, second: Array | str) -> Array:
     """Two notes joined, as an array of the shape that they broadcast to."""
     return np.asarray(join_notes(np.asarray(first, dtype=object), np.asarray(second, dtype=object)))
+
+
+def evenly(items: Sequence[float] | Array, most: int) -> list[float]:
+    """At most so many of the items, spread from the lowest to the highest."""
+    if not len(ordered := np.sort(items)):
+        return []
+    return ordered[np.unique(np.linspace(0, len(ordered) - 1, most).round().astype(int))].tolist()
+
+
+def timed(design: Design) -> OverTime:
+    assert isinstance(design, OverTime)
+    return design
+
+
+def clock(time: float) -> str:
+    return f"{time:,.8g}"
+
+
+def extrapolation(design: OverTime, curves: Iterable[Survival]) -> list[Caution]:
+    limit = min(curve.known_until for curve in curves)
+    if not len(late := design.times[design.control_times > limit]):
+        return []
+    text = f"Survival is given only up to time {clock(limit)}. Values at later times are extrapolated."
+    return [Caution("extrapolated", text, rows={"time": late.tolist()})]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from dxeval import hookimpl
+from dxeval_trials.arms.estimators import IntentionToTreat, PerProtocol
 from dxeval_trials.designs import DiscordantTrial, Trial, TwoArmTrial
 from dxeval_trials.estimands import Difference, Ratio, StrategyMean
-from dxeval_trials.estimators import IntentionToTreat, PerProtocol
 from dxeval_trials.limits import RiskLimits
 from dxeval_trials.scenario import BinaryOutcome, Chances, Confounder, NormalOutcome, TrialScenario
-from dxeval_trials.snmm import SNMM, Uncertain
+from dxeval_trials.snmm.estimator import SNMM, Uncertain
 
 if TYPE_CHECKING:
     from dxeval import Analysis, Section
@@ -49,9 +49,9 @@ def dxeval_components() -> list[type]:
 
 
 @hookimpl
-def dxeval_report(analysis: Analysis) -> Section | None:
+def dxeval_report(analysis: Analysis) -> list[Section] | None:
     if analysis.verb != "estimate" or not isinstance(analysis.design, Trial):
         return None
-    from dxeval_trials.report import section
+    from dxeval_trials.report.trial import sections
 
-    return section(analysis)
+    return sections(analysis)

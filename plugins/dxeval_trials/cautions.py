@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 
 from dxeval import Array, Caution, Expression, Fit, InputError, Table, counted, format_number, listed
-from dxeval_trials.regressors import Columns
-from dxeval_trials.rows import is_binary
+from dxeval_trials.equations.regressors import Columns
+from dxeval_trials.equations.rows import is_binary
 
 _FEW = 20
 _VERY_FEW = 5

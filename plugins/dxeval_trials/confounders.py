@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from dxeval import Array, InputError, Table
 from dxeval.stats import sweep_inverse
-from dxeval_trials.regressors import ROLES, Columns, absent
+from dxeval_trials.equations.regressors import ROLES, Columns, absent
 
 _MOST_ROWS = 50_000
 _MOST_CATEGORIES = 30

@@ -22,7 +22,12 @@ from dxeval import (
     repeated_patients,
 )
 from dxeval_trials.estimands import LABELS, answers, contrasts
-from dxeval_trials.plausibility import imbalance, refuse_miscoded_test, refuse_third_code, treated_against
+from dxeval_trials.reading.plausibility import (
+    imbalance,
+    refuse_miscoded_test,
+    refuse_third_code,
+    treated_against,
+)
 from dxeval_trials.scenario import TrialScenario, draw_patients, true_discordance, true_means
 
 _COLUMNS = {

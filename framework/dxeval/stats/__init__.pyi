@@ -1,6 +1,9 @@
 from .binomial import clopper_pearson as clopper_pearson
 from .binomial import korn_graubard as korn_graubard
 from .binomial import wilson as wilson
+from .censoring import Censoring as Censoring
+from .censoring import FollowUp as FollowUp
+from .censoring import product_limit as product_limit
 from .glm import CERTAIN_LOG_ODDS as CERTAIN_LOG_ODDS
 from .glm import gram as gram
 from .glm import logistic_regression as logistic_regression
@@ -13,5 +16,14 @@ from .numerics import covariance_root as covariance_root
 from .numerics import damped as damped
 from .numerics import newton as newton
 from .numerics import solve as solve
+from .ordering import Ranking as Ranking
+from .ordering import pick as pick
+from .ordering import sums_before as sums_before
+from .ordering import sums_from as sums_from
+from .ordering import ties as ties
 from .resampling import Resampling as Resampling
 from .resampling import bootstrap_weights as bootstrap_weights
+from .weighted_roc import RocWeights as RocWeights
+from .weighted_roc import influence_roots as influence_roots
+from .weighted_roc import roc_points as roc_points
+from .weighted_roc import roc_roots as roc_roots

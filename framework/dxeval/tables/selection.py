@@ -93,9 +93,7 @@ class Selection:
                 "values are 1, which are 0, and which are null, for missing or not done: "
                 f"{self._advice(', '.join(f'{in_yaml(text)}: ...' for text in seen[:4]))}.",
             )
-        elif (
-            not self.coding and not self.cells.labelled and has_legend(self.header) and self.holds_numbers()
-        ):
+        elif not self.coding and not self.cells.labelled and has_legend(self.header) and self.holds_numbers():
             fault = (
                 "The header has a legend. If 1 is the yes or the event, tell the design "
                 f"{self._advice('0: 0, 1: 1')}. "

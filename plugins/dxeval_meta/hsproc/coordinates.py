@@ -27,7 +27,7 @@ def keep(position: Array, review: Review) -> dict[str, Array]:
     return values._asdict() | {"coefficients": jnp.concatenate(values.coefficients)}
 
 
-def constrain(position: Array, review: Review) -> tuple[model.Values, Array]:
+def constrain(position: Array, review: Review) -> tuple[model.Point, Array]:
     """The model's values at a position, and the log determinant of that map."""
     free, whitened, deviates = jnp.split(position, [len(POSITIVE), review.hyperparameters])
     positive, of_positive = _positive(free, review)
@@ -36,7 +36,7 @@ def constrain(position: Array, review: Review) -> tuple[model.Values, Array]:
     coefficients, of_coefficients = _coefficients(whitened, sd, observed, precision, review)
     means = model.means(coefficients, review)
     effects, of_effects = _effects(deviates.reshape(3, -1), means, sd, observed, precision)
-    return model.Values(positive, coefficients, effects), of_positive + of_coefficients + of_effects
+    return model.Point(positive, coefficients, effects), of_positive + of_coefficients + of_effects
 
 
 def _link(rate: ArrayLike, beta: Array) -> tuple[Array, Array]:

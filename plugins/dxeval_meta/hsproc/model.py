@@ -11,7 +11,7 @@ from dxeval_meta.hsproc.review import Review
 _LARGEST_POSITION = 300.0
 
 
-class Values(NamedTuple):
+class Point(NamedTuple):
     """A point in the model's own terms.
 
     `positive` is β, σ_θ, σ_α and σ_Π. `coefficients` and the rows of `effects` are those of threshold θ,
@@ -23,7 +23,7 @@ class Values(NamedTuple):
     effects: Array
 
 
-def log_density(values: Values, review: Review) -> Array:
+def log_density(values: Point, review: Review) -> Array:
     return _within_studies(values, review) + _between_studies(values, review) + _prior(values, review)
 
 
@@ -39,7 +39,7 @@ def softplus(x: Array) -> Array:
     return jnp.where(positive, x, 0) + jnp.log1p(jnp.exp(jnp.where(positive, -x, x)))
 
 
-def _within_studies(values: Values, review: Review) -> Array:
+def _within_studies(values: Point, review: Review) -> Array:
     """Level I. The multinomial is the product of three binomials."""
     theta, alpha, logit_prevalence = values.effects
     positions = jnp.minimum(jnp.stack([theta, theta + alpha]), _LARGEST_POSITION)
@@ -50,14 +50,14 @@ def _within_studies(values: Values, review: Review) -> Array:
     return results.sum() + disease.sum()
 
 
-def _between_studies(values: Values, review: Review) -> Array:
+def _between_studies(values: Point, review: Review) -> Array:
     """Level II."""
     sd = values.positive[1:]
     deviates = (values.effects - means(values.coefficients, review)) / sd[:, None]
     return -(deviates**2).sum() / 2 - deviates.shape[1] * jnp.log(sd).sum()
 
 
-def _prior(values: Values, review: Review) -> Array:
+def _prior(values: Point, review: Review) -> Array:
     """Level III."""
     normal = sum(
         (predictor.prior_precision * (each - predictor.prior_mean) ** 2).sum()

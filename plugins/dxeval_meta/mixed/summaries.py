@@ -15,7 +15,7 @@ from dxeval_meta.mixed.layout import PAIRS, Layout
 
 ACCURACY = ("sensitivity", "specificity")
 HSROC = ("hsroc_lambda", "hsroc_theta", "hsroc_beta", "hsroc_variance_alpha", "hsroc_variance_theta")
-_NO_CURVE = "There is no HSROC curve when a between-study variance is zero."
+_NO_CURVE = "There is no HSROC curve when a between-study variance is zero, or next to it."
 _NO_PREDICTION = "With `fixed`, the model has no variation between studies from which to predict."
 _ON_EDGE = "On the boundary of its range, so it has no interval."
 _EXTRAPOLATED = "It extrapolates the curve beyond the studies' false positive rates."
@@ -99,13 +99,10 @@ def _values(layout: Layout, fpr: Array | None, area: bool, coefficients: Array) 
     hierarchy = *hsroc.location(*point), point[2], *hsroc.variances(*variances, values["correlation"])
     values |= dict(zip(HSROC, hierarchy, strict=True))
 
-    def curve(rates: Array) -> Array:
-        return hsroc.sensitivity_at(rates, *(part[..., None] for part in point))
-
     if fpr is not None:
-        values["curve_sensitivity"] = curve(fpr)
+        values["curve_sensitivity"] = hsroc.sensitivity_at(fpr, *(part[..., None] for part in point))
     if area:
-        values["auc"] = hsroc.area(curve)
+        values["auc"] = hsroc.summary_area(*point)
     return values
 
 

@@ -10,24 +10,26 @@ import numpy as np
 from attrs import evolve
 
 import dxeval
-from dxeval import Analysis, Array, Chart, Run, Section, format_number
+from dxeval import Analysis, Array, Chart, Run, Section, format_number, listed
+from dxeval.reporting import YUE, panels_size
 from dxeval_prognosis.conversion import dense_times
 from dxeval_prognosis.markers import BinaryMarker
 from dxeval_prognosis.report import figures, wording
 from dxeval_prognosis.report.figures import BY_RISK, BY_TIME, MOST_PANELS, MOST_SERIES, Course, Panel
-from dxeval_prognosis.report.wording import clock
+from dxeval_prognosis.timing import clock, evenly, timed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def section(analysis: Analysis) -> Section:
-    design, scenario = wording.timed(analysis), analysis.scenario
+def sections(analysis: Analysis) -> list[Section]:
+    if all(run.fit is None or run.failure for run in analysis.runs):
+        return []
+    design, scenario = timed(analysis.design), analysis.scenario
     varied = analysis.request.get("vary", {})
     first = " In the first scenario," if varied else ""
-    return Section(
+    section = Section(
         answer=_answer(analysis) + ("" if varied else wording.requirement(analysis)),
-        cautions=wording.extrapolation(design, [scenario.survival]),
         figures=_charts(analysis),
         assumptions=[wording.PROPORTIONAL, "These are a scenario's true values, with no sampling error."],
         methods=(
@@ -36,8 +38,9 @@ def section(analysis: Analysis) -> Section:
             f"hazard ratio is {scenario.hazard_ratio:.4g}; the marker is {scenario.marker}; and "
             f"{wording.whose(scenario.survival)}."
         ),
-        references=[wording.YUE, wording.HEAGERTY_2005],
+        references=[YUE, wording.HEAGERTY],
     )
+    return [section]
 
 
 def _values(run: Run) -> dict[str, Array]:
@@ -46,7 +49,7 @@ def _values(run: Run) -> dict[str, Array]:
 
 
 def _answer(analysis: Analysis) -> str:
-    times, scenario = wording.timed(analysis).times, analysis.scenario
+    times, scenario = timed(analysis.design).times, analysis.scenario
     ends = list(dict.fromkeys([times.argmin(), times.argmax()]))
     if len(analysis.runs) > 1:
         aucs = np.array([_values(run)["auc"] for run in analysis.runs])
@@ -68,7 +71,7 @@ def _answer(analysis: Analysis) -> str:
             f"of patients positive, gives {'; and '.join(parts)}."
         )
     parts = [f"{format_number(values['auc'][i])} at time {clock(times[i])}" for i in ends]
-    return f"A hazard ratio of {scenario.hazard_ratio:.3g} per unit gives an AUC of {wording.listed(parts)}."
+    return f"A hazard ratio of {scenario.hazard_ratio:.3g} per unit gives an AUC of {listed(parts)}."
 
 
 def _shown(varied: dict[str, list[Any]]) -> dict[str, list[Any]]:
@@ -89,7 +92,7 @@ def _label(path: str, value: Any) -> str:
 
 
 def _charts(analysis: Analysis) -> list[Chart]:
-    design, varied = wording.timed(analysis), analysis.request.get("vary", {})
+    design, varied = timed(analysis.design), analysis.request.get("vary", {})
     shown = _shown(varied)
     choices = [[_label(path, value) for value in values] for path, values in shown.items()] or [[""]]
     lines, titles = choices[0], ["; ".join(parts) for parts in product(*choices[1:])]
@@ -98,7 +101,7 @@ def _charts(analysis: Analysis) -> list[Chart]:
         if all(len(shown[path]) == len(varied[path]) for path in varied)
         else " Some scenarios are not drawn."
     )
-    horizons = wording.evenly(design.horizons, MOST_PANELS // len(titles))
+    horizons = evenly(design.horizons, MOST_PANELS // len(titles))
 
     @cache
     def courses(curve: bool) -> list[list[Course]]:
@@ -129,8 +132,8 @@ def _charts(analysis: Analysis) -> list[Chart]:
         by_panel = zip(titles, courses(True), strict=True)
         figures.roc_curves(figure, [(title, t, drawn) for title, drawn in by_panel for t in horizons])
 
-    size = figures.grid_size(len(titles))
-    marks = f"Points mark t = {wording.listed([clock(t) for t in wording.evenly(design.horizons, 5)])}."
+    size = panels_size(len(titles))
+    marks = f"Points mark t = {listed([clock(t) for t in evenly(design.horizons, 5)])}."
     ending = f" Accuracy is {design.definition}.{selection}"
     auc = Chart(
         "auc",
@@ -139,7 +142,7 @@ def _charts(analysis: Analysis) -> list[Chart]:
         size,
     )
     if not isinstance(analysis.scenario.marker, BinaryMarker):
-        roc_size = figures.grid_size(len(titles) * len(horizons))
+        roc_size = panels_size(len(titles) * len(horizons))
         return [Chart("roc", f"Time-dependent ROC curves.{ending}", draw_roc, roc_size), auc]
     axis = BY_RISK if "prevalence" in design.measures else BY_TIME
     isochrones = list(shown)[:1] == ["hazard_ratio"] and axis == BY_RISK
@@ -147,7 +150,7 @@ def _charts(analysis: Analysis) -> list[Chart]:
         Chart(
             "rates",
             f"True and false positive rates as events accrue. {marks}"
-            f"{' Dotted lines join equal times.' * isochrones}{ending}",
+            f"{' Dotted lines join equal times.' if isochrones else ''}{ending}",
             lambda figure: figures.rates(figure, panels(axis), isochrones),
             size,
         ),

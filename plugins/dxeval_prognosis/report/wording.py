@@ -1,21 +1,18 @@
 """Phrases and references that the sections share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dxeval import Analysis, format_estimate
+from dxeval import Analysis, listed
+from dxeval.reporting import Citation, format_intervals, without_comparisons
 from dxeval_prognosis.survival import Survival
-from dxeval_prognosis.timing import OverTime
+from dxeval_prognosis.timing import clock, timed
 
-YUE = (
-    "Yue MS (2017). Evaluation of predictive accuracy of tests and impact of tests on patient outcomes. "
-    "PhD thesis, Brown University. Chapter 2."
-)
-HEAGERTY_2005 = (
-    "Heagerty PJ, Zheng Y (2005). Survival model predictive accuracy and ROC curves. Biometrics 61:92–105."
+HEAGERTY = Citation(
+    "Heagerty PJ, Zheng Y", 2005, "Survival model predictive accuracy and ROC curves. Biometrics 61:92–105."
 )
 PROPORTIONAL = (
     "The hazard ratio is constant over time and, for a marker with many values, the same for every step "
@@ -23,30 +20,11 @@ PROPORTIONAL = (
 )
 
 
-def timed(analysis: Analysis) -> OverTime:
-    assert isinstance(analysis.design, OverTime)
-    return analysis.design
-
-
-def listed(items: Sequence[str]) -> str:
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
-
-
-def clock(time: float) -> str:
-    return f"{time:,.8g}"
-
-
 def whose(survival: Survival) -> str:
     if survival.of == "cohort":
         return f"the whole cohort's survival is {survival}"
     where = "" if survival.at is None else f" (marker value {survival.at:g})"
     return f"survival in the reference group{where} is {survival}"
-
-
-def evenly(items: Sequence[float], most: int) -> list[float]:
-    """At most so many of the items, spread from the lowest to the highest."""
-    ordered = np.sort(items)
-    return ordered[np.unique(np.linspace(0, len(ordered) - 1, most).round().astype(int))].tolist()
 
 
 def marker_name(marker: str, group: str) -> str:
@@ -59,9 +37,7 @@ def row_name(row: Mapping[Any, Any] | pd.Series) -> str:
 
 def auc_rows(analysis: Analysis) -> pd.DataFrame:
     """Each marker's AUC at each horizon, with a column `name` for the marker and its group."""
-    rows = analysis.derive(["auc"])
-    if "contrast" in rows:
-        rows = rows[rows["contrast"] == ""]
+    rows = without_comparisons(analysis.derive(["auc"]))
     rows = rows[rows["status"] != "failed"]
     return rows.assign(name=[row_name(row) for row in rows.to_dict("records")])
 
@@ -73,31 +49,23 @@ def auc_phrase(rows: pd.DataFrame) -> str:
     if many:
         rows = rows.sort_values("estimate").iloc[[0, -1]]
     parts = [
-        f"{format_estimate(row.estimate, row.lower, row.upper)} for {row.name}" for row in rows.itertuples()
+        f"{interval} for {name}" for interval, name in zip(format_intervals(rows), rows["name"], strict=True)
     ]
     return f"between {listed(parts)}" if many else listed(parts)
 
 
-def extrapolation(design: OverTime, curves: Sequence[Survival]) -> list[str]:
-    limit = min(curve.known_until for curve in curves)
-    if design.control_times.max() <= limit:
-        return []
-    return [f"Survival is given only up to time {clock(limit)}. Values at later times are extrapolated."]
-
-
-def requirement(analysis: Analysis) -> str:
+def requirement(analysis: Analysis, unit: str = "") -> str:
     """A sentence on the hazard ratio that the first marker needs for the first target."""
-    design, rows = timed(analysis), analysis.parameters
+    design, rows = timed(analysis.design), analysis.parameters
     if not design.target_auc:
         return ""
-    rows = rows[(rows["estimand"] == "required_hazard_ratio") & (rows["time"] == design.times.max())]
-    row = rows.iloc[0]
+    row = rows[(rows["estimand"] == "required_hazard_ratio") & (rows["time"] == design.times.max())].iloc[0]
     subject = f"an AUC of {row['target_auc']:g} at time {clock(row['time'])}"
     subject += "" if analysis.verb == "evaluate" else f" for {row_name(row)}"
-    subject += " (reversed)" * ("Coding reversed" in row["note"])
     if np.isnan(row["estimate"]):
         return f" No hazard ratio gives {subject}."
-    return (
-        f" It would take a hazard ratio of {row['estimate']:.3g}{' per SD' * ('Per SD' in row['note'])} to "
-        f"give {subject}."
-    )
+    return f" It would take a hazard ratio of {row['estimate']:.3g}{unit} to give {subject}."
+
+
+def selection(drawn: int, count: int) -> str:
+    return f" Only the first {drawn} markers are drawn." if count > drawn else ""

@@ -82,12 +82,16 @@ def test_a_repeated_study_is_refused_unless_independent(examples, pool):
     with pytest.raises(InputError, match=r"rows 2, .*column 'study'.*more than one row for 'Balmelli/APACE'"):
         pool(both)
     assert (
-        "treated as independent" in pool(both, design={"independent": True}).analyses[0].runs[0].fit.notes[0]
+        "treated as independent"
+        in pool(both, design={"independent": True}).analyses[0].runs[0].fit.cautions[0].text
     )
 
 
 def test_a_study_may_appear_once_for_each_level(markers, pool):
-    assert "pairing is not modelled" in pool(markers, covariates="marker").analyses[0].runs[0].fit.notes[0]
+    assert (
+        "pairing is not modelled"
+        in pool(markers, covariates="marker").analyses[0].runs[0].fit.cautions[0].text
+    )
     with pytest.raises(InputError, match="more than one row for"):
         pool(pd.concat([markers, markers[:1]]), covariates="marker")
     with pytest.raises(InputError, match="more than one row for"):

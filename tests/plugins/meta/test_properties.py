@@ -111,20 +111,15 @@ def review_of(tp, fp, fn, tn):
     return pd.DataFrame({"TP": tp, "FP": fp, "FN": fn, "TN": tn})
 
 
-@pytest.mark.xfail(strict=True, reason="A variance of 1e-7 is not taken for 0, so the AUC gets an SE of 0.")
-def test_the_auc_survives_swapping_the_arms_when_a_variance_is_nearly_zero(pooled):
+def test_a_variance_next_to_zero_gives_no_auc_whichever_arm_has_it(pooled):
     cells = (
         [12, 21, 9, 34, 16, 25, 18],
         [20, 30, 16, 13, 7, 10, 45],
         [6, 16, 7, 18, 12, 10, 10],
         [44, 31, 58, 23, 14, 18, 17],
     )
-    found, swapped = (pooled("bivariate", review_of(*order)) for order in (cells, cells[::-1]))
-    same = ("auc", "youden")
-    columns = ["estimate", "lower", "upper"]
-    np.testing.assert_allclose(
-        swapped.only(*same).table[columns], found.only(*same).table[columns], **NUMERICAL
-    )
+    for order in (cells, cells[::-1]):
+        assert pooled("bivariate", review_of(*order)).only("auc").table["status"].item() == "undefined"
 
 
 @pytest.mark.xfail(strict=True, reason="Near a correlation of 1, standard errors move by 3% with the order.")

@@ -18,7 +18,9 @@ def test_protective_markers_are_reversed(convert, values):
 def test_a_reversed_hazard_ratio_says_its_unit_and_direction(convert, values):
     result = convert([{"hazard_ratio": 0.5, "per": 10, "sd": 20}], [1], target_auc=[0.8])
     assert "a hazard ratio of 4.00 per SD" in " ".join(result.analyses[0].runs[0].fit.notes)
-    assert values(result.parameters, "required_hazard_ratio", "note") == ["Per SD. Coding reversed."]
+    assert values(result.parameters, "required_hazard_ratio", "note") == ["Per SD."]
+    assert values(result.parameters, "hazard_ratio") == pytest.approx([0.25])
+    assert values(result.parameters, "required_hazard_ratio")[0] < 1
 
 
 def test_reference_means_the_papers_own_group(convert, values):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import dxeval
-from dxeval_prognosis import dxeval_report
+from dxeval.report.assembly import assemble
 
 
 def drawn(result):
@@ -14,7 +14,7 @@ def drawn(result):
 
 
 def section_of(result):
-    return dxeval_report(result.analyses[0])
+    return assemble(result.analyses[0])
 
 
 def test_patient_rows_show_both_estimates_and_the_check(pbc, estimate, tmp_path):
@@ -26,7 +26,7 @@ def test_patient_rows_show_both_estimates_and_the_check(pbc, estimate, tmp_path)
     assert "nonparametric AUC is 0.86" in section.answer
     assert "implies an AUC of 0.6" in section.answer
     assert section.diagnostics[0].startswith("There is evidence against proportional hazards")
-    assert section.tables[0].rows["Cases"].tolist() == [30, 115]
+    assert section.tables[1].rows["Cases"].tolist() == [30, 115]
     assert drawn(loaded) == {"auc", "roc", "proportional_hazards"}
 
 
@@ -35,17 +35,15 @@ def test_groups_and_empty_horizons_are_drawn(pbc, estimate):
     result = estimate(
         rows, ["bili", "perfect"], [0, 500, 1000, 4000, 9000], ["hr_to_roc", "ipcw"], by="in_trial"
     )
-    few, none = section_of(result).cautions
-    assert "fewer than 10 cases or controls" in few
-    assert "9,000" not in few
-    assert "no controls" in none
-    assert "9,000" in none
+    said = result.cautions.groupby("kind")["caution"].sum()
+    assert "9,000" not in said["few_events"]
+    assert "9,000" in said["no_controls"]
     assert " in group " in section_of(result).diagnostics[0]
     assert drawn(result) == {"auc", "roc", "proportional_hazards"}
 
 
 def test_a_failed_fit_adds_nothing(pbc, estimate):
-    assert section_of(estimate(pbc, ["bili"], [9000])) is None
+    assert not section_of(estimate(pbc, ["bili"], [9000])).figures
 
 
 def test_a_binary_scenario(evaluate, baseline):
@@ -69,9 +67,9 @@ def test_each_line_is_the_scenario_that_its_legend_names(evaluate, values):
 
 def test_published_markers_say_when_they_cross(convert):
     rows = [{"hazard_ratio": 1.622, "positivity": 0.479}, {"hazard_ratio": 3.178, "positivity": 0.264}]
-    section = section_of(convert(rows, [1, 20]))
+    section = section_of(result := convert(rows, [1, 20]))
     assert "the AUCs of A and B cross at time 6." in section.answer
-    assert "extrapolated" in section.cautions[0]
+    assert "extrapolated" in set(result.cautions.kind)
 
 
 def test_one_published_marker_in_two_groups_stays_two():
@@ -93,7 +91,7 @@ def test_one_published_marker_in_two_groups_stays_two():
     answer = section_of(result).answer
     assert "for p16 in group A (reversed) and" in answer
     assert "for p16 in group B." in answer
-    assert answer.endswith("at time 2 for p16 in group A (reversed).")
+    assert answer.endswith("at time 2 for p16 in group A.")
     (figure,) = (figure for name, figure in result.figures().items() if name.endswith("auc"))
     ends = [line.get_ydata()[-1] for line in figure.axes[0].lines[:2]]
     assert ends == pytest.approx(result.estimates["estimate"].tolist()[:2])

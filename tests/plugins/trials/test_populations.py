@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 from scipy.special import expit
 
 from dxeval_trials import SNMM, IntentionToTreat, PerProtocol
-from dxeval_trials.rows import Tabulation, WeightedRows
+from dxeval_trials.equations.rows import Tabulation, WeightedRows
 
 Z_AND_D = "disease * assigned_test"
 

@@ -128,7 +128,6 @@ def test_every_patient_twice_gives_the_same_estimates_with_half_the_variance(
     twice.changed(se=lambda se: se * np.sqrt(2)).assert_same(once, ["estimate", "se"])
 
 
-@pytest.mark.xfail(strict=True, reason="A pretest chooses the estimator, and more of the same data tips it.")
 def test_with_the_log_link_repeating_every_patient_gives_the_same_estimates(answers):
     columns = ["disease", "received_test", "test_result", "received_treatment"]
     cells = pd.DataFrame(product([0, 1], repeat=4), columns=columns)

@@ -16,8 +16,8 @@ from dxeval_trials import (
     TwoArmTrial,
     Uncertain,
 )
-from dxeval_trials.rows import Tabulation, WeightedRows
-from dxeval_trials.stack import solve_all
+from dxeval_trials.equations.rows import Tabulation, WeightedRows
+from dxeval_trials.equations.stack import solve_all
 
 KNOWN = {"sensitivity": (0.8, 0.85), "specificity": (0.8, 0.85)}
 FAIR = Chances(healthy=(0.7, 0.7), diseased=(0.6, 0.7))
@@ -60,7 +60,7 @@ def test_the_sandwich_against_reweighted_refits(draw, difference, design, estima
 def test_cells_and_pieces_give_the_patients_own_fit(draw, difference, monkeypatch):
     table = draw(TwoArmTrial(), n=1500).assign(noise=np.random.default_rng(1).random(1500))
     by_cell = difference(table)
-    monkeypatch.setattr("dxeval_trials.rows.PIECE", 512)
+    monkeypatch.setattr("dxeval_trials.equations.rows.PIECE", 512)
     by_patient = difference(table, SNMM(test_propensity="0 + I(1 + 0 * noise) + disease"))
     assert tuple(by_patient[["estimate", "se", "lower"]]) == pytest.approx(
         tuple(by_cell[["estimate", "se", "lower"]])

@@ -36,6 +36,10 @@ def test_the_curve_is_that_of_appendix_1b(fpr, alpha, beta):
     assert lomax.sensitivity_at(fpr, alpha, beta) == pytest.approx(expected, rel=1e-9)
 
 
+def doubts(fit):
+    return [caution for caution in fit.cautions if caution.severity != "minor"]
+
+
 def test_the_fitted_curve_is_monotone_and_stops_at_the_observed_range(hsproc, copeptin):
     rows = hsproc(copeptin, {"estimands": [{"type": "proc_curve", "prevalence": 0.2}]}).estimates
     for column in ("estimate", "lower", "upper"):
@@ -138,7 +142,7 @@ def test_the_units_and_origin_of_a_covariate_do_not_matter(hsproc, copeptin):
 @pytest.mark.parametrize("studies", [3, 4])
 def test_few_studies_get_a_caution_on_the_priors(hsproc, copeptin, studies):
     result = hsproc(copeptin[:studies])
-    (caution,) = fit_of(result).cautions
+    (caution,) = doubts(fit_of(result))
     note = caution.text
     assert caution.kind == "priors_matter" and not fit_of(result).notes
     own = value(result, "sensitivity")
@@ -147,19 +151,19 @@ def test_few_studies_get_a_caution_on_the_priors(hsproc, copeptin, studies):
 
 
 def test_five_studies_get_none(hsproc, copeptin):
-    assert not fit_of(hsproc(copeptin[:5])).cautions
+    assert not doubts(fit_of(hsproc(copeptin[:5])))
 
 
 def test_a_cell_that_is_nearly_always_zero_gets_one(hsproc, copeptin):
     data = copeptin.assign(TP=copeptin.TP // 10, FN=[1, 2] + [0] * 11)
-    assert "only 2 studies have false negatives" in fit_of(hsproc(data)).cautions[0].text
+    assert "only 2 studies have false negatives" in doubts(fit_of(hsproc(data)))[0].text
 
 
 def test_two_studies_need_priors(hsproc, copeptin):
     with pytest.raises(dxeval.InputError, match=r"at least 3 studies.*only 2 studies.*priors"):
         hsproc(copeptin[:2])
     result = hsproc(copeptin[:2], priors=MODERATE)
-    assert (result.estimates.status == "ok").all() and "vague default priors" in fit_of(result).cautions[
+    assert (result.estimates.status == "ok").all() and "vague default priors" in doubts(fit_of(result))[
         0
     ].text
 
@@ -167,7 +171,7 @@ def test_two_studies_need_priors(hsproc, copeptin):
 def test_priors_that_move_the_summary_point_are_serious(hsproc, copeptin):
     opinionated = MODERATE | {"logit_prevalence": {"mean": 1, "sd": 0.1}}
     fits = [fit_of(hsproc(copeptin[:4], priors=priors)) for priors in (MODERATE, opinionated)]
-    assert [fit.cautions[0].severity for fit in fits] == ["moderate", "serious"]
+    assert [doubts(fit)[0].severity for fit in fits] == ["moderate", "serious"]
 
 
 def test_too_few_studies_fail_their_group_alone(hsproc, copeptin):
@@ -178,7 +182,7 @@ def test_too_few_studies_fail_their_group_alone(hsproc, copeptin):
 
 def test_a_test_coded_backwards_is_pointed_out(hsproc, copeptin):
     swapped = copeptin.rename(columns={"TP": "FN", "FN": "TP", "FP": "TN", "TN": "FP"})
-    (caution,) = fit_of(hsproc(swapped)).cautions
+    (caution,) = doubts(fit_of(hsproc(swapped)))
     assert (caution.kind, caution.severity, caution.rows) == ("coded_backwards", "serious", {})
 
 
@@ -194,7 +198,7 @@ def test_an_assumed_specificity_is_serious_if_the_levels_differ_in_it(hsproc, co
     rank = (copeptin.TN / (copeptin.TN + copeptin.FP)).rank()
     first = rank % 2 == 0 if split == "alternately" else rank > 6
     result = hsproc(copeptin.assign(kind=np.where(first, "a", "b")), accuracy="kind")
-    (caution,) = fit_of(result).cautions
+    (caution,) = doubts(fit_of(result))
     assert (caution.kind, caution.severity) == ("assumed_equal", severity)
     assert set(result.estimates.query("caution != ''").estimand) == {"specificity"}
 

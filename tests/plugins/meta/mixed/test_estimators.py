@@ -258,7 +258,7 @@ def test_identical_studies_are_a_boundary_not_a_failure(pool):
     assert numbers(result.estimates) == pytest.approx(
         np.array([[0.8, np.sqrt(0.16 / 40)], [0.9, np.sqrt(0.09 / 80)]]), rel=1e-4
     )
-    assert "variance of logit sensitivity is 0" in fit_of(result).notes[0]
+    assert "variance of logit sensitivity is 0" in fit_of(result).cautions[0].text
 
 
 @given(st.lists(st.tuples(*[st.integers(1, 200)] * 4), min_size=4, max_size=8))

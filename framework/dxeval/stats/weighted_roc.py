@@ -1,0 +1,110 @@
+"""Accuracy from patients who are weighted as cases and as controls, with influence functions.
+
+Estimators of this form differ only in their weights. An estimate's error is, to first order, the
+sum of its patients' influences, so their cross-products give every covariance.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from attrs import frozen
+
+from dxeval.arrays import Array
+from dxeval.stats.numerics import covariance_root
+from dxeval.stats.ordering import Ranking
+
+Estimate = tuple[Array, Array]
+"""A value for each replicate, and an influence for each patient."""
+
+# The slope of a curve is taken over this many points on each side.
+_WINDOW = 4
+
+
+@frozen(eq=False)
+class RocWeights:
+    """Each patient's share of the cases and of the controls.
+
+    Parameters
+    ----------
+    risk
+        The share of patients who are cases.
+    influence
+        Takes an estimate's derivatives in the logs of the case weights and of the control weights.
+        Gives each patient's influence, including that through the model which made the weights.
+    """
+
+    cases: Array
+    controls: Array
+    risk: Array
+    influence: Callable[[Array, Array], Array]
+
+    def measures(self, ranking: Ranking, positive: Array) -> Iterator[Estimate]:
+        """AUC, sensitivity, specificity and prevalence, one at a time to spare memory."""
+        yield self.auc(ranking)
+        yield self.sensitivity(positive)
+        yield self.specificity(positive)
+        yield self.prevalence()
+
+    def auc(self, ranking: Ranking) -> Estimate:
+        above_controls, below_cases = ranking.placement(self.controls), 1 - ranking.placement(self.cases)
+        auc, by_case = _mean(above_controls, self.cases)
+        return auc, self.influence(by_case, self.controls * (below_cases - auc[:, None]))
+
+    def sensitivity(self, positive: Array) -> Estimate:
+        sensitivity, by_case = _mean(positive, self.cases)
+        return sensitivity, self.influence(by_case, np.zeros(1))
+
+    def specificity(self, positive: Array) -> Estimate:
+        specificity, by_control = _mean(1.0 - positive, self.controls)
+        return specificity, self.influence(np.zeros(1), by_control)
+
+    def prevalence(self) -> Estimate:
+        risk = self.risk[:, None]
+        return self.risk, self.influence(self.cases * risk, np.zeros(1)) - risk / self.cases.shape[-1]
+
+
+def _mean(values: Array, weights: Array) -> Estimate:
+    # Dividing by the total makes a mean of ones exactly one.
+    mean = (weights * values).sum(axis=-1) / weights.sum(axis=-1)
+    return mean, weights * (values - mean[:, None])
+
+
+def influence_roots(influences: Array) -> Array:
+    """From (replicate, estimate, patient), the root of the joint covariance: (k, replicate, estimate)."""
+    size = influences.shape[-1]
+    return covariance_root(influences @ influences.swapaxes(1, 2) * size / max(size - 1, 1))
+
+
+def roc_points(weights: RocWeights, ranking: Ranking, positivity: Array) -> Array:
+    """Sensitivity and specificity when the highest `positivity` are positive: (2, replicate, point)."""
+    cases, controls = [], []
+    for share in positivity:
+        positive = ranking.among_highest(share)
+        cases.append(_mean(positive, weights.cases)[0])
+        controls.append(_mean(1 - positive, weights.controls)[0])
+    return np.array([cases, controls]).swapaxes(1, 2)
+
+
+def roc_roots(
+    weights: RocWeights, ranking: Ranking, positivity: Array, points: Array, prevalence_root: Array
+) -> Array:
+    """Roots for `roc_points`, shaped (k + 2, 2, replicate, point), that agree with that of prevalence."""
+    steps = np.arange(len(positivity))
+    left, right = (steps - _WINDOW).clip(0), (steps + _WINDOW).clip(max=steps[-1])
+    slopes = (points[..., right] - points[..., left]) / (positivity[right] - positivity[left])
+    prevalence = weights.prevalence()[1]
+    scale = np.vecdot(prevalence, prevalence).clip(np.finfo(float).tiny)
+    one_patient = np.stack([np.vecdot(w, w) for w in (weights.cases, weights.controls)], axis=-1)
+    found = []
+    for point, share in enumerate(positivity):
+        positive = ranking.among_highest(share)
+        influences = np.array([weights.sensitivity(positive)[1], weights.specificity(positive)[1]])
+        # The cut-off is a sample quantile, so it has an influence of its own.
+        influences -= slopes[..., point, None] * (positive - share) / positive.shape[-1]
+        shared = np.vecdot(influences, prevalence) / scale
+        own = (influences - shared[..., None] * prevalence).swapaxes(0, 1)
+        # The patients beyond a cut-off may all be alike. Allow for one who is not, until some are seen.
+        unseen = np.eye(2) * (one_patient / np.sqrt(1 + np.vecdot(own, own) / one_patient**2))[:, None]
+        own = influence_roots(np.concatenate([own, unseen], axis=-1)).swapaxes(1, 2)
+        found.append(np.concatenate([prevalence_root[:, None] * shared, own]))
+    return np.stack(found, axis=-1)

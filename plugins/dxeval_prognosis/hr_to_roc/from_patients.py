@@ -1,0 +1,83 @@
+"""The fit that a Cox model of patient rows gives."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+from attrs import evolve
+
+from dxeval import Array, Covariance, Fit, Parameter, note_where
+from dxeval.stats import influence_roots
+from dxeval_prognosis.hr_to_roc.checks import Checks, hazard_ratio_by_period
+from dxeval_prognosis.hr_to_roc.cox import Cox, RiskSets
+from dxeval_prognosis.sample import Sample
+from dxeval_prognosis.timing import sentences
+from dxeval_prognosis.weighted_fit import NO_CONTROLS, curve_details, weighted_fit
+
+_NO_HAZARD_RATIO = (
+    "The Cox model has no finite hazard ratio: the marker separates the events, or has extreme values."
+)
+_PER_UNIT = "For a rise of one unit."
+_BEYOND_FLOATS = "One unit is too large a step for this marker. Rescale it to see its hazard ratio."
+# Beyond this, the hazard ratio's variance would overflow.
+_LARGEST_LOG_RATIO = 300
+
+
+def _models(sample: Sample, efron: bool) -> list[Cox]:
+    sets = RiskSets.of(sample.patients, efron)
+    return [Cox.fit(sample.patients, sets, marker) for marker in sample.patients.markers]
+
+
+@np.errstate(all="ignore")
+def fit_cox(sample: Sample, efron: bool, curve: bool) -> Fit:
+    design, models = sample.design, _models(sample, efron)
+    log_hr = np.stack([model.log_hr for model in models], axis=-1)
+    unfitted = note_where(np.isnan(log_hr), _NO_HAZARD_RATIO)
+    beyond = note_where(sample.controls == 0, NO_CONTROLS)
+    early = note_where(sample.cases == 0, "No event by this time, so this is the model's limit at time 0.")
+    checks = Checks.of(sample, models, unfitted)
+    events = sample.patients.event.sum(axis=-1)[:, None, None]
+    fit = weighted_fit(
+        sample,
+        lambda position, *horizon: models[position].weights(*horizon, design.incident),
+        undefined=sentences(unfitted[..., None], beyond),
+        caveat=sentences(early, checks.row_notes),
+        sizes=(events, np.full_like(events, sample.data.sizes["patient"])),
+        curve=curve,
+    )
+    assert isinstance(fit.uncertainty, Covariance)
+    ratio, root = _hazard_ratios(models, sample.data["sign"].values)
+    unit = np.where(np.isnan(ratio), _BEYOND_FLOATS, _PER_UNIT).astype(object)
+    unit = np.where(np.isnan(log_hr), unfitted, unit)
+    root = np.pad(root, [(0, len(fit.uncertainty.values["auc"]) - len(root)), (0, 0), (0, 0)])
+    return evolve(
+        fit,
+        parameters={**fit.parameters, "hazard_ratio": Parameter(ratio, ("marker",), "log", unit)},
+        uncertainty=Covariance({**fit.uncertainty.values, "hazard_ratio": root}),
+        hypotheses=checks.hypotheses,
+        failure=note_where(np.isnan(log_hr).all(axis=-1), _NO_HAZARD_RATIO),
+        cautions=[*fit.cautions, *checks.cautions],
+    )
+
+
+def _hazard_ratios(models: Sequence[Cox], signs: Array) -> tuple[Array, Array]:
+    """Per unit of each marker as the user gave it, with the usual standard errors and robust correlations."""
+    per_unit = signs / np.stack([model.sd for model in models], axis=-1)
+    log_ratio = per_unit * np.stack([model.log_hr for model in models], axis=-1)
+    ratio = np.exp(np.where(np.abs(log_ratio) < _LARGEST_LOG_RATIO, log_ratio, np.nan))
+    root = influence_roots(np.stack([model.influence for model in models], axis=1))
+    se = np.stack([model.information**-0.5 for model in models], axis=-1)
+    return ratio, root / np.linalg.norm(root, axis=0) * se * per_unit * ratio
+
+
+def cox_details(sample: Sample, efron: bool) -> dict[str, Callable[[], Array]]:
+    """What the report draws. A binary marker's hazard ratio is for its one step, and another's per SD."""
+    models = cache(np.errstate(all="ignore")(lambda: _models(sample, efron)))
+
+    def by_period() -> Array:
+        return np.array([*map(hazard_ratio_by_period, models(), sample.binary[0])])
+
+    curves = curve_details(
+        sample, lambda position, *horizon: models()[position].weights(*horizon, sample.design.incident)
+    )
+    return curves | {"hazard_ratio_by_period": by_period, "binary": lambda: sample.binary[0]}

@@ -1,0 +1,1 @@
+"""Accuracy by inverse probability of censoring weights."""

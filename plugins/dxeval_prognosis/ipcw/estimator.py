@@ -1,0 +1,94 @@
+"""The estimator `ipcw`."""
+
+from collections.abc import Collection, Mapping
+from functools import cache
+
+import numpy as np
+import xarray as xr
+from attrs import evolve, frozen
+
+from dxeval import (
+    Analysis,
+    Array,
+    Context,
+    Design,
+    Estimator,
+    Fit,
+    InputError,
+    Parameter,
+    Section,
+    note_where,
+)
+from dxeval.stats import Censoring
+from dxeval_prognosis.sample import FEW, Sample
+from dxeval_prognosis.timing import CURVE, sentences, timed, wants_curve
+from dxeval_prognosis.weighted_fit import NO_CONTROLS, curve_details, weighted_fit
+
+_HOPELESS = (
+    "No horizon has both cases and controls. A horizon must be no earlier than the first event, and before "
+    "the longest follow-up, in the unit of the data's times."
+)
+
+
+@frozen(kw_only=True)
+class IPCW(Estimator):
+    """Nonparametric accuracy, by inverse probability of censoring weights (Uno et al. 2007).
+
+    It assumes only that censoring is independent of the event time and of the markers.
+    """
+
+    name = "ipcw"
+    designs = ("cohort",)
+    modelled = False
+
+    def supplies(self, design: Design) -> Collection[str]:
+        if timed(design).incident:
+            raise InputError("ipcw needs cumulative cases. For incident cases, use hr_to_roc.")
+        return [*timed(design).measures, *CURVE]
+
+    def fit(self, data: xr.Dataset, context: Context) -> Fit:
+        design = timed(context.design)
+        return _fit(Sample(data, design, until=design.control_times.max()), wants_curve(context.needs))
+
+    def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
+        sample = Sample(data, timed(context.design))
+        censoring = cache(lambda: Censoring(sample.patients))
+        return evolve(fit, details=curve_details(sample, lambda _, *horizon: censoring().weights(*horizon)))
+
+    @staticmethod
+    def section(analysis: Analysis) -> Section:
+        from dxeval_prognosis.ipcw.report import SECTION
+
+        return SECTION
+
+
+@np.errstate(all="ignore")
+def _fit(sample: Sample, curve: bool) -> Fit:
+    censoring = Censoring(sample.patients)
+    no_cases = note_where(sample.cases == 0, "No cases: no event by this time.")
+    fit = weighted_fit(
+        sample,
+        lambda _, *horizon: censoring.weights(*horizon),
+        undefined=sentences(no_cases, note_where(sample.controls == 0, NO_CONTROLS)),
+        caveat=sentences(
+            note_where(sample.fewest < FEW, f"Fewer than {FEW} cases or controls: this is rough."),
+            note_where(sample.fewest == 1, "With only one, most intervals cannot be found."),
+        ),
+        sizes=(sample.cases, sample.controls),
+        curve=curve,
+    )
+    times, hopeless = sample.design.times, (sample.fewest == 0).all(axis=(1, 2))
+    return evolve(
+        fit,
+        parameters=_with_effective_sizes(fit.parameters, censoring.effective_cases(times), sample.controls),
+        failure=note_where(hopeless, _HOPELESS),
+    )
+
+
+def _with_effective_sizes(
+    parameters: Mapping[str, Parameter], cases: Array, controls: Array
+) -> dict[str, Parameter]:
+    """An AUC of 1 needs success in as many independent pairs as there are cases or controls, if fewer."""
+    sizes = {"sensitivity": cases, "specificity": controls, "auc": np.minimum(cases, controls)}
+    sizes |= {"curve_sensitivity": cases[..., None], "curve_specificity": controls[..., None]}
+    return {name: evolve(parameter, effective_size=sizes.get(name)) for name, parameter in parameters.items()}

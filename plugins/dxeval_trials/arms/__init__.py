@@ -1,0 +1,1 @@
+"""Comparisons of the arms as they were randomised: intention to treat, and per protocol."""

@@ -1,0 +1,1 @@
+"""Estimating equations, and how they are stacked, solved and turned into a Fit."""

@@ -1,0 +1,1 @@
+"""What a trial's table may have wrong with it."""

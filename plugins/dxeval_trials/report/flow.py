@@ -1,0 +1,91 @@
+"""Who went where: the counts behind the flow diagram and the table of compliance."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from attrs import frozen
+
+from dxeval import Array
+from dxeval_trials.equations.regressors import ROLES, Columns
+
+STATES = ("No disease", "Disease", "Disease unknown")
+
+
+def columns_of(groups: Sequence[xr.Dataset]) -> dict[str, Array]:
+    """The patients of some groups together. A column that the table lacks is NaN."""
+    outcome = np.concatenate([data["outcome"].values[0] for data in groups])
+    found = {r: np.concatenate([data[r].values[0] for data in groups]) for r in ROLES if r in groups[0]}
+    return dict.fromkeys(ROLES, np.full(len(outcome), np.nan)) | found | {"outcome": outcome}
+
+
+@frozen(eq=False)
+class Arm:
+    """Patients whom the design handles alike, and the treatment that the protocol gave each."""
+
+    name: str
+    inside: Array
+    assigned: Array
+    test: int | None = None
+
+
+def arms_of(columns: Columns) -> list[Arm]:
+    if not np.isnan(columns["assigned_test"]).all():
+        return [
+            Arm(f"Assigned test {test}", columns["assigned_test"] == test, columns["test_result"], test)
+            for test in (0, 1)
+        ]
+    assigned, agreed = columns["assigned_treatment"], columns["result_test0"] == columns["result_test1"]
+    followed = [
+        Arm(
+            f"Discordant, follow test {test}", ~agreed & (assigned == columns[f"result_test{test}"]), assigned
+        )
+        for test in (0, 1)
+    ]
+    return [Arm("Results agreed", agreed, assigned), *followed] if agreed.any() else followed
+
+
+def steps_of(columns: Columns, arm: Arm) -> list[dict[str, int]]:
+    """What became of one arm, a step at a time. Steps of which the table says nothing are left out."""
+    received, treated, known = columns["received_test"], columns["received_treatment"], columns["outcome"]
+    steps = []
+    if arm.test is not None and not np.isnan(received).all():
+        tests = {f"Had test {test}": received == test for test in (arm.test, 1 - arm.test)}
+        steps.append(tests | ({"Had neither": np.isnan(received)} if np.isnan(received).any() else {}))
+    if not np.isnan(arm.assigned).all():
+        names = ("Positive", "Negative") if arm.test is not None else ("To be treated", "Not to be treated")
+        steps.append({names[0]: arm.assigned == 1, names[1]: arm.assigned == 0})
+    if not np.isnan(treated + arm.assigned).all():
+        steps.append(
+            {
+                "Managed as per protocol": treated == arm.assigned,
+                "Treated against protocol": treated > arm.assigned,
+                "Untreated against protocol": treated < arm.assigned,
+            }
+        )
+    steps.append({"Outcome known": ~np.isnan(known), "Outcome missing": np.isnan(known)})
+    return [{name: int((mask & arm.inside).sum()) for name, mask in step.items()} for step in steps]
+
+
+def _stages(columns: Columns, arm: Arm) -> Iterator[tuple[str, Array, Array]]:
+    """Each stage, with those who faced it and those who complied."""
+    if arm.test is not None and not np.isnan(columns["received_test"]).all():
+        yield "Had the assigned test", arm.inside, columns["received_test"] == arm.test
+    treated = columns["received_treatment"]
+    for assigned, name in ((1, "Treated when called for"), (0, "Untreated when not called for")):
+        yield name, arm.inside & (arm.assigned == assigned) & ~np.isnan(treated), treated == assigned
+
+
+def compliance(columns: Columns) -> pd.DataFrame:
+    """Compliance by arm, stage and disease."""
+    states = np.nan_to_num(columns["disease"], nan=2)
+    rows = [
+        (arm.name, stage, state, int(among.sum()), int((among & complied).sum()))
+        for arm in arms_of(columns)
+        for stage, faced, complied in _stages(columns, arm)
+        for number, state in enumerate(STATES)
+        if (among := faced & (states == number)).any()
+    ]
+    table = pd.DataFrame(rows, columns=["Arm", "Stage", "Disease", "Patients", "Complied"])
+    return table.assign(Percent=100 * table["Complied"] / table["Patients"])

@@ -1,0 +1,15 @@
+"""Sentences on the options that every trial estimator has."""
+
+from collections.abc import Iterator
+
+from dxeval_trials.estimator import TrialEstimator
+
+
+def shared_methods(estimator: TrialEstimator) -> Iterator[str]:
+    if estimator.where:
+        yield f"It used only the patients who met the condition {estimator.where}."
+    if estimator.missing_outcomes == "weight":
+        yield "Any missing outcomes were handled by inverse probability weighting."
+    if estimator.intervals == "bootstrap":
+        weights = "Dirichlet" if estimator.resampling == "dirichlet" else "multinomial"
+        yield f"Its intervals are percentiles of {estimator.resamples:,} bootstrap resamples with {weights} weights."

@@ -1,0 +1,1 @@
+"""The effect under full compliance, by a structural nested mean model."""
