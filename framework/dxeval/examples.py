@@ -32,7 +32,7 @@ def copy(name: str, folder: Path) -> Path:
     data = re.findall(r"\bdata/[\w.-]+\.\w+", spec.read_text("utf-8"))
     files = {
         folder / file: (spec.parent / file).read_bytes()
-        for file in (spec.name, *data, *["data/README.md"] * bool(data))
+        for file in (spec.name, *data, *(["data/README.md"] if data else []))
     }
     for path, content in files.items():
         if path.exists() and path.read_bytes() != content:

@@ -277,7 +277,7 @@ def _truth(by_group: Mapping[str, Array], constants: Mapping[str, float]) -> Fit
     grouped = len(by_group["sensitivity"]) > 1
     parameters = {name: Parameter(np.array([value], dtype=float)) for name, value in constants.items()}
     for name, values in by_group.items():
-        dims = ("level",) * grouped + ("fpr",) * (values.ndim - 1)
+        dims = (("level",) if grouped else ()) + ("fpr",) * (values.ndim - 1)
         parameters[name] = Parameter(values[None] if grouped else values, dims, listed=values.ndim == 1)
     parameters["curve_specificity"] = Parameter(1 - FPR_GRID[None], ("fpr",), listed=False)
     labels: dict[str, Array] = {"fpr": FPR_GRID} | ({"level": np.array(_GROUPS)} if grouped else {})

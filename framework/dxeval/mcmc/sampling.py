@@ -1,5 +1,6 @@
 """The ways in: a function, and a base class for estimators."""
 
+import os
 from collections.abc import Callable
 from importlib.util import find_spec
 
@@ -12,6 +13,8 @@ from dxeval.core.interfaces import Context, Design
 from dxeval.core.one_at_a_time import OneAtATime
 from dxeval.errors import FitError
 from dxeval.mcmc.posterior import Density, Effort, Posterior
+
+_FIRST_USE: dict[str, int] = {}
 
 
 def require_jax() -> None:
@@ -36,6 +39,11 @@ def sample(
     require_jax()
     from dxeval.mcmc.chains import run_chains
 
+    if _FIRST_USE.setdefault("process", os.getpid()) != os.getpid():
+        raise FitError(
+            "This process was forked from one that had already sampled, and JAX would hang in it. Give the "
+            'pool `mp_context=multiprocessing.get_context("spawn")`.'
+        )
     return run_chains(density, effort, rng, progress, threaded)
 
 

@@ -155,7 +155,9 @@ def _object(cls: type, tagged: bool = False) -> dict[str, Any]:
     properties = {"type": {"const": tag(cls)}} if tag(cls) else {}
     for key, field in fields.items():
         properties[key] = _schema(field.type) | ({"description": explained[key]} if key in explained else {})
-    required = ["type"] * tagged + [key for key, field in fields.items() if field.default is attrs.NOTHING]
+    required = (["type"] if tagged else []) + [
+        key for key, field in fields.items() if field.default is attrs.NOTHING
+    ]
     return {
         "type": "object",
         "description": _summary(cls),

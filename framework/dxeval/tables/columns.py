@@ -44,7 +44,9 @@ def key(name: str) -> str:
     """A name without case, spacing or punctuation. Signs stay, since CD4+ is not CD4-."""
     name = unicodedata.normalize("NFKC", tidy(name)).casefold().replace("−", "-")
     kept = "".join(c for c in name if c.isalnum() or c in "+<>=≤≥%" or unicodedata.category(c)[0] == "M")
-    return kept + "-" * name.endswith("-") if kept else name
+    if not kept:
+        return name
+    return f"{kept}-" if name.endswith("-") else kept
 
 
 @lru_cache(maxsize=4096)

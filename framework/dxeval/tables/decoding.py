@@ -6,7 +6,9 @@ from itertools import islice
 
 from dxeval.errors import InputError
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1251", "gb18030")
+_WESTERN = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
+_OTHERS = ("cp1251", "gb18030")
+_OTHER_SCRIPT = re.compile(rb"^[\x80-\xff]{2}|[\x80-\xff]{3}", re.MULTILINE)
 _FOREIGN_WORD = re.compile(rb"[A-Za-z]{0,30}[\x80-\xff][A-Za-z\x80-\xff]*")
 
 
@@ -34,4 +36,5 @@ def _detected(content: bytes) -> str:
     lines = islice((line for line in io.BytesIO(content) if not line.isascii()), 1000)
     words = b"".join(word + b"\n" for word in _FOREIGN_WORD.findall(b"".join(lines)[:1_000_000]))
     sample = content[:4096] if b"\0" in content[:4096] else words
-    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    candidates = _WESTERN + _OTHERS if _OTHER_SCRIPT.search(words) else _WESTERN
+    return chardet.detect(sample, include_encodings=candidates)["encoding"] or "utf-8"

@@ -101,7 +101,7 @@ def _table(sheet: Sheet, source: Source, search: Search, design: Design, place: 
 
 def _find_columns(sheet: Sheet, headers: list[str], search: Search) -> dict[str, int]:
     candidates = search.candidates(sheet.headers)
-    listing = ", ".join(map(quoted, headers[:30])) + ", ..." * (len(headers) > 30)
+    listing = ", ".join(map(quoted, headers[:30])) + (", ..." if len(headers) > 30 else "")
     for name, header in search.chosen.items():
         candidates[name] = positions_named(header, headers)
         if not candidates[name]:

@@ -195,22 +195,15 @@ class Selection:
 
     def _codes(self, numbers: Array) -> list[float]:
         """A code may show only beside the rows of other groups, or of the whole file."""
-        wider = [
-            rows
-            for rows in (self.unsplit, np.arange(len(self.contents.lines)))
-            if rows is not None and len(rows) > len(numbers)
-        ]
-        codes = {
-            code for rows in wider for code in missing_codes(evolve(self, rows=rows).unchecked_numbers())
-        }
-        codes |= set(missing_codes(numbers) if self.unsplit is None else ())
+        kept, every = self.rows if self.unsplit is None else self.unsplit, np.arange(len(self.contents.lines))
+        codes = set(
+            missing_codes(numbers if self.unsplit is None else evolve(self, rows=kept).unchecked_numbers())
+        )
+        if len(every) > len(kept):
+            codes |= set(missing_codes(evolve(self, rows=every).unchecked_numbers()))
         if self.cells.labelled:
-            codes |= set(
-                filter(
-                    is_like_a_code,
-                    np.unique(numbers[self._each_row(self.cells.written, self.cells.written.words)]).tolist(),
-                )
-            )
+            worded = numbers[self._each_row(self.cells.written, self.cells.written.words)]
+            codes |= set(filter(is_like_a_code, np.unique(worded).tolist()))
         return sorted(codes)
 
     def _refuse_spellings(self, numbers: Array, counts: bool) -> None:

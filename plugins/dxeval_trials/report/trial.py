@@ -103,7 +103,10 @@ def _compliance_by_group(analysis: Analysis) -> pd.DataFrame:
 
 
 def _assumptions(estimators: Sequence[TrialEstimator], discordant: bool) -> Iterator[str]:
-    yield "Outcomes are not censored: each is a complete measurement, or an event over a follow-up that every patient finished."
+    yield (
+        "Outcomes are not censored: each is a complete measurement, or an event over a follow-up that every "
+        "patient finished."
+    )
     yield "Patients were randomised one by one, and one patient's care does not affect another's outcome."
     if discordant:
         yield "Everyone had both tests, so any direct effect of testing is not measured."

@@ -12,4 +12,5 @@ def shared_methods(estimator: TrialEstimator) -> Iterator[str]:
         yield "Any missing outcomes were handled by inverse probability weighting."
     if estimator.intervals == "bootstrap":
         weights = "Dirichlet" if estimator.resampling == "dirichlet" else "multinomial"
-        yield f"Its intervals are percentiles of {estimator.resamples:,} bootstrap resamples with {weights} weights."
+        resamples = f"{estimator.resamples:,} bootstrap resamples with {weights} weights"
+        yield f"Its intervals are percentiles of {resamples}."

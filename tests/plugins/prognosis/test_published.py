@@ -166,7 +166,7 @@ def test_a_papers_headers_give_the_result_of_plain_ones(convert, row):
         ({"HR (log)": 0.74}, "the hazard ratio itself"),
         ({"HR (low vs high)": 0.74}, "positive against negative"),
         ({"HR": 2.1, "Lower (90% CI)": 1.4, "Upper (90% CI)": 3.15}, "`interval_level` is 0.95"),
-        ({"HR": 2.1, "CI from": 1.4, "CI to": 3.15}, "name it `lower`"),
+        ({"HR": 2.1, "CI from": 1.4, "CI to": 1.9}, "name it `lower`"),
         ({"HR": 2.1, "95% CI": "see text"}, "Write the two limits"),
         ({"HR": 2.1, "95% CI": "1.4 3.15"}, "Write the two limits"),
         ({"HR": 2.1, "Positivity (%)": 0.8}, "a percentage or a proportion"),

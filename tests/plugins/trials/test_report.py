@@ -2,12 +2,17 @@ import numpy as np
 import pytest
 
 import dxeval
-from dxeval_trials import SNMM, BinaryOutcome, Chances, DiscordantTrial, TwoArmTrial, dxeval_report
+from dxeval.report.assembly import assemble
+from dxeval_trials import SNMM, BinaryOutcome, Chances, DiscordantTrial, TwoArmTrial
 
 
 def section_of(design, table, estimators, **options):
     result = dxeval.estimate(design=design, data=table, estimators=estimators, seed=1, **options)
-    return result, dxeval_report(result.analyses[0])
+    return result, assemble(result.analyses[0])
+
+
+def compliance_in(section):
+    return next(table for table in section.tables if table.caption.startswith("Compliance"))
 
 
 def test_the_section_of_a_two_arm_trial(draw, tmp_path):
@@ -24,14 +29,14 @@ def test_the_section_of_a_two_arm_trial(draw, tmp_path):
     assert any("not censored" in assumption for assumption in section.assumptions)
     assert "g-estimation" in section.methods and "bootstrap" not in section.methods
 
-    rows = section.tables[0].rows.set_index(["Arm", "Stage", "Disease"])
+    rows = compliance_in(section).rows.set_index(["Arm", "Stage", "Disease"])
     among = table.query("assigned_test == 1 and disease == 1 and test_result == 1")
     found = rows.loc["Assigned test 1", "Treated when called for", "Disease"]
     assert (found.Patients, found.Complied) == (len(among), among.received_treatment.sum())
 
     result.save(tmp_path / "trial.nc")
     loaded = dxeval.load(tmp_path / "trial.nc")
-    assert dxeval_report(loaded.analyses[0]).answer == section.answer
+    assert assemble(loaded.analyses[0]).answer == section.answer
     figures = loaded.figures()
     assert len(figures) == len(section.figures) == 3
     flow = " ".join(
@@ -48,7 +53,7 @@ def test_groups_one_of_which_fails(draw):
     result, section = section_of("discordant_trial", table, [estimator], by="site")
     assert section.answer.startswith("<b>$x$: Had everyone") and "risk ratio" in section.answer
     assert "50 bootstrap resamples" in section.methods
-    assert set(section.tables[0].rows.Group) == {"東京", "<b>$x$"}
+    assert set(compliance_in(section).rows.Group) == {"東京", "<b>$x$"}
     assert [chart.name for chart in section.figures] == ["estimators", "flow"] and len(result.figures()) >= 2
     assert any("alike in the treatment assigned" in assumption for assumption in section.assumptions)
 
