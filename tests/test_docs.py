@@ -47,3 +47,9 @@ def test_the_links_lead_somewhere(page):
 def test_every_public_name_is_listed():
     page = (ROOT / "docs" / "python.md").read_text("utf-8")
     assert [name for name in dxeval.__all__ if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize("toolkit", [dxeval.stats, dxeval.reporting], ids=lambda module: module.__name__)
+def test_every_name_of_the_toolkit_is_described(toolkit):
+    page = (ROOT / "docs" / "toolkit.md").read_text("utf-8")
+    assert [name for name in toolkit.__all__ if not re.search(rf"`{name}\b", page)] == []

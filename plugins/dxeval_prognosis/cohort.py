@@ -117,7 +117,7 @@ class Marker:
 
 @frozen(kw_only=True)
 class Cohort(OverTime):
-    """FollowUp with markers at baseline, followed until an event or censoring. One row is one patient.
+    """Patients with markers at baseline, followed until an event or censoring. One row is one patient.
 
     Parameters
     ----------

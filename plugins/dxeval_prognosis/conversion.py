@@ -85,7 +85,7 @@ class HazardModel:
         return np.where(reached.any(axis=-1), root.x, np.nan), aucs.max(axis=-1)
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Array, Array]:
-        """FollowUp' markers and event times."""
+        """Patients' markers and event times."""
         values = self.marker.draw(shape, rng)
         # Each patient has the event when the baseline reaches this level.
         level = np.log(rng.standard_exponential(shape)) - self.log_hr * values

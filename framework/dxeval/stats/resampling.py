@@ -12,7 +12,7 @@ Resampling = Literal["dirichlet", "multinomial"]
 def bootstrap_weights(
     patients: int | Array, resamples: int, method: Resampling, rng: np.random.Generator
 ) -> Array:
-    """RocWeights shaped (resamples, rows), which average 1 for each patient.
+    """Weights shaped (resamples, rows), which average 1 for each patient.
 
     Parameters
     ----------
