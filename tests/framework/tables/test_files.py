@@ -179,3 +179,18 @@ def test_a_cell_far_from_the_table_does_not_exhaust_memory(read, cell):
 
     with pytest.raises(InputError, match="limit of 2 GB"):
         read(workbook(stray, Data=ROWS))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1251", ["Иванов 2010", "Петрова 2012", "Смирнов 2015"]),
+        ("gbk", ["王小明 2010", "张伟 2012", "李娜 2015"]),
+        ("cp1252", ["Müller 2010", "Gonçalves 2012", "Ångström 2015"]),
+        ("cp1252", ["Öz", "Éa", "Conceição"]),
+    ],
+)
+def test_an_undeclared_encoding_is_found(read, encoding, names):
+    text = "study,TP,FP,FN,TN\n" + "".join(f"{name},{n + 5},2,3,4\n" for n, name in enumerate(names))
+    assert list(read(text.encode(encoding)).text("study")) == names
+    assert list(read(text.encode("utf-8-sig"), encoding="utf-8-sig").text("study")) == names

@@ -1,0 +1,250 @@
+"""Files that are easy to misread. Each gives the right answer, or a refusal whose remedy does."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+
+import dxeval
+from dxeval import InputError
+
+HERE = Path(__file__).parent
+RATES = ["sensitivity", "specificity"]
+BILIRUBIN = {"type": "cohort", "markers": ["bili"], "horizons": [1826]}
+MONTHS = {"type": "cohort", "time": "months", "event": "died", "horizons": [12]}
+PAPER = {"type": "published_hazard_ratio", "survival": {"type": "median", "of": "cohort", "time": 4}}
+
+
+def run(data, design, estimator, estimands, **more):
+    data = HERE / data if isinstance(data, str) else data
+    return dxeval.estimate(
+        design=design, data=data, estimators=[estimator], estimands=estimands, seed=1, **more
+    )
+
+
+def review(data, estimator="bivariate", estimands=RATES, **more):
+    return run(data, "meta_analysis", estimator, estimands, **more)
+
+
+def auc(data, design):
+    return run(data, design, "ipcw", ["auc"]).estimates.estimate.item()
+
+
+def own(result, column="estimate"):
+    return dxeval.reporting.without_comparisons(result.estimates)[column].tolist()
+
+
+@pytest.mark.parametrize(
+    ("file", "where", "expected"),
+    [
+        ("group_sizes.csv", None, [0.755, 0.897]),
+        ("r_row_names.txt", None, [0.755, 0.897]),
+        ("spaces_and_tabs.txt", None, [0.755, 0.897]),
+        ("side_by_side.csv", {"test": 1}, [0.755, 0.897]),
+        ("side_by_side.csv", {"test": 2}, [0.828, 0.847]),
+        ("overall_rows.csv", {"subgroup": "Overall"}, [0.715]),
+    ],
+)
+def test_a_sheet_gives_its_maximum_likelihood(file, where, expected):
+    assert own(review(file, where=where))[: len(expected)] == pytest.approx(expected, abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        ("blank_count.csv", "row 7, column 'TP': A count is missing. Find it"),
+        ("side_by_side.csv", "side by side"),
+        ("study_column.csv", "columns: {study: Paper}"),
+        ("uncalculated_formulas.xlsx", "rows 2, 5 and 9.*never calculated. Open the workbook"),
+    ],
+)
+def test_a_sheet_in_doubt_is_refused(file, message):
+    with pytest.raises(InputError, match=message):
+        review(file)
+
+
+def test_codes_of_a_category_are_no_slope():
+    kits = {"type": "bivariate", "covariates": "kit.cat"}
+    assert own(review("coded_category.csv", kits, ["sensitivity"])) == pytest.approx(
+        [0.7, 0.93, 0.7], abs=5e-3
+    )
+    plain = pd.read_csv(HERE / "coded_category.csv").rename(columns={"kit.cat": "kit"})
+    with pytest.raises(InputError, match=r"C\(kit\)"):
+        review(plain, kits | {"covariates": "kit"})
+
+
+@pytest.fixture
+def markers(examples):
+    return pd.read_csv(examples / "data" / "infarction_markers.csv")
+
+
+def test_a_code_is_seen_within_a_group(markers):
+    markers["age"] = np.where(markers.index == 3, 999, 55 + markers.index % 13)
+    with pytest.raises(InputError, match="'999' stands apart"):
+        review(markers, {"type": "bivariate", "covariates": "age", "at": {"age": [60]}}, by="marker")
+
+
+def test_lists_among_numbers_are_named(markers):
+    copeptin = markers[:13].assign(cutoff=["3, 6", "7, 7", *map(str, range(10, 21))])
+    with pytest.raises(InputError, match="'3, 6' and '7, 7'"):
+        review(copeptin, {"type": "bivariate", "covariates": "cutoff"})
+
+
+def test_fixed_outcomes_predict_nothing_and_are_tested(markers):
+    fixed = {"type": "bivariate", "fixed": RATES}
+    result = review(markers[:13], fixed, ["predicted_specificity"])
+    assert own(result, "status") == ["undefined"]
+    assert list(result.cautions.query("severity == 'serious'").kind) == ["not_homogeneous"] * 2
+    alike = pd.DataFrame({"TP": [40, 42, 39, 41, 38], "FP": [9, 11, 10, 12, 8], "FN": 10, "TN": 90})
+    assert "not_homogeneous" not in set(review(alike, fixed).cautions.kind)
+
+
+@pytest.mark.parametrize("estimator", ["bivariate", "trivariate", {"type": "hsproc", "draws": 1000}])
+def test_a_group_of_one_study_has_its_exact_interval(markers, estimator, tmp_path):
+    result = review(markers[:14], estimator, by="marker")
+    study, alone = (
+        markers.iloc[13],
+        result.estimates.query("group == 'troponin' and estimand == 'sensitivity'"),
+    )
+    exact = binomtest(study.TP, study.TP + study.FN).proportion_ci()
+    assert alone[["lower", "upper"]].iloc[0].tolist() == pytest.approx(list(exact))
+    assert result.ok and "one_study" in set(result.cautions.kind)
+    result.write(tmp_path)
+    assert "could not" not in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_study_is_found_by_the_label_that_is_printed(markers):
+    sheet = markers[:13].rename(columns={"study": "author"}).assign(year=2010)
+    without = review(sheet, where="study != 'Keller 2010'")
+    assert own(without) == pytest.approx(own(review(sheet[sheet.author != "Keller"])))
+
+
+def test_an_ordered_category_sets_the_direction_of_a_contrast(markers):
+    markers["marker"] = pd.Categorical(markers.marker, ["troponin", "copeptin"], ordered=True)
+    for options in ({"by": "marker"}, {"estimator": {"type": "bivariate", "covariates": "marker"}}):
+        assert set(review(markers, **options).estimates.query("contrast != ''").versus) == {"copeptin"}
+
+
+def test_categories_that_differ_in_case_are_one(markers):
+    mixed = markers.assign(
+        marker=np.where(markers.index % 3 == 1, markers.marker.str.upper(), markers.marker)
+    )
+    assert own(review(mixed, by="marker")) == own(review(markers, by="marker"))
+
+
+def test_every_column_at_fault_is_named_in_one_round(markers):
+    sheet = markers[:13].astype(object)
+    sheet.loc[2, "TP"], sheet.loc[[4, 6], "TN"] = "12 (3)", -1
+    with pytest.raises(InputError, match=r"(?s)row 3, column 'TP'.*rows 5 and 7, column 'TN'"):
+        review(sheet)
+
+
+@pytest.mark.parametrize(
+    ("file", "design", "message"),
+    [
+        ("code_near_range.csv", BILIRUBIN, "coding: {time: {9999: null}}"),
+        ("doubled_patients.csv", BILIRUBIN, "column 'MRN': An earlier row"),
+        ("legend_in_header.csv", BILIRUBIN | {"event": "Estado (0=muerto, 1=vivo)"}, "has a legend"),
+        ("text_marker.csv", MONTHS | {"markers": ["group"]}, "group == 'high'"),
+    ],
+)
+def test_a_cohort_in_doubt_is_refused(file, design, message):
+    with pytest.raises(InputError, match=message):
+        auc(file, design)
+
+
+def test_cohorts_give_their_auc(examples):
+    assert auc("comment_lines.txt", MONTHS | {"markers": ["age"]}) == pytest.approx(0.72)
+    assert auc("text_marker.csv", MONTHS | {"markers": ["group == 'high'"]}) == pytest.approx(0.7)
+    needed = pd.read_csv(HERE / "not_an_identifier.csv")[["time", "event", "bili"]]
+    assert auc("not_an_identifier.csv", BILIRUBIN) == auc(needed, BILIRUBIN)
+    edema = BILIRUBIN | {"markers": ["edema"]}
+    assert auc("value_labels.dta", edema) == pytest.approx(auc(examples / "data" / "pbc.csv", edema))
+
+
+def test_limits_are_found_under_any_header():
+    result = run("hazard_ratio_limits.csv", PAPER | {"horizons": [3]}, "hr_to_roc", ["auc"])
+    found = result.estimates[["estimate", "lower", "upper"]].iloc[0].tolist()
+    assert found == pytest.approx([0.696, 0.565, 0.792], abs=5e-4)
+
+
+def test_one_marker_may_lack_an_interval():
+    result = run("one_interval_missing.csv", PAPER | {"horizons": [1]}, "hr_to_roc", ["auc"])
+    assert np.isnan(own(result, "lower")).tolist() == [False, True]
+
+
+def test_a_lopsided_interval_is_pointed_out_once():
+    row = {"marker": "age", "HR (age > 65)": 2, "IC 95%": "1.5 to 3.4", "positivity": 0.3}
+    assert str(run([row], PAPER | {"horizons": [1]}, "hr_to_roc", ["auc"])).count("lopsided") == 1
+
+
+def test_a_protective_hazard_ratio_is_passed_on_as_it_is(tmp_path):
+    (spec := tmp_path / "spec.yaml").write_text("""
+        analyses:
+          paper:
+            estimate:
+              design: {type: published_hazard_ratio, horizons: [1], survival: &curve {type: median, of: cohort, time: 4}}
+              data: [{marker: A, hazard_ratio: 0.5, positivity: 0.3}]
+              estimators: [hr_to_roc]
+              estimands: [hazard_ratio, auc]
+          truth:
+            evaluate:
+              design: {type: cohort, horizons: [1]}
+              scenario:
+                hazard_ratio: {from: paper.hazard_ratio, marker: A}
+                marker: {type: binary, positivity: 0.3}
+                survival: *curve
+              estimands: [auc]
+    """)  # noqa: E501
+    reversed_auc, plain_auc = dxeval.run(spec).estimates.query("estimand == 'auc'").estimate
+    assert plain_auc == pytest.approx(1 - reversed_auc)
+
+
+def test_prevalence_is_not_compared_between_markers(examples):
+    design = BILIRUBIN | {"markers": ["bili", "age"]}
+    rows = run(examples / "data" / "pbc.csv", design, "ipcw", ["prevalence", "auc"]).estimates
+    assert set(rows.query("contrast != ''").estimand) == {"auc"}
+
+
+def test_a_measurement_needs_a_cut_off():
+    with pytest.raises(InputError, match="Give its cut-off"):
+        run("measured_test.csv", {"type": "paired_tests", "tests": ["level"]}, "lr_test", RATES)
+    result = run("measured_test.csv", {"type": "paired_tests", "tests": ["level > 0.5"]}, "lr_test", RATES)
+    assert own(result) == pytest.approx([3 / 4, 4 / 5])
+
+
+def test_a_category_that_predicts_verification_stops_the_analysis():
+    design = {"type": "paired_tests", "tests": ["t"], "disease": "biopsy"}
+    with pytest.raises(InputError, match="'risk' predicts verification"):
+        run("verification_by_risk.csv", design, "lr_test", RATES)
+    result = run("verification_by_risk.csv", design | {"strata": ["risk"]}, "lr_test", RATES)
+    assert own(result)[0] == pytest.approx(0.808, abs=5e-4)
+
+
+def test_a_plan_states_its_side():
+    result = dxeval.plan(
+        design="paired_tests",
+        scenario={"n": 300, "prevalence": 0.2, "sensitivity": [0.75], "specificity": [0.9]},
+        estimators=["lr_test"],
+        target={"power": 0.8, "estimand": "sensitivity", "excludes": 0.9},
+        replicates=100,
+        seed=1,
+    )
+    assert "below 0.9" in result.cautions.caution.sum()
+
+
+def test_a_repeated_key_is_an_error_beside_a_merge(tmp_path):
+    (spec := tmp_path / "spec.yaml").write_text("""
+        analyses:
+          a:
+            estimate: &a {design: meta_analysis, data: group_sizes.csv, estimators: [bivariate]}
+          b:
+            estimate:
+              <<: *a
+              where: TP > 50
+              where: FP > 50
+    """)
+    with pytest.raises(InputError, match="line 9: The key 'where' is given twice"):
+        dxeval.run(spec)

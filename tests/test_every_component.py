@@ -1,0 +1,158 @@
+"""Takes each installed estimator, with all that it supplies, through each verb to the store and a report."""
+
+import re
+import warnings
+from pathlib import Path
+
+import attrs
+import pandas as pd
+import pytest
+
+import dxeval
+from dxeval import Design, Estimand, Estimator
+from dxeval.core.registry import registry
+from dxeval.core.structuring import structure
+from dxeval.inference.record import TABLES
+
+DATA = Path(__file__).parents[1] / "specs" / "data"
+CURVE = {"type": "median", "of": "cohort", "time": 2000}
+TRIAL = {
+    "n": 1500,
+    "prevalence": 0.3,
+    "sensitivity": [0.7, 0.95],
+    "specificity": [0.85, 0.9],
+    "outcome": {"type": "normal", "sd": 0.2, "healthy": [1.6, 1.5], "diseased": [1.2, 1.7]},
+}
+PAPERS = [
+    {"marker": "A", "hazard_ratio": 2.4, "lower": 1.5, "upper": 3.8, "positivity": 0.2},
+    {"marker": "B", "hazard_ratio": 0.6, "lower": 0.5, "upper": 0.72, "per": "SD"},
+]
+#: For each design: its options, data, a scenario, and the scenario's size.
+SETTINGS = {
+    "meta_analysis": (
+        {},
+        DATA / "copeptin.csv",
+        {"studies": 8, "sensitivity": 0.8, "specificity": 0.8},
+        "studies",
+    ),
+    "paired_tests": (
+        {"tests": ["dobutamine_echo", "stress_echo", "ct"], "disease": "angiography", "count": "patients"},
+        DATA / "coronary_stenosis.csv",
+        {"n": 200, "prevalence": 0.3, "sensitivity": [0.7, 0.8, 0.9], "specificity": [0.8, 0.8, 0.8]},
+        "n",
+    ),
+    "cohort": (
+        {"markers": ["bili", "age"], "horizons": [1000, 1826]},
+        DATA / "pbc.csv",
+        {"n": 150, "hazard_ratio": 2, "marker": {"type": "normal", "sd": 1}, "survival": CURVE},
+        "n",
+    ),
+    "published_hazard_ratio": (
+        {"horizons": [1000], "survival": CURVE, "target_auc": [0.7]},
+        PAPERS,
+        None,
+        "",
+    ),
+    "two_arm_trial": ({"outcome": "quality_of_life"}, DATA / "simulated_two_arm.csv", TRIAL, "n"),
+    "discordant_trial": ({"outcome": "relapse"}, DATA / "simulated_discordant.csv", TRIAL, "n"),
+}
+
+
+def installed(kind):
+    found = [registry().find(kind, name) for name in registry().names(kind)]
+    return [each for each in found if re.match(r"dxeval(_(?!benefit)\w+)?(\.|$)", each.__module__)]
+
+
+PAIRS = [(design, estimator.name) for estimator in installed(Estimator) for design in estimator.designs]
+SIMULATED = [(design, estimator) for design, estimator in PAIRS if SETTINGS[design][2]]
+
+
+def design_of(name):
+    return structure({"type": name} | SETTINGS[name][0], Design)
+
+
+def following_from(parameters):
+    """Every estimand that these give, and each of them too."""
+    wanted = {name: name for name in parameters}
+    for kind in installed(Estimand):
+        required = [field.name for field in attrs.fields(kind) if field.default is attrs.NOTHING]
+        options = dict.fromkeys(required, (0.1, 0.3))
+        if not (estimand := kind(**options)).follows_from(parameters) and "prevalence" in attrs.fields_dict(
+            kind
+        ):
+            estimand = kind(prevalence=(0.1, 0.3))
+        if estimand.follows_from(parameters):
+            wanted[estimand.name] = estimand
+    return list(wanted.values())
+
+
+def supplied(design, estimator):
+    return following_from(structure(estimator, Estimator).supplies(design_of(design)))
+
+
+def assert_survives(result, folder):
+    assert not result.analyses[0].error and result.has_results
+    result.save(folder / "results.nc")
+    loaded = dxeval.load(folder / "results.nc")
+    for table in TABLES:
+        pd.testing.assert_frame_equal(getattr(loaded, table), getattr(result, table))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        loaded.report(folder / "report.html")
+    assert "could not be drawn" not in (folder / "report.html").read_text("utf-8")
+
+
+def test_every_design_has_a_setting():
+    assert {design.name for design in installed(Design)} == set(SETTINGS)
+
+
+@pytest.mark.parametrize(("design", "estimator"), PAIRS)
+def test_estimate(design, estimator, tmp_path):
+    estimands = supplied(design, estimator)
+    result = dxeval.estimate(
+        design=design_of(design),
+        data=SETTINGS[design][1],
+        estimators=[estimator],
+        estimands=estimands,
+        seed=1,
+    )
+    assert result.estimates["estimand"].nunique() == len(estimands)
+    assert_survives(result, tmp_path)
+
+
+@pytest.mark.parametrize("design", dict(SIMULATED))
+def test_evaluate(design, tmp_path):
+    given = {"design": design_of(design), "scenario": SETTINGS[design][2]}
+    true = dxeval.evaluate(**given).analyses[0].runs[0].fit.parameters
+    assert_survives(dxeval.evaluate(**given, estimands=following_from(true)), tmp_path)
+
+
+@pytest.mark.parametrize(("design", "estimator"), SIMULATED)
+def test_simulate(design, estimator, tmp_path):
+    result = dxeval.simulate(
+        design=design_of(design),
+        scenario=SETTINGS[design][2],
+        estimators=[estimator],
+        estimands=supplied(design, estimator),
+        replicates=3,
+        seed=1,
+    )
+    assert_survives(result, tmp_path)
+
+
+@pytest.mark.parametrize(("design", "estimator"), SIMULATED)
+def test_plan(design, estimator, tmp_path):
+    *_, scenario, size = SETTINGS[design]
+    compared = "difference" in structure(estimator, Estimator).supplies(design_of(design))
+    at = {"paired_tests": {"test": "test 1"}, "cohort": {"time": 1826}}.get(design, {})
+    result = dxeval.plan(
+        design=design_of(design),
+        scenario=scenario,
+        estimators=[estimator],
+        target={"width": 0.9, "estimand": "difference" if compared else "sensitivity", "at": at},
+        size=size,
+        limits=(scenario[size], scenario[size] + 1),
+        replicates=50,
+        seed=1,
+    )
+    assert_survives(result, tmp_path)
