@@ -144,7 +144,7 @@ def test_simulate(design, estimator, tmp_path):
 def test_plan(design, estimator, tmp_path):
     *_, scenario, size = SETTINGS[design]
     compared = "difference" in structure(estimator, Estimator).supplies(design_of(design))
-    at = {"paired_tests": {"test": "test 1"}, "cohort": {"time": 1826}}.get(design, {})
+    at = {"paired_tests": {"test": "ct"}, "cohort": {"time": 1826}}.get(design, {})
     result = dxeval.plan(
         design=design_of(design),
         scenario=scenario,

@@ -26,7 +26,9 @@ _COLUMNS = (
     ),
     _optional("author", ("authors", "first author"), doc="Names the study, with `year`."),
     _optional("id", ("name", "names"), doc="Names the study, if nothing else does."),
-    _optional("year", ("publication year", "pub year"), doc="Added to the study's name."),
+    _optional(
+        "year", ("publication year", "year of publication", "pub year"), doc="Added to the study's name."
+    ),
     _count("tp", ("true positive", "true positives", "true pos", "n tp"), doc="True positives."),
     _count("fp", ("false positive", "false positives", "false pos", "n fp"), doc="False positives."),
     _count("fn", ("false negative", "false negatives", "false neg", "n fn"), doc="False negatives."),

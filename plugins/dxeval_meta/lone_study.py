@@ -10,7 +10,7 @@ _CAUTION = Caution(
     "one_study",
     "There is one study, so no model was fitted. These are its own results, with exact binomial intervals "
     "for "
-    "its rates. Neither they nor comparisons with them allow for how studies differ.",
+    "its rates. Neither they nor any comparison with them allow for how studies differ.",
 )
 
 

@@ -86,7 +86,7 @@ def refuse_repeats(data: xr.Dataset, compared: Mapping[str, Array]) -> None:
         f"{listed(dict.fromkeys(repr(str(key[0])) for key in repeated), 5)}. Rows from one "
         "study are not independent, and pooling them makes intervals too narrow. Keep one row a study with "
         "`where`, or separate them with `by`. If they are different patients, give the design `independent: "
-        "true`."
+        "true`. If another column tells them apart, name it with `data: {path: ..., columns: {year: ...}}`."
     )
     first, *others = sorted({row for own in repeated.values() for row in own})
     raise InputError(

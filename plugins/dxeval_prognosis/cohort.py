@@ -27,7 +27,7 @@ from dxeval_prognosis.scenario import CohortScenario
 from dxeval_prognosis.survival import finite
 from dxeval_prognosis.timing import OverTime, extrapolation, wants_curve
 
-_CENSORING = re.compile(r"cnsr|(?<![a-z])cens|alive|surviv(ed|or)", re.IGNORECASE)
+_CENSORING = re.compile(r"cnsr|(?<![a-z])cens|alive|surviv(ed|or)|free(?![a-z]|.*surv)", re.IGNORECASE)
 MOST_MARKERS = 100
 MOST_COVARIANCES = 200_000
 _SIMULATED = "marker"

@@ -44,7 +44,6 @@ def _at_horizon(sample: Sample, weigh: Weigh, horizon: tuple[float, float], curv
         points = roc_points(weights, ranking, CURVE_POSITIVITY)
         spread = roc_roots(weights, ranking, CURVE_POSITIVITY, points, found["prevalence"][1:, :, position])
         curves.append(np.concatenate([points[None], spread]))
-    found = {name: np.pad(value, [(0, 2), (0, 0), (0, 0)]) for name, value in found.items()}
     return found | dict(zip(CURVE, np.stack(curves, axis=3).swapaxes(0, 1), strict=True))
 
 

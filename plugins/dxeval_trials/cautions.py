@@ -21,6 +21,13 @@ _REMEDY = (
     "`post_baseline`."
 )
 
+ONLY_DISCORDANT = Caution(
+    "only_discordant",
+    "Every patient used has discordant results, so the estimates hold for such patients only. Include the "
+    "others' rows to estimate the effect on all who are tested.",
+    "serious",
+)
+
 
 def by_share(kind: str, text: str, share: float) -> Caution:
     return Caution(kind, text, "moderate" if share >= _SMALL_SHARE else "minor")

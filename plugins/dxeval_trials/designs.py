@@ -272,10 +272,4 @@ class DiscordantTrial(Trial):
                 table.header(name) for name in (self.result_test0, self.result_test1, self.received_treatment)
             ]
             cautions += treated_against(assigned, columns["received_treatment"], headers)
-        if discordant.all():
-            text = (
-                "Every patient's results are discordant, so the estimates hold for such patients only. "
-                "Add the others' rows to estimate the effect on all who are tested."
-            )
-            cautions.append(Caution("only_discordant", text))
         return self._described(columns, table, notes, cautions)

@@ -230,6 +230,8 @@ class TrialEstimator(Estimator):
                 notes.append(f"Every patient meets the condition {self.where}.")
             elif context.table is not None:
                 context = evolve(context, table=context.table.subset(kept))
+        if "result_test0" in data and (data["result_test0"].values != data["result_test1"].values).all():
+            found.append(cautions.ONLY_DISCORDANT)
         found += [*cautions.of_outcomes(fit, data["outcome"].values[0]), *self._cautions(fit, data, context)]
         return evolve(fit, notes=[*notes, *self._notes(data)], cautions=found)
 

@@ -82,7 +82,7 @@ def markers(examples):
 
 def test_a_code_is_seen_within_a_group(markers):
     markers["age"] = np.where(markers.index == 3, 999, 55 + markers.index % 13)
-    with pytest.raises(InputError, match="'999' stands apart"):
+    with pytest.raises(InputError, match="'999' looks like a code"):
         review(markers, {"type": "bivariate", "covariates": "age", "at": {"age": [60]}}, by="marker")
 
 
@@ -112,7 +112,8 @@ def test_a_group_of_one_study_has_its_exact_interval(markers, estimator, tmp_pat
     assert alone[["lower", "upper"]].iloc[0].tolist() == pytest.approx(list(exact))
     assert result.ok and "one_study" in set(result.cautions.kind)
     result.write(tmp_path)
-    assert "could not" not in (tmp_path / "report.html").read_text("utf-8")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "could not" not in page and "For troponin, the only study" in page
 
 
 def test_a_study_is_found_by_the_label_that_is_printed(markers):
@@ -170,13 +171,18 @@ def test_limits_are_found_under_any_header():
     assert found == pytest.approx([0.696, 0.565, 0.792], abs=5e-4)
 
 
+def test_a_french_header_holds_the_interval():
+    row = {"marker": "A", "HR": 2, "IC 95%": "1.25 to 3.2", "positivity": 0.3}
+    assert np.isfinite(own(run([row], PAPER | {"horizons": [1]}, "hr_to_roc", ["auc"]), "lower")).all()
+
+
 def test_one_marker_may_lack_an_interval():
     result = run("one_interval_missing.csv", PAPER | {"horizons": [1]}, "hr_to_roc", ["auc"])
     assert np.isnan(own(result, "lower")).tolist() == [False, True]
 
 
 def test_a_lopsided_interval_is_pointed_out_once():
-    row = {"marker": "age", "HR (age > 65)": 2, "IC 95%": "1.5 to 3.4", "positivity": 0.3}
+    row = {"marker": "age", "HR (age > 65)": 2, "95% CI": "1.5 to 3.4", "positivity": 0.3}
     assert str(run([row], PAPER | {"horizons": [1]}, "hr_to_roc", ["auc"])).count("lopsided") == 1
 
 
@@ -248,3 +254,82 @@ def test_a_repeated_key_is_an_error_beside_a_merge(tmp_path):
     """)
     with pytest.raises(InputError, match="line 9: The key 'where' is given twice"):
         dxeval.run(spec)
+
+
+@pytest.mark.parametrize("label", ["Subtotal CT", "CT total", "Pooled CT"])
+def test_a_stale_subtotal_is_no_study(markers, label):
+    sheet = markers[:13].drop(columns="marker")
+    stale = sheet[:5].sum(numeric_only=True).to_frame().T.assign(study=label)
+    with pytest.raises(InputError, match="is not the sum of other rows"):
+        review(pd.concat([sheet[:6], stale, sheet[6:]], ignore_index=True))
+
+
+@pytest.fixture
+def pbc(examples):
+    return pd.read_csv(examples / "data" / "pbc.csv")[["time", "event", "bili", "edema"]]
+
+
+def test_a_legend_in_a_variable_label_is_asked_about(pbc, tmp_path):
+    pbc.to_stata(
+        file := tmp_path / "cohort.dta", variable_labels={"event": "1=censored, 0=died"}, write_index=False
+    )
+    with pytest.raises(InputError, match="has a legend, '1=censored"):
+        auc(file, BILIRUBIN)
+
+
+@pytest.mark.parametrize("header", ["Relapse-free", "结局（0=死亡，1=存活）"])
+def test_an_event_that_may_be_backwards_is_asked_about(pbc, header):
+    with pytest.raises(InputError, match="coding"):
+        auc(pbc.rename(columns={"event": header}), BILIRUBIN | {"event": header.partition("（")[0]})
+
+
+@pytest.mark.parametrize("header", ["Grade (4=unknown)", "Grade (4 = inconnu)", "Grade (1=low, 4=not done)"])
+def test_a_code_that_a_legend_explains_is_no_grade(pbc, header):
+    grade = np.where(pbc.index % 20, 1 + 2 * pbc.edema, 4)
+    design, table = BILIRUBIN | {"markers": ["Grade"]}, pbc.assign(**{header: grade})
+    with pytest.raises(InputError, match="4: null"):
+        auc(table, design)
+    assert auc(table, design | {"coding": {"Grade": {4: None}}}) == auc(table[grade < 4], design)
+
+
+def test_some_doubled_patients_are_found_by_any_column(pbc):
+    table = pbc.assign(months=pbc.time / 30, chart=[f"C{n}" for n in pbc.index])
+    assert auc(table, BILIRUBIN) == auc(pbc, BILIRUBIN)
+    with pytest.raises(InputError, match="column 'chart': An earlier row"):
+        auc(pd.concat([table, table[:15]], ignore_index=True), BILIRUBIN)
+
+
+def test_two_kinds_of_dash_are_told_apart():
+    rows = [("+", "+", 40), ("+", "–", 10), ("-", "+", 5), ("-", "–", 45), ("-", "-", 100)]
+    table, design = (
+        pd.DataFrame(rows, columns=["t", "disease", "n"]),
+        {"type": "paired_tests", "tests": ["t"], "count": "n"},
+    )
+    with pytest.raises(InputError, match="coding"):
+        run(table, design, "lr_test", RATES)
+    coded = design | {"coding": {"disease": {"+": 1, "–": 0, "-": None}}}
+    assert own(run(table, coded, "lr_test", RATES))[0] == pytest.approx(40 / 55)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"HR (per SD decrease)": 1.5, "per": "SD"}, "for a rise"),
+        ({"HR (per 10 units)": 1.5, "per": 1, "sd": 12}, "another step"),
+        ({"HR (per SD)": 1.5, "per": 1, "sd": 12}, "another step"),
+        ({"HR*": 1.5, "per": "SD"}, "footnote"),
+        ({"HR": 1.5, "positivity": 0.3, "Comparison": "negative vs positive"}, "reciprocal"),
+    ],
+)
+def test_a_qualified_hazard_ratio_is_refused(row, message):
+    with pytest.raises(InputError, match=message):
+        run([{"marker": "A"} | row], PAPER | {"horizons": [1]}, "hr_to_roc", ["auc"])
+
+
+def test_an_estimator_left_with_discordant_patients_says_so(examples):
+    design, data = (
+        {"type": "discordant_trial", "outcome": "relapse"},
+        examples / "data" / "simulated_discordant.csv",
+    )
+    result = run(data, design, {"type": "itt", "where": "result_test0 != result_test1"}, ["difference"])
+    assert "only_discordant" in set(result.cautions.kind)

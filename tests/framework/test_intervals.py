@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from attrs import frozen
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -164,3 +165,17 @@ def test_a_curve_of_counted_proportions_has_exact_binomial_intervals():
     found = rows_of(fit, "roc_curve")
     exact = [stats.binomtest(count, 40).proportion_ci() for count in counts[0]]
     assert np.transpose([found["lower"], found["upper"]]) == pytest.approx(np.array(exact * 2), rel=1e-6)
+
+
+def test_a_rule_that_passes_keeps_the_exact_limit_at_an_edge():
+    @frozen(kw_only=True)
+    class Passes(dxeval.IntervalRule):
+        name = "passes"
+
+        def interval(self, question, usual):
+            return usual
+
+    share = Parameter(np.array([1.0]), scale="logit", effective_size=np.array([20]))
+    fit = Fit({"sensitivity": share}, Covariance({"sensitivity": np.zeros((1, 1))}), intervals=Passes())
+    rows = estimate_rows(fit, [structure("sensitivity", dxeval.Estimand)], 0.95)["sensitivity"]
+    assert rows.values["lower"].item() == pytest.approx(0.025 ** (1 / 20))

@@ -7,6 +7,7 @@ from attrs import frozen
 import dxeval
 from dxeval import Covariance, Estimand, Fit, FitError, InputError, OneAtATime, Parameter
 from dxeval.core.registry import PluginWarning, registry
+from dxeval.report.assembly import assemble
 
 STUDIES = [{"TP": tp, "FP": 10, "FN": 50 - tp, "TN": 40} for tp in (30, 40, 50)]
 TRUTH = {"design": "meta_analysis", "scenario": {"sensitivity": 0.9, "specificity": 0.8}}
@@ -140,3 +141,27 @@ def test_a_registered_component_works_by_name_and_a_rerun_cell_replaces_it(tmp_p
         "estimators: [average], estimands: [missed]}}}"
     )
     assert dxeval.run(spec).estimates["estimate"].item() == pytest.approx(20)
+
+
+def test_a_missing_plugin_costs_only_its_own_section(examples, tmp_path):
+    @frozen(kw_only=True)
+    class Unregistered(dxeval.Estimator):
+        name = "unregistered"
+        designs = ("meta_analysis",)
+
+        def supplies(self, design):
+            return ("sensitivity", "specificity")
+
+        def fit(self, data, context):
+            rates = {name: dxeval.Parameter(np.array([0.5]), scale="logit") for name in self.supplies(None)}
+            roots = {"sensitivity": np.array([[0.03]]), "specificity": np.array([[0.0], [0.04]])}
+            return dxeval.Fit(rates, dxeval.Covariance(roots))
+
+    data, estimators = examples / "data" / "copeptin.csv", [Unregistered(), "bivariate"]
+    result = dxeval.estimate(design="meta_analysis", data=data, estimators=estimators, estimands=["youden"])
+    assert result.estimates.se[0] == pytest.approx(0.05)
+    assert "also analysed with unregistered" in assemble(result.analyses[0]).methods
+    result.save(tmp_path / "results.nc")
+    with pytest.warns(UserWarning, match="figures of unregistered are left out"):
+        section = assemble(dxeval.load(tmp_path / "results.nc").analyses[0])
+    assert "In 13 studies" in section.answer and section.figures[0].name == "summary_roc"

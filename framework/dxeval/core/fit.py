@@ -38,7 +38,7 @@ class Parameter:
         `value`, replicate axis included. An estimand takes the fewest of its parameters'.
     effective_size
         For a proportion with a covariance, the number of patients that it rests on, shaped as `df` is.
-        `BinomialLimits`, the rule of a fit that names no other, goes by it.
+        `BinomialLimits` goes by it.
     compared
         False if it is about the patients, so that its values along `Fit.compare` estimate one thing.
     """
@@ -99,6 +99,17 @@ class Covariance:
         roots = {"coefficients": covariance_root(covariance)}
         at = {"coefficients": coefficients}
         return cls(slopes(lambda moved: function(moved["coefficients"]), at, roots), df)
+
+    def padded(self) -> Self:
+        """With zeros after the shorter roots, so that all are of one length."""
+        most = max(map(len, self.values.values()), default=0)
+        values = {
+            name: root
+            if len(root) == most
+            else np.concatenate([root, np.zeros((most - len(root), *root.shape[1:]))])
+            for name, root in self.values.items()
+        }
+        return evolve(self, values=values)
 
 
 Uncertainty = Draws | Covariance
@@ -203,6 +214,6 @@ class Fit:
                     raise MalformedFit(
                         f"The uncertainty of {name} is shaped {found}, not k × {shapes[name]}."
                     )
-            return self.spread
+            return self.spread.padded() if isinstance(self.spread, Covariance) else self.spread
 
         return evolve(self, uncertainty=uncertainty)

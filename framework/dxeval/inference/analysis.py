@@ -1,6 +1,7 @@
 """One finished analysis: its fits and rows, and the tidy tables made from them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, wraps
 from typing import Any
 
@@ -132,13 +133,23 @@ class Analysis:
         """The scenario; under `vary`, that of the first cell."""
         return self._component("scenario", self.design.scenario_type) if "scenario" in self.request else None
 
+    def _installed(self, key: str, kind: type) -> list[Any]:
+        """A store may hold components of plugins that are not installed."""
+        if key in self.components:
+            return self.components[key]
+        found: list[Any] = []
+        for written in self.request.get(key, ()):
+            with suppress(InputError):
+                found.append(structure(written, kind))
+        return found
+
     @cached_property
     def estimators(self) -> dict[str, Estimator]:
-        return {each.title: each for each in self._component("estimators", tuple[Estimator, ...])}
+        return {each.title: each for each in self._installed("estimators", Estimator)}
 
     @cached_property
     def estimands(self) -> tuple[Estimand, ...]:
-        return self._component("estimands", tuple[Estimand, ...])
+        return tuple(self._installed("estimands", Estimand))
 
     @property
     def level(self) -> float:

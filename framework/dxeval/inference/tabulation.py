@@ -122,7 +122,10 @@ def _answer(question: Question, quantity: Quantity) -> Rows:
     """The usual interval, as the fit's rule amends it. Every interval passes through here."""
     null = {"difference": 0.0, "ratio": 1.0, None: None}[question.contrast]
     rule = question.fit.intervals or _DEFAULT_RULE
-    found = rule.interval(question, usual_interval(quantity, question.level, null))
+    usual = usual_interval(quantity, question.level, null)
+    if not isinstance(rule, BinomialLimits):
+        usual = _DEFAULT_RULE.interval(question, usual)
+    found = rule.interval(question, usual)
     values = {name: value for name in _COLUMNS if (value := getattr(found, name)) is not None}
     note = join_notes(quantity.note, found.note)
     return Rows.flatten(quantity.labels, values | {"note": note}, len(found.estimate))

@@ -11,6 +11,7 @@ from .priors import LogNormal as LogNormal
 from .priors import Normal as Normal
 from .priors import PositivePrior as PositivePrior
 from .priors import Uniform as Uniform
+from .report import convergence as convergence
 from .sampling import BayesianEstimator as BayesianEstimator
 from .sampling import require_jax as require_jax
 from .sampling import sample as sample

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -70,6 +71,18 @@ class BayesianEstimator(OneAtATime):
 
     def check(self, data: xr.Dataset, design: Design) -> None:
         require_jax()
+
+    @staticmethod
+    def section(analysis: Any) -> Any:
+        from dxeval.mcmc.report import convergence
+        from dxeval.reporting import Findings, Section
+
+        fits = Findings.of(analysis, BayesianEstimator)
+        return Section(
+            diagnostics=convergence(
+                [each for each in fits if each.estimator.section is BayesianEstimator.section]
+            )
+        )
 
     def sample(self, density: Density, context: Context, default_draws: int = 1000) -> Posterior:
         effort = Effort(self.chains, self.draws or default_draws, self.warmup, self.target_acceptance)

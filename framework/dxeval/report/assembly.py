@@ -1,8 +1,9 @@
 """Puts the plugins' sections and the framework's together, for one analysis."""
 
+import traceback
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from attrs import evolve
@@ -17,7 +18,9 @@ from dxeval.report.defaults import default_section
 from dxeval.report.planning import planning_section
 from dxeval.report.simulation import simulation_section
 from dxeval.reporting.sections import Section
+from dxeval.text import listed
 
+_LIBRARIES = {"numpy", "pandas", "scipy", "xarray", "matplotlib"}
 _OWN_SECTIONS = {"simulate": simulation_section, "plan": planning_section}
 
 
@@ -78,11 +81,25 @@ def _from_plugins(analysis: Analysis) -> list[Section]:
     """Of the estimators' answers, only that of the one named first is kept."""
     hooks = registry().manager.hook.dxeval_report.get_hookimpls()
     general = [part for hook in hooks for part in _asked(hook.function, hook.plugin_name, analysis)]
-    makers = {}
-    if analysis.verb == "estimate":
-        with suppress(InputError):  # The hooks have said that a plugin is missing.
-            makers = {estimator.section: estimator.name for estimator in analysis.estimators.values()}
-    own = [part for make, name in makers.items() for part in _asked(make, name, analysis)]
+    if analysis.verb != "estimate":
+        return sorted(general, key=lambda part: part.closing)
+    makers = {estimator.section: estimator.name for estimator in analysis.estimators.values()}
+    made = {make: _asked(make, name, analysis) for make, name in makers.items()}
+    own = [part for parts in made.values() for part in parts]
+    described = {
+        title
+        for title, each in analysis.estimators.items()
+        if any(part.methods for part in made[each.section])
+    }
+    titles = list(dict.fromkeys(run.estimator for run in analysis.runs))
+    if described and (others := [title for title in titles if title not in described]):
+        own.append(Section(methods=f"The data were also analysed with {listed(others)}."))
+    if missing := [title for title in titles if title not in analysis.estimators]:
+        own.append(
+            _left_out(
+                f"The words and figures of {listed(missing)} are left out, as a plugin is missing.", analysis
+            )
+        )
     first = next((part for part in own if part.answer), None)
     own = [part if part is first else evolve(part, answer="") for part in own]
     return sorted([*general, *own], key=lambda part: part.closing)
@@ -93,11 +110,25 @@ def _asked(make: Callable[[Analysis], Any], owner: str, analysis: Analysis) -> l
         given = make(analysis)
     except Exception as error:
         # The numbers stand without a plugin's words, and a long fit must not be lost to them.
-        missing = f"Some words and figures are left out, as a plugin is missing. {error}"
-        broken = f"{owner} could not add to this report: {without_folders(repr(error))}"
-        given = Section(cautions=[missing if isinstance(error, InputError) else broken])
-        warnings.warn(f"{analysis.name}: {given.cautions[0]}", PluginWarning, stacklevel=1)
+        if isinstance(error, InputError):
+            given = _left_out(
+                f"Some words and figures are left out, as a plugin is missing. {error}", analysis
+            )
+        else:
+            given = _left_out(f"{owner} could not add to this report: {located(error)}", analysis)
     return [given] if isinstance(given, Section) else list(filter(None, given or ()))
+
+
+def _left_out(reason: str, analysis: Analysis) -> Section:
+    warnings.warn(f"{analysis.name}: {reason}", PluginWarning, stacklevel=1)
+    return Section(cautions=[reason])
+
+
+def located(error: Exception) -> str:
+    """An error in a plugin's code, with the last line of it that was run outside the usual libraries."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not _LIBRARIES & set(Path(frame.filename).parts)] or frames
+    return f"{without_folders(repr(error))}, at line {own[-1].lineno} of {Path(own[-1].filename).name}."
 
 
 def _merged(sections: Sequence[Section]) -> Section:

@@ -26,7 +26,7 @@ def default_section(analysis: Analysis) -> Section:
     panels = [part.head(_MOST_ROWS) for _, part in plain.groupby("estimand", sort=False)][:_MOST_PANELS]
     intervals = f", each with its {interval_name(analysis)}" if plain.lower.notna().any() else ""
     rest = " The table has the rest." if sum(map(len, panels)) < len(plain) else ""
-    chart = forest("estimates", f"The values{intervals}.{rest}", [_panel(rows) for rows in panels])
+    chart = forest("estimates", f"The values{intervals}.{rest}", [_panel(rows, analysis) for rows in panels])
     return Section(answer=_answer(plain, analysis), figures=[chart], methods=_methods(analysis))
 
 
@@ -46,7 +46,8 @@ def _answer(plain: pd.DataFrame, analysis: Analysis) -> str:
         value = format_estimate(row.estimate, row.lower, row.upper)
         parts.append(f"{heading(row.estimand)}{f' ({where})' if where else ''} is {value}")
     brackets = f" Brackets hold the {interval_name(analysis)}." if first.lower.notna().any() else ""
-    return f"{'; '.join(parts)}.{brackets}"
+    whose = f"By {first.estimator.iloc[0]}: " if len(analysis.request.get("estimators", ())) > 1 else ""
+    return f"{whose}{'; '.join(parts)}.{brackets}"
 
 
 def _methods(analysis: Analysis) -> str:
@@ -57,6 +58,8 @@ def _methods(analysis: Analysis) -> str:
     return f"Data of the design {design} were analysed with {estimators}." if estimators else ""
 
 
-def _panel(rows: pd.DataFrame) -> ForestPanel:
+def _panel(rows: pd.DataFrame, analysis: Analysis) -> ForestPanel:
     labels = [place(row, ["estimator", *dimensions(rows)]) for _, row in rows.iterrows()]
-    return ForestPanel(rows.assign(label=labels), heading(rows.estimand.iloc[0]))
+    title = rows.estimand.iloc[0]
+    ratio = any(each.title == title and each.scale == "log" for each in analysis.estimands)
+    return ForestPanel(rows.assign(label=labels), heading(title), log=ratio and (rows.estimate > 0).all())

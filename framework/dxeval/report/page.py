@@ -12,7 +12,7 @@ from attrs import frozen
 
 from dxeval.core.cautions import Caution
 from dxeval.core.registry import PluginWarning
-from dxeval.files import figure_prefix, without_folders
+from dxeval.files import figure_prefix
 from dxeval.inference.analysis import Analysis
 from dxeval.inference.record import Record
 from dxeval.report import assembly, listings
@@ -49,7 +49,7 @@ def build(record: Record, spec: str, formats: Sequence[str] = ("svg",)) -> Page:
                 rendered = render(chart, formats)
             except Exception as error:
                 # The numbers stand without a figure, and a long fit must not be lost to one.
-                alerts.append(f"The figure {name} could not be drawn: {without_folders(repr(error))}")
+                alerts.append(f"The figure {name} could not be drawn: {assembly.located(error)}")
                 warnings.warn(alerts[-1], PluginWarning, stacklevel=1)
                 continue
             files |= {f"{name}.{suffix}": content for suffix, content in rendered.items()}

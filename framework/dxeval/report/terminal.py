@@ -17,8 +17,9 @@ def summary(record: Record) -> str:
 
 
 def _analysis(analysis: Analysis) -> list[str]:
+    design = analysis.request.get("design", {}).get("type")
     title = printable(
-        f"{analysis.name}: {analysis.verb}, {analysis.request.get('design', {}).get('type', '')}"
+        f"{analysis.name}: {analysis.verb}, {design}" if design else f"{analysis.name}: {analysis.verb}"
     )
     parts = [f"{title}\n{'=' * cell_len(title)}"]
     parts += [paragraph(alert, "! ") for alert in assembly.alerts(analysis)]

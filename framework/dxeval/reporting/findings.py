@@ -30,7 +30,7 @@ class Findings:
             cls(analysis, run, run.fit, run.data)
             for run in analysis.runs
             if run.fit and run.data is not None and not run.failure
-            if isinstance(analysis.estimators[run.estimator], kind)
+            if run.estimator in analysis.estimators and isinstance(analysis.estimators[run.estimator], kind)
         ]
 
     @property

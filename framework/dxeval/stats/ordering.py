@@ -46,6 +46,7 @@ class Ranking:
 
     @classmethod
     def of(cls, marker: Array) -> Self:
+        """One marker, shaped (replicate, patient)."""
         order = marker.argsort()
         rank = np.empty_like(order)
         np.put_along_axis(rank, order, np.arange(order.shape[-1]), axis=-1)

@@ -46,6 +46,7 @@ class RocWeights:
         yield self.prevalence()
 
     def auc(self, ranking: Ranking) -> Estimate:
+        """Of one marker. Ties count one half."""
         above_controls, below_cases = ranking.placement(self.controls), 1 - ranking.placement(self.cases)
         auc, by_case = _mean(above_controls, self.cases)
         return auc, self.influence(by_case, self.controls * (below_cases - auc[:, None]))
@@ -70,7 +71,10 @@ def _mean(values: Array, weights: Array) -> Estimate:
 
 
 def influence_roots(influences: Array) -> Array:
-    """From (replicate, estimate, patient), the root of the joint covariance: (k, replicate, estimate)."""
+    """From (replicate, estimate, patient), the root of the joint covariance: (k, replicate, estimate).
+
+    The cross-products are scaled by n / (n − 1).
+    """
     size = influences.shape[-1]
     return covariance_root(influences @ influences.swapaxes(1, 2) * size / max(size - 1, 1))
 

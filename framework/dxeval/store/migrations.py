@@ -28,7 +28,7 @@ def from_format_1(record: Record) -> Record:
 
 
 def _appraised(run: Run, analysis: Analysis) -> Run:
-    if run.fit and run.data is not None and not run.failure:
+    if run.fit and run.data is not None and not run.failure and run.estimator in analysis.estimators:
         with suppress(InputError):  # The plugin is not installed.
             context = Context(
                 design=analysis.design,

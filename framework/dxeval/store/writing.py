@@ -139,10 +139,6 @@ def _uncertainty(spread: Draws | Covariance, fit: Fit) -> tuple[str, xr.Dataset]
         dims = fit.parameters[name].dims
         sizes = tuple(len(fit.labels[dim]) for dim in dims)
         values = np.broadcast_to(spread.values[name], (len(spread.values[name]), 1, *sizes))
-        if isinstance(spread, Covariance):
-            # Further roots of zero change no covariance.
-            lacking = max(map(len, spread.values.values())) - len(values)
-            values = np.concatenate([values, np.zeros((lacking, 1, *sizes))])
         variables[name] = ((*lead, *dims), values.reshape(*shape, *sizes))
     group = xr.Dataset(variables)
     if isinstance(spread, Draws):

@@ -31,12 +31,15 @@ class Cells:
         Whether the numbers are codes, some or all of which have labels.
     order
         The categories in their own order, if the table has one.
+    description
+        What the file says of the column, apart from its header.
     """
 
     stored: Any
     reread: Callable[[], "Cells"] | None = None
     labelled: bool = False
     order: tuple[str, ...] = ()
+    description: str = ""
 
     @property
     def numeric(self) -> bool:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from dxeval.arrays import Array
-from dxeval.tables.spellings import BINARY
+from dxeval.tables.spellings import BINARY, is_placeholder
 
 _MISSING_CODE = re.compile(r"-?9+(\.9+)?|-?9+[78]|-?(77+|88+)|-1")
 _RUN_OF_NINES = (999, 9999, 99999, 999999)
@@ -13,6 +13,7 @@ _RUN_OF_NINES = (999, 9999, 99999, 999999)
 _LEGEND = re.compile(
     r"(?<![\w.=<>-])([01]) ?(?:[=:]|-(?=[^\W\d])) ?([^\W\d]+|[+-])|([^\W\d]+) ?= ?([01])(?![.,]?\d)"
 )
+_ENTRY = re.compile(r"(?<![\w.=<>-])(-?\d+) ?= ?([^\W\d][^\d,;()\[\]]*)")
 _LEAST_ROWS, _LEAST_OTHERS, _MOST_CODES = 20, 10, 4
 
 
@@ -60,3 +61,12 @@ def has_legend(header: str) -> bool:
     """Whether a header says what 0 or 1 means, in any language, and in other words than that 1 is yes."""
     entries = [(found[1] or found[4], found[2] or found[3]) for found in _LEGEND.finditer(header)]
     return any((BINARY | {"-": 0}).get(word.casefold()) != int(code) for code, word in entries)
+
+
+def explained_codes(header: str, numbers: Array) -> set[float]:
+    """Values that a legend calls unknown or, in any language, singles out, as "Grade (4 = inconnu)" does."""
+    entries = {float(code): word for code, word in _ENTRY.findall(header)}
+    codes = {code for code, word in entries.items() if is_placeholder(word.strip())}
+    if len(entries) == 1 and len(np.unique(numbers[~np.isnan(numbers)])) > 2:
+        codes |= {code for code in entries if code == np.nanmax(numbers)}
+    return {code for code in codes if (numbers == code).any()}

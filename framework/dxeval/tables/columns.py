@@ -52,7 +52,7 @@ def key(name: str) -> str:
 @lru_cache(maxsize=4096)
 def bare_key(name: str) -> str:
     """The key without units or an abbreviation in brackets."""
-    return key(_ASIDE.sub("", name))
+    return key(_ASIDE.sub("", unicodedata.normalize("NFKC", name)))
 
 
 @frozen(eq=False)

@@ -132,8 +132,9 @@ class Contents:
         flags = np.array([BINARY.get(text, np.nan) for text in cells.folded])
         flags = np.where((numbers == 0) | (numbers == 1), numbers, flags)
         # A dash is a negative beside a plus, and a gap beside 0 and 1. "None" too may be either.
+        # Two kinds of dash may be one of each.
         dashes, signs = cells.where(DASHES.__contains__), cells.texts == "+"
-        if np.isnan(flags[~signs]).all():
+        if np.isnan(flags[~signs]).all() and dashes.sum() == 1:
             flags[dashes] = 0
         settled = (flags == 0).any() & ~signs.any()
         unclear = (dashes | (cells.texts == "None")) & ~settled

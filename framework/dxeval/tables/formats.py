@@ -84,7 +84,8 @@ def _read_stata(content: bytes) -> Sheet:
         labelled_cells(cells_of(frame[name].astype(float)), labels[name]) if name in labels else cells
         for name, cells in zip(frame, sheet.columns, strict=True)
     ]
-    return evolve(sheet, columns=columns)
+    described = zip(columns, about.column_labels, strict=True)
+    return evolve(sheet, columns=[evolve(cells, description=text or "") for cells, text in described])
 
 
 def _read_parquet(content: bytes) -> Sheet:

@@ -1,6 +1,7 @@
 """Patients who seem to be in a table twice."""
 
 import re
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from dxeval.text import quoted
 _IDENTIFIER = re.compile(r"(u?subj|study|p|pat|pt)?id|(patient|subject|participant|record)(id|no|number)?")
 #: With fewer values, a column says what kind of patient a row is, and not which.
 _FEWEST = 10
+#: Beyond these rows, only the first column is searched for repeats.
+_MOST_SEARCHED = 50_000
 _ADVICE = (
     "Keep one row each, with `where` or `by`. If the rows are independent, give the design `independent: "
     "true`."
@@ -75,12 +78,13 @@ def _repeats(table: Table, name: str) -> Array:
 
 
 def _identifiers(table: Table) -> list[str]:
-    """Columns of many values that are called so, or else the first if its repeats are of whole patients."""
+    """Columns of many values that are called so, or else one whose repeats are of whole patients."""
     named = [
         name for name in table.names if _IDENTIFIER.fullmatch(key(name)) and _distinct(table, name) >= _FEWEST
     ]
-    first = table.unused[:1] if table.unused[:1] == list(table.names[:1]) else []
-    return named or [name for name in first if _keeps_its_details(table, name)]
+    searched = table.names if len(table) <= _MOST_SEARCHED else table.names[:1]
+    unused = (name for name in table.unused if name in searched)
+    return named or list(islice((name for name in unused if _keeps_its_details(table, name)), 1))
 
 
 def _distinct(table: Table, name: str) -> int:
@@ -88,19 +92,25 @@ def _distinct(table: Table, name: str) -> int:
 
 
 def _keeps_its_details(table: Table, name: str) -> bool:
-    """Whether rows that share this value also share more of the analysed ones than chance would give."""
-    if not max(_FEWEST, len(table) / 10) <= _distinct(table, name) < len(table):
+    """Whether rows that share this value also share more of the analysed ones than chance would give.
+
+    The first column usually identifies patients, and may be one of visits. Any other must share them all.
+    """
+    is_first = name == table.names[0]
+    if not max(_FEWEST, len(table) / (10 if is_first else 2)) <= _distinct(table, name) < len(table):
         return False
     own = table.identities(name)
     first_rows = pd.Series(np.arange(len(table))).groupby(own).transform("first").to_numpy()
-    again = np.flatnonzero((first_rows != np.arange(len(table))) & (own >= 0))
-    chance = 1.0
-    for other in (other for other in table.names if other not in table.unused):
-        identities = table.identities(other)
-        if len(again) and (identities[again] == identities[first_rows[again]]).all():
+    if not len(again := np.flatnonzero((first_rows != np.arange(len(table))) & (own >= 0))):
+        return False
+    chance, unused = 1.0, table.unused
+    for identities in (table.identities(other) for other in table.names if other not in unused):
+        if (identities[again] == identities[first_rows[again]]).all():
             shares = np.bincount(identities + 1) / len(table)
             chance *= float(shares @ shares) ** len(again)
-    return chance * len(again) < 1e-3 and bool(len(again))
+        elif not is_first:
+            return False
+    return chance * len(again) < 1e-3
 
 
 def _all_doubled(table: Table) -> bool:

@@ -1,5 +1,6 @@
 """Some rows of one column, read as text, numbers or binary values, and checked."""
 
+import unicodedata
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from attrs import evolve, frozen
 from dxeval.arrays import Array
 from dxeval.errors import InputError, Problem, suggestion
 from dxeval.tables.cells import Cells
-from dxeval.tables.codes import has_legend, is_like_a_code, missing_codes
+from dxeval.tables.codes import explained_codes, has_legend, is_like_a_code, missing_codes
 from dxeval.tables.contents import Contents, Reading
 from dxeval.tables.faults import Faults
 from dxeval.tables.spellings import BINARY, UNCALCULATED, number, spell
@@ -38,6 +39,11 @@ class Selection:
     @property
     def header(self) -> str:
         return self.contents.headers[self.position]
+
+    @property
+    def described(self) -> str:
+        """The header, and anything else that the file says of the column."""
+        return unicodedata.normalize("NFKC", f"{self.header} {self.cells.description}".strip())
 
     @property
     def coding(self) -> Any:
@@ -93,9 +99,15 @@ class Selection:
                 "values are 1, which are 0, and which are null, for missing or not done: "
                 f"{self._advice(', '.join(f'{in_yaml(text)}: ...' for text in seen[:4]))}.",
             )
-        elif not self.coding and not self.cells.labelled and has_legend(self.header) and self.holds_numbers():
+        elif (
+            not self.coding
+            and not self.cells.labelled
+            and has_legend(self.described)
+            and self.holds_numbers()
+        ):
             fault = (
-                "The header has a legend. If 1 is the yes or the event, tell the design "
+                f"The column has a legend{self.cells.description and f', {self.cells.description!r}'}. If 1 "
+                "is the yes or the event, tell the design "
                 f"{self._advice('0: 0, 1: 1')}. "
                 f"If 0 is, write {self._advice('0: 1, 1: 0')}."
             )
@@ -187,7 +199,8 @@ class Selection:
             nulls = ", ".join(f"{code:g}: null" for code in codes)
             self._refuse(
                 np.isin(numbers, codes),
-                "stands apart from the other values, like a code for missing. If it is one, tell the "
+                "looks like a code for missing, by its place among the values or by a legend. If it is one, "
+                "tell the "
                 "design: "
                 f"{self._advice(nulls)}. If not, write {self._advice('')}.",
             )
@@ -201,6 +214,7 @@ class Selection:
         )
         if len(every) > len(kept):
             codes |= set(missing_codes(evolve(self, rows=every).unchecked_numbers()))
+        codes |= explained_codes(self.described, numbers)
         if self.cells.labelled:
             worded = numbers[self._each_row(self.cells.written, self.cells.written.words)]
             codes |= set(filter(is_like_a_code, np.unique(worded).tolist()))

@@ -140,7 +140,9 @@ class Table:
 
     def missing(self, name: str) -> Array:
         """Which rows have no value."""
-        return is_missing(self.values(name))
+        column = self._column(name)
+        unknown = column.cells.labelled and np.isnan(column.unchecked_numbers())
+        return is_missing(self.values(name)) | unknown
 
     def identities(self, name: str) -> Array:
         """Integers that are equal where the cells are, and -1 if they are empty, without reading them."""

@@ -24,6 +24,7 @@ _TAIL = r"(?: ?\((?![^()]*\b(?:19|20)\d\d\b[a-z]?\))[^()]*\))?\W*"
 _PLAIN_TOTAL = re.compile(rf"\W*(?:{_TOTAL}){_TAIL}", re.IGNORECASE)
 _LABEL = re.compile(rf"\W*(?:{_TOTAL}|{_SUMMARY}){_TAIL}", re.IGNORECASE)
 _MENTION = re.compile(rf"\b(?:{_TOTAL}|{_SUMMARY})\b", re.IGNORECASE)
+_SUBTOTAL = re.compile(r"\bsub[- ]?total", re.IGNORECASE)
 _CITATION = re.compile(r"\b(?:19|20)\d\d|\bet al\b")
 #: Each suspect row is compared with sums over all rows, so a long table has only its last few looked at.
 _MOST_COMPARISONS = 1_000_000
@@ -148,7 +149,10 @@ class _Ledger:
             return True
         whole = counts.sum(axis=0)
         near = (np.abs(whole - own) <= 0.1 * whole).all() or (whole == own)[whole > 0].sum() >= 3
-        if exact or ((announced or not label) and near and counts.any(axis=1).sum() > 2):
+        # A subtotal goes stale when a study is added or corrected.
+        close = (np.abs(sums - own).sum(axis=1) <= sums.sum(axis=1) / 3) & (sizes >= 2)
+        stale = announced and given.sum() > 1 and (close.any() or _SUBTOTAL.search(label))
+        if exact or stale or ((announced or not label) and near and counts.any(axis=1).sum() > 2):
             raise self._question(
                 row, label, "looks like a total or a summary, but is not the sum of other rows"
             )

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import dxeval
 from dxeval.core.interfaces import Design
+from dxeval.core.registry import registry
 from dxeval.verbs.scenarios import changed
 
 
@@ -82,6 +83,8 @@ def survives_store(result: Any) -> None:
         result.save(Path(folder) / "results.nc")
         loaded = dxeval.load(Path(folder) / "results.nc")
     before, after = result.analyses[0], loaded.analyses[0]
+    for rule in (run.fit.intervals for run in before.runs if run.fit and run.fit.intervals):
+        registry().find(dxeval.IntervalRule, rule.name)  # A store knows a rule by its name alone.
     for table in ("estimates", "parameters", "tests", "performance"):
         pd.testing.assert_frame_equal(
             getattr(before, table), getattr(after, table), obj=f"The stored {table}"

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from dxeval import Analysis, Chart, Draws, Listing, Section, format_number
+from dxeval import Analysis, Draws, Listing, Section
+from dxeval.mcmc import convergence
 from dxeval.reporting import YUE, Citation, format_percent, heading
 from dxeval_meta.hsproc import figures
 from dxeval_meta.hsproc.evidence import format_chance
@@ -41,10 +42,12 @@ def section(analysis: Analysis, kind: type) -> Section | None:
     if not (series := PosteriorSeries.of(analysis, kind)):
         return None
     fits = [each for each in series if not each.position]
+    # Traces are slow to draw, so beyond the first, only doubtful fits get them.
+    traces = [figures.trace_chart(each, n) for n, each in enumerate(fits) if not n or each.run.unconverged]
     return Section(
         answer=" ".join([*_answers(series), *_comparison(series)]),
         figures=figures.curve_charts(series, chosen_prevalences(analysis)),
-        diagnostics=[*_convergence(fits), _shrunken(fits)],
+        diagnostics=[*convergence(fits), *traces, _shrunken(fits)],
         assumptions=_ASSUMPTIONS,
         methods=_methods(fits),
         references=_REFERENCES,
@@ -114,41 +117,6 @@ def _shrunken(fits: Sequence[PosteriorSeries]) -> Listing:
         f"{fits[0].confidence} credible intervals.",
         rows,
     )
-
-
-def _convergence(fits: Sequence[PosteriorSeries]) -> list[str | Listing | Chart]:
-    """R-hat and the like for every fit. Traces are slow to draw, so beyond the first, only doubtful ones."""
-    rows = [
-        (
-            each,
-            each.group,
-            {
-                "Parameter": name,
-                "R-hat": f"{rhat:.3f}",
-                "Bulk ESS": f"{bulk:,.0f}",
-                "Tail ESS": f"{tail:,.0f}",
-            },
-        )
-        for each in fits
-        for name, rhat, bulk, tail in zip(
-            *(each.fit.details[key] for key in ("hyperparameter", "rhat", "bulk_ess", "tail_ess")),
-            strict=True,
-        )
-    ]
-    return [
-        *map(_verdict, fits),
-        listing("HSPROC: R-hat and effective sample sizes (ESS).", rows),
-        *(figures.trace_chart(each, n) for n, each in enumerate(fits) if not n or each.run.unconverged),
-    ]
-
-
-def _verdict(fitted: PosteriorSeries) -> str:
-    attempts, divergent = (fitted.fit.details[key][0] for key in ("attempts", "divergent"))
-    verdict = fitted.run.unconverged or "The chains converged" + (
-        f" at attempt {attempts}, with smaller steps." if attempts > 1 else "."
-    )
-    diverged = f"{format_number(100 * divergent)}% of transitions" if divergent else "No transition"
-    return f"HSPROC{fitted.fit_name and f' for {fitted.fit_name}'}. {verdict} {diverged} diverged."
 
 
 def _methods(fits: Sequence[PosteriorSeries]) -> str:

@@ -68,19 +68,18 @@ def comparison_section(series: Sequence[Series], prevalence: float) -> Section:
         caption += (
             " Along a shaded stretch, PPV and NPV do not trade off, which no well-behaved marker allows."
         )
-    groups = len(analysis.groups)
+    groups = len({each.group for each, _, _ in marks})
     size = (6.5, 4.3 if groups == 1 else 0.4 + 3.1 * ceil(groups / 2))
-    chart = Chart(
-        "proc_comparison", caption + doubt(analysis.runs), partial(_draw_comparison, analysis, marks), size
-    )
+    chart = Chart("proc_comparison", caption + doubt(analysis.runs), partial(_draw_comparison, marks), size)
     return Section(figures=[chart] if marks else [], closing="direct" not in styles)
 
 
-def _draw_comparison(analysis: Analysis, marks: list[tuple[Series, str, dict]], figure: Figure) -> None:
-    drawn = dict(zip(analysis.groups, panels(figure, len(analysis.groups)), strict=True))
-    for (group, axes), data in zip(drawn.items(), analysis.data, strict=True):
+def _draw_comparison(marks: list[tuple[Series, str, dict]], figure: Figure) -> None:
+    studies = {each.group: each.data for each, _, _ in marks}
+    drawn = dict(zip(studies, panels(figure, len(studies)), strict=True))
+    for group, axes in drawn.items():
         proc_frame(axes, short(group, 40))
-        scatter_studies(axes, "proc", data, color=GREY)
+        scatter_studies(axes, "proc", studies[group], color=GREY)
     numbers: dict[str, int] = {}
     for each, kind, curve in marks:
         label = joined(short(each.title), short(each.level)) + _KINDS[kind]

@@ -37,7 +37,29 @@ def sections(analysis: Analysis) -> list[Section]:
             found.append(comparison_section(series, _figure_prevalence(analysis, chosen, parameters)))
     cautioned = any(caution.kind == CASE_CONTROL.kind for caution in analysis.all_cautions)
     assumptions = _ASSUMPTIONS if cautioned else [*_ASSUMPTIONS, CASE_CONTROL.text]
-    return [*found, Section(figures=forest_charts(analysis), assumptions=assumptions, closing=True)]
+    return [
+        *found,
+        Section(
+            answer=_lone_studies(analysis),
+            figures=forest_charts(analysis),
+            assumptions=assumptions,
+            closing=True,
+        ),
+    ]
+
+
+def _lone_studies(analysis: Analysis) -> str:
+    lone = {
+        each.group: each
+        for each in Findings.of(analysis)
+        if "one_study" in (c.kind for c in each.fit.cautions)
+    }
+    return " ".join(
+        f"For {group}, the only study has a sensitivity of {format_percent(*each.interval('sensitivity'))} "
+        "and a "
+        f"specificity of {format_percent(*each.interval('specificity'))}."
+        for group, each in lone.items()
+    )
 
 
 def _predictions(series: list[Series]) -> list[Listing]:

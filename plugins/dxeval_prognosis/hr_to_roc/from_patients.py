@@ -49,7 +49,6 @@ def fit_cox(sample: Sample, efron: bool, curve: bool) -> Fit:
     ratio, root = _hazard_ratios(models, sample.data["sign"].values)
     unit = np.where(np.isnan(ratio), _BEYOND_FLOATS, _PER_UNIT).astype(object)
     unit = np.where(np.isnan(log_hr), unfitted, unit)
-    root = np.pad(root, [(0, len(fit.uncertainty.values["auc"]) - len(root)), (0, 0), (0, 0)])
     return evolve(
         fit,
         parameters={**fit.parameters, "hazard_ratio": Parameter(ratio, ("marker",), "log", unit)},

@@ -49,9 +49,11 @@ NUMBERS = ("hazard_ratio", "lower", "upper", "positivity", "sd", "mean", "thresh
 
 _ADJUSTED = re.compile(r"(?<!not )(?<!non-)(?<!un-)\b(adj(usted)?|ahr|multivaria(bl|t)e)\b", re.IGNORECASE)
 _UNADJUSTED = re.compile(r"\W*|0|no|nr|none|nothing|crude|(un|not |non)-?adjusted|univaria\w+", re.IGNORECASE)
+_BACKWARDS = re.compile(r"\b(low\w*|neg\w*|absent|below|no)\.? (vs?|versus)\b", re.IGNORECASE)
+_STEP = re.compile(r"\bper (?:(?:1[ -]?)?(sd)\b|(\d+(?:\.\d+)?))", re.IGNORECASE)
 _OTHER_MEANING = re.compile(
-    r"(?<!per )\b(log(?![- ]?rank)|ln|beta|inverse|reciprocal)\b"
-    r"|\b(low\w*|neg\w*|absent|below|no)\.? (vs?|versus)\b",
+    r"(?<!per )\b(log(?![- ]?rank)|ln|beta|inverse|reciprocal|decre\w+|reduction)\b"
+    rf"|{_BACKWARDS.pattern}",
     re.IGNORECASE,
 )
 _AN_INTERVAL = re.compile(r"\b(ci|cl|ci\d\d|confidence|lower|upper)\b", re.IGNORECASE)
@@ -62,8 +64,7 @@ _WITH_INTERVAL = re.compile(r"(\d*[.,·]?\d+) ?([(\[].*)?")
 
 def read_numbers(table: Table, level: float) -> dict[str, Array]:
     """Each of `NUMBERS`, with NaN where it is not given, and `adjusted`."""
-    if _OTHER_MEANING.search(table.header("hazard_ratio")):
-        raise _about(table, "hazard_ratio", "Give the hazard ratio itself, of positive against negative.")
+    _refuse_other_meanings(table)
     found = {name: np.full(len(table), np.nan) for name in NUMBERS}
     printed = _as_printed(table)
     found |= {
@@ -92,6 +93,35 @@ def read_numbers(table: Table, level: float) -> dict[str, Array]:
     if table.has("positivity"):
         found["positivity"] = _as_proportions(table, found["positivity"])
     return found | {"adjusted": _adjusted(table).astype(float)}
+
+
+def _refuse_other_meanings(table: Table) -> None:
+    """What the header, a footnote's mark or a remark may say of the hazard ratios."""
+    header = table.header("hazard_ratio")
+    if _OTHER_MEANING.search(header):
+        raise _about(
+            table, "hazard_ratio", "Give the hazard ratio itself, of positive against negative or for a rise."
+        )
+    if re.search("[*†‡]", header) and not (table.has("adjusted") or table.has("adjusted_for")):
+        raise _about(
+            table, "hazard_ratio", "If its footnote says that these are not adjusted, remove the mark."
+        )
+    if (step := _STEP.search(header)) and table.has("per"):
+        stated = [_STEP.search(f"per {text.removeprefix('per ')}") for text in table.text("per")]
+        differs = np.array([bool(each) and _step(each) != _step(step) for each in stated])
+        table.refuse(differs, "per", f"The header {header!r} gives another step.")
+    for name in table.unused:
+        if (remarks := table.peek(name)).dtype == object:
+            backwards = np.array([bool(_BACKWARDS.search(text)) for text in remarks])
+            advice = (
+                "Give the hazard ratio of positive against negative, which is the reciprocal, and correct "
+                "this."
+            )
+            table.refuse(backwards, name, advice)
+
+
+def _step(found: Any) -> float | None:
+    return found[2] and float(found[2])
 
 
 def _about(table: Table, name: str, message: str) -> InputError:

@@ -26,7 +26,7 @@ def test_cirrhosis_against_r(pbc, estimate, values):
     assert_allclose(
         values(result, "auc", estimator="hr_to_roc"), [0.668571173, 0.805540323, 0.706421369], rtol=1e-8
     )
-    notes = notes_of(result)
+    notes = result.cautions.caution.sum() + notes_of(result)
     assert "disagree on bili" in result.cautions.query("kind == 'model_disagrees'").caution.sum()
     assert "disagrees" in values(result, "auc", "note", estimator="hr_to_roc")[0]
     assert "The hazard ratio of albumin seems to change" in notes
