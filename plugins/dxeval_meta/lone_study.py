@@ -9,8 +9,7 @@ from dxeval_meta.studies import binomial, observed
 _CAUTION = Caution(
     "one_study",
     "There is one study, so no model was fitted. These are its own results, with exact binomial intervals "
-    "for "
-    "its rates. Neither they nor any comparison with them allow for how studies differ.",
+    "for its rates. Neither they nor any comparison with them allow for how studies differ.",
 )
 
 

@@ -54,7 +54,7 @@ def explain(counts: Counts, values: Mapping[str, Array], with_bounds: bool) -> d
         for name, (low, high) in bounds(counts).items():
             for at in map(tuple, np.argwhere(np.isnan(values[name]) & (low <= high))):
                 notes[name][at] = (
-                    f"Unidentified: {WORDS[name]} could be from "
-                    f"{format_number(low[at])} to {format_number(high[at])}."
+                    f"Unidentified: {WORDS[name]} could be from {format_number(low[at])} to "
+                    f"{format_number(high[at])}."
                 )
     return notes

@@ -42,8 +42,7 @@ def refuse_counts(table: Table, others: Sequence[str], kind_of_row: Array, tests
         if whole and not numbering:
             message = (
                 f"The column {name!r} looks like numbers of patients. If it is, set `count: "
-                f"{in_yaml(name)}`. "
-                "If each row is one patient, list it under `ignore`."
+                f"{in_yaml(name)}`. If each row is one patient, list it under `ignore`."
             )
             raise InputError(Problem(message, file=table.source))
 
@@ -64,8 +63,7 @@ def screen_predictors(
             f"The column {name!r} predicts verification among patients who are alike in the listed columns "
             f"({p_phrase(p_value)}), so leaving it out may bias the estimates. If it was known when "
             f"verification was decided, list {'a few categories of it' if measured else 'it'} under "
-            "`strata`. "
-            "If not, list it under `ignore`."
+            "`strata`. If not, list it under `ignore`."
         )
         if p_value < _CLEAR and not measured:
             problems.append(Problem(finding, file=table.source))

@@ -108,8 +108,8 @@ class Marker:
             codes = ", ".join(f"{in_yaml(word)}: ..." for word in words)
             message = (
                 "This marker has categories, not numbers. Say which mean a high risk, as in `markers: "
-                f"[{in_yaml(condition)}]`, "
-                f"or give those 1 and the others 0 in `coding: {{{in_yaml(header)}: {{{codes}}}}}`."
+                f"[{in_yaml(condition)}]`, or give those 1 and the others 0 in `coding: "
+                f"{{{in_yaml(header)}: {{{codes}}}}}`."
             )
             raise InputError(Problem(message, table.source, column=header))
         return table.numbers(name)

@@ -104,9 +104,8 @@ def _backwards(sample: Sample, aucs: Array) -> Iterator[Caution]:
         if below.any():
             text = (
                 f"The AUC of {marker} is below one half at one or more horizons: the values declared risky "
-                "go "
-                "with fewer events. Its direction was not changed. If you expected the other one, set its "
-                "`risk`."
+                "go with fewer events. Its direction was not changed. If you expected the other one, set "
+                "its `risk`."
             )
             yield Caution(
                 "coded_backwards",

@@ -92,9 +92,8 @@ def of_selection(condition: str, kept: Array, table: Table | None) -> Iterator[C
             yield Caution("doubtful_condition", error.problems[0].message, "serious")
     if not kept.all():
         text = (
-            f"The condition {condition} leaves out {counted((~kept).sum(), 'patient')} of {len(kept):,}. "
-            "If it depends on what happened after randomisation, those who remain may differ between "
-            "the arms."
+            f"The condition {condition} leaves out {counted((~kept).sum(), 'patient')} of {len(kept):,}. If "
+            "it depends on what happened after randomisation, those who remain may differ between the arms."
         )
         yield by_share("patients_left_out", text, 1 - kept.mean())
 

@@ -133,8 +133,7 @@ def lost_replicates(performance: pd.DataFrame, replicates: int) -> Iterator[Caut
             targets = list(part.target.unique())
             text = (
                 f"The {measure} of {estimator} for {', '.join(targets)} is over the replicates that had "
-                f"{needed}: "
-                f"as few as {part.n_used.min():,.0f} of {replicates:,}."
+                f"{needed}: as few as {part.n_used.min():,.0f} of {replicates:,}."
             )
             yield Caution(
                 "partial_measure",

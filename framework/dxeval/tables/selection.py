@@ -95,8 +95,7 @@ class Selection:
             self._refuse(
                 wrong,
                 "is not 0/1, yes/no, positive/negative, +/- or true/false. Correct it, or tell the design "
-                "which "
-                "values are 1, which are 0, and which are null, for missing or not done: "
+                "which values are 1, which are 0, and which are null, for missing or not done: "
                 f"{self._advice(', '.join(f'{in_yaml(text)}: ...' for text in seen[:4]))}.",
             )
         elif (
@@ -107,9 +106,8 @@ class Selection:
         ):
             fault = (
                 f"The column has a legend{self.cells.description and f', {self.cells.description!r}'}. If 1 "
-                "is the yes or the event, tell the design "
-                f"{self._advice('0: 0, 1: 1')}. "
-                f"If 0 is, write {self._advice('0: 1, 1: 0')}."
+                f"is the yes or the event, tell the design {self._advice('0: 0, 1: 1')}. If 0 is, write "
+                f"{self._advice('0: 1, 1: 0')}."
             )
             self.contents.report(self.faults, self.header, fault, self.rows[:0])
         return np.where(wrong, np.nan, flags) if wrong.any() else flags
@@ -200,9 +198,7 @@ class Selection:
             self._refuse(
                 np.isin(numbers, codes),
                 "looks like a code for missing, by its place among the values or by a legend. If it is one, "
-                "tell the "
-                "design: "
-                f"{self._advice(nulls)}. If not, write {self._advice('')}.",
+                f"tell the design: {self._advice(nulls)}. If not, write {self._advice('')}.",
             )
         return numbers
 

@@ -81,9 +81,9 @@ def _unpack(content: bytes) -> tuple[list[tuple[str, bool, list[Row]]], dict[str
         raise InputError(f"Reading it took over the limit of {limits.WORKBOOK_SECONDS} seconds.") from None
     if done.returncode and re.search(rb"(?i)memory|limit", done.stderr):
         raise InputError(
-            f"The workbook is past the limit of {limits.WORKBOOK_MEMORY / 1e9:g} GB of memory, "
-            f"or of {limits.SHEET_CELLS:,} cells a sheet. "
-            "Delete any stray cells far from the table, or save the sheet as CSV."
+            f"The workbook is past the limit of {limits.WORKBOOK_MEMORY / 1e9:g} GB of memory, or of "
+            f"{limits.SHEET_CELLS:,} cells a sheet. Delete any stray cells far from the table, or save the "
+            "sheet as CSV."
         )
     if done.returncode:
         raise damaged

@@ -93,8 +93,7 @@ def _comparison(series: Sequence[PosteriorSeries]) -> Iterator[str]:
         shared = "each one's own" if first.level and first.estimator.prevalence else "a shared"
         yield (
             f"At {shared} prevalence, the probability that {first.name} has a higher PPV than {second.name} "
-            "is "
-            f"{format_chance(chance['ppv'])}, and a higher NPV {format_chance(chance['npv'])}."
+            f"is {format_chance(chance['ppv'])}, and a higher NPV {format_chance(chance['npv'])}."
         )
 
 

@@ -91,8 +91,7 @@ def _boundaries(layout: Layout, fitted: Fitted) -> Iterator[Caution]:
         if found := _on_boundary(covariance, layout.outcomes, layout.random & fitted.usable[0]):
             text = (
                 f"The estimate is on the boundary{level and f' for {level}'}: {', and '.join(found)}. That "
-                "is "
-                "common with few or small studies. The summary point stands, but heterogeneity is poorly "
+                "is common with few or small studies. The summary point stands, but heterogeneity is poorly "
                 "known."
             )
             yield Caution("boundary", text, rows={"level": [level]} if level else {})

@@ -204,8 +204,7 @@ def _methods(series: Sequence[MixedSeries]) -> str:
     structure = "chosen by AIC" if len(structures) > 1 else structure_name(structures[0], len(formulas))
     sentences = [
         f"We fitted the {estimator.name} binomial mixed model ({_SOURCES[estimator.name]}) by maximum "
-        "likelihood, with "
-        f"adaptive Gauss–Hermite quadrature on up to {nodes} nodes a dimension.",
+        f"likelihood, with adaptive Gauss–Hermite quadrature on up to {nodes} nodes a dimension.",
         f"The between-study covariance was {structure}"
         + (", and separate for each level." if estimator.separate_covariances else "."),
         *(["The rows of one study shared its random effects."] if estimator.is_paired else []),

@@ -44,8 +44,7 @@ def same_patients(cells: Mapping[str, Array], labels: Array) -> Iterator[Caution
         yield Caution(
             "same_patients",
             f"These rows have the same numbers of diseased and of healthy patients: {'; '.join(alike[:5])}. "
-            "If "
-            "they are the same patients, keep one row of each, or the intervals are too narrow.",
+            "If they are the same patients, keep one row of each, or the intervals are too narrow.",
             "serious",
         )
 

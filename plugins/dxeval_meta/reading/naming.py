@@ -61,7 +61,7 @@ def refuse_unnamed_repeats(table: Table) -> None:
         message = (
             "No column is known to name the studies, and this one repeats. Rows from one study are not "
             "independent. If it names them, write `data: "
-            f"{{path: ..., columns: {{study: {in_yaml(name)}}}}}`. "
-            "If every row is another study, give the design `independent: true`."
+            f"{{path: ..., columns: {{study: {in_yaml(name)}}}}}`. If every row is another study, give the "
+            "design `independent: true`."
         )
         raise InputError(Problem(message, table.source, column=name))

@@ -56,8 +56,7 @@ def _lone_studies(analysis: Analysis) -> str:
     }
     return " ".join(
         f"For {group}, the only study has a sensitivity of {format_percent(*each.interval('sensitivity'))} "
-        "and a "
-        f"specificity of {format_percent(*each.interval('specificity'))}."
+        f"and a specificity of {format_percent(*each.interval('specificity'))}."
         for group, each in lone.items()
     )
 

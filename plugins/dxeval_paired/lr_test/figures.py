@@ -37,9 +37,8 @@ def charts(found: PairedFindings, suffix: str) -> Iterator[Chart]:
     ]
     if any(panel.rows["estimate"].notna().any() for panel in panels):
         caption = (
-            f"{found.lead}Each pair's ratio of likelihood ratios, with {found.confidence} intervals that are "
-            "not "
-            f"adjusted for the number of pairs.{_arrows(panels)}"
+            f"{found.lead}Each pair's ratio of likelihood ratios, with {found.confidence} intervals that "
+            f"are not adjusted for the number of pairs.{_arrows(panels)}"
         )
         yield forest(f"ratios{suffix}", caption, panels, across=2)
 

@@ -39,8 +39,7 @@ def sections(analysis: Analysis) -> list[Section]:
         methods=(
             f"Prognostic accuracy was described by time-dependent ROC curves ({wording.HEAGERTY}). "
             f"{design.definition_sentence} Ties in a marker counted one half, and each marker's direction "
-            "was "
-            "set in advance."
+            "was set in advance."
         ),
         references=[wording.HEAGERTY],
     )
