@@ -80,20 +80,23 @@ def refuse_hidden_verification(
     table: Table, others: Sequence[str], cell: Array, diseased: Array, patients: Array
 ) -> None:
     """Stop if all seem verified, but a column marks many patients of whom none has the disease."""
-    two_valued = (
-        (name, splits)
-        for name in others
-        for splits, measured in [_splits(table, name)]
-        if len(splits) == 1 and not measured
-    )
-    for name, ((known, result),) in two_valued:
+    for name in others:
+        splits, measured = _splits(table, name)
+        if len(splits) == 1 and not measured:
+            (known, result), remedy = splits[0], f"set `verified: {in_yaml(name)}`"
+        else:
+            # A date or a finding of the reference standard is empty for those who did not have it.
+            known, remedy = np.ones(len(table), dtype=bool), "leave the disease empty where it is empty"
+            result = pd.isna(values := table.peek(name)) | (values == "")
+            if not result.any() or diseased[result].any():
+                continue
         with_disease = result[diseased[known] & (patients[known] > 0)]
         if len(np.unique(with_disease)) != 1 or _same(result, diseased[known]):
             continue
         if association(cell[known], result, diseased[known], patients[known]) < _CLEAR:
             message = (
                 f"The column {name!r} may say who was verified: for one of its values, no patient has the "
-                f"disease. If so, set `verified: {in_yaml(name)}`. If all were verified, list it under "
+                f"disease. If so, {remedy}. If all were verified, list it under "
                 "`ignore`."
             )
             raise InputError(Problem(message, file=table.source))

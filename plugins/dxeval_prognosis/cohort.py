@@ -10,6 +10,7 @@ from attrs import field, frozen
 
 from dxeval import (
     Array,
+    Caution,
     Column,
     Expression,
     Fit,
@@ -200,13 +201,18 @@ class Cohort(OverTime):
         """CDISC's CNSR is 1 for censoring, and many a column `cens` is 1 for an event."""
         header = table.header(self.event)
         declared = 1 in (table.coding(self.event) or {}).values()
-        if _CENSORING.search(header) and not declared and table.looks_binary(self.event):
+        if (
+            _CENSORING.search(table.description(self.event))
+            and not declared
+            and table.looks_binary(self.event)
+        ):
             no, yes = (
                 in_yaml(next(iter(table.text(self.event)[table.binary(self.event) == flag]), str(flag)))
                 for flag in (0, 1)
             )
             message = (
-                f"In a column of this name, {yes} may mean censored. If it is the event, tell the design "
+                f"In a column of this name or label, {yes} may mean censored. If it is the event, tell the "
+                "design "
                 f"`coding: {{{in_yaml(header)}: {{{no}: 0, {yes}: 1}}}}`. If it means censored, write "
                 f"`coding: {{{in_yaml(header)}: {{{no}: 1, {yes}: 0}}}}`."
             )
@@ -229,8 +235,11 @@ class Cohort(OverTime):
         ]
         scores = np.array([marker.sign * marker.values(table) for marker in markers])
         cuts = [_cut(marker, score) for marker, score in zip(markers, scores, strict=True)]
-        data = _dataset(table.numbers(self.time)[None], event[None], scores[None], markers, cuts)
-        return data.assign_attrs(notes=notes)
+        time, declared = table.numbers(self.time), 1 in (table.coding(self.event) or {}).values()
+        cautions = [] if declared else _ends_in_events(time, event, table.header(self.event))
+        return _dataset(time[None], event[None], scores[None], markers, cuts).assign_attrs(
+            notes=notes, cautions=cautions
+        )
 
     def truth(self, scenario: CohortScenario, needs: Collection[str]) -> Fit:
         model = scenario.model()
@@ -261,6 +270,22 @@ class Cohort(OverTime):
 
     def block_size(self, scenario: CohortScenario) -> int:
         return int(np.clip(60_000 // _size(scenario), 1, 500))
+
+
+def _ends_in_events(time: Array, event: Array, header: str) -> list[Caution]:
+    """Those followed longest are mostly censored, unless the column is the wrong way round."""
+    step = 1 + len(time) // 5000
+    ordered = event[::step][time[::step].argsort()]
+    early, late = ordered[: len(ordered) // 2], ordered[len(ordered) * 4 // 5 :]
+    if len(late) < 10 or late.mean() < 0.7 or late.mean() - early.mean() < 0.2 + 1 / np.sqrt(len(late)):
+        return []
+    text = (
+        f"By {header!r}, {late.mean():.0%} of the patients followed longest had the event, but only "
+        f"{early.mean():.0%} of those followed least. That is usual for a column that marks censoring. Say "
+        f"which value is the event in the design's `coding`, as in `{{{in_yaml(header)}: {{0: 1, 1: 0}}}}` "
+        "if 0 is."
+    )
+    return [Caution("event_backwards", text, "serious")]
 
 
 def _size(scenario: CohortScenario) -> int:

@@ -317,6 +317,8 @@ def test_two_kinds_of_dash_are_told_apart():
         ({"HR (per SD decrease)": 1.5, "per": "SD"}, "for a rise"),
         ({"HR (per 10 units)": 1.5, "per": 1, "sd": 12}, "another step"),
         ({"HR (per SD)": 1.5, "per": 1, "sd": 12}, "another step"),
+        ({"marker": "eGFR (per 10 mL/min)", "HR": 0.8, "per": 1, "sd": 20}, "another step"),
+        ({"HR": 1.5, "per": "SD", "Model": "Cox, age + sex"}, "adjusted"),
         ({"HR*": 1.5, "per": "SD"}, "footnote"),
         ({"HR": 1.5, "positivity": 0.3, "Comparison": "negative vs positive"}, "reciprocal"),
     ],
@@ -333,3 +335,33 @@ def test_an_estimator_left_with_discordant_patients_says_so(examples):
     )
     result = run(data, design, {"type": "itt", "where": "result_test0 != result_test1"}, ["difference"])
     assert "only_discordant" in set(result.cautions.kind)
+
+
+def test_a_study_named_only_on_its_first_row_is_noticed_under_where():
+    sheet = pd.read_csv(HERE / "study_column.csv").rename(columns={"Paper": "study"})
+    sheet["study"] = sheet.study.where(sheet.cutoff == 10)
+    with pytest.raises(InputError, match="The name is missing"):
+        review(sheet, where="cutoff > 10")
+
+
+def test_an_event_column_that_is_backwards_is_noticed_in_any_language(pbc, tmp_path):
+    backwards = pbc.assign(event=1 - pbc.event)
+    for table, expected in ((pbc, False), (backwards, True)):
+        assert ("event_backwards" in set(run(table, BILIRUBIN, "ipcw", ["auc"]).cautions.kind)) == expected
+    backwards.to_stata(file := tmp_path / "cohort.dta", variable_labels={"event": "Alive at last visit"})
+    with pytest.raises(InputError, match="may mean censored"):
+        auc(file, BILIRUBIN)
+
+
+@pytest.mark.parametrize("code", [99, -1])
+def test_a_heap_at_a_code_is_asked_about(pbc, code):
+    with pytest.raises(InputError, match=f"{code}: null"):
+        auc(pbc.assign(bili=np.where(pbc.index % 10, 2 * pbc.bili, code)), BILIRUBIN)
+
+
+def test_a_date_of_the_reference_standard_shows_who_was_verified():
+    patients = pd.read_csv(HERE / "verification_by_risk.csv")[["t", "biopsy"]]
+    dates = np.where(patients.biopsy.notna(), [f"2020-03-{1 + n % 28:02}" for n in patients.index], "")
+    design = {"type": "paired_tests", "tests": ["t"], "disease": "biopsy"}
+    with pytest.raises(InputError, match="'date' may say who was verified"):
+        run(patients.fillna(0).assign(date=dates), design, "lr_test", RATES)

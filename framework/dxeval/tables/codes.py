@@ -14,7 +14,7 @@ _LEGEND = re.compile(
     r"(?<![\w.=<>-])([01]) ?(?:[=:]|-(?=[^\W\d])) ?([^\W\d]+|[+-])|([^\W\d]+) ?= ?([01])(?![.,]?\d)"
 )
 _ENTRY = re.compile(r"(?<![\w.=<>-])(-?\d+) ?= ?([^\W\d][^\d,;()\[\]]*)")
-_LEAST_ROWS, _LEAST_OTHERS, _MOST_CODES = 20, 10, 4
+_LEAST_ROWS, _LEAST_OTHERS, _MOST_CODES, _HEAP = 20, 10, 4, 5
 
 
 def is_like_a_code(value: float) -> bool:
@@ -44,7 +44,13 @@ def missing_codes(numbers: Array) -> list[float]:
         gap = max(code - most, least - code) / span
         if abs(code) in _RUN_OF_NINES or (enough and abs(code) >= 997):
             return gap > (0.1 if enough else 1)
-        return (enough and gap > 2) or code < -1 < 0 <= least
+        # Many patients at one value, with none near it, is no tail of a measurement.
+        heaped = (
+            enough and int(np.count_nonzero(numbers == code)) >= _HEAP and len(np.unique(others[:1000])) > 10
+        )
+        return (enough and gap > (0.5 if heaped else 2)) or (
+            least >= 0 and (code < -1 or (code == -1 and heaped))
+        )
 
     return spikes + list(filter(stands_apart, suspects))
 

@@ -21,7 +21,7 @@ def omissions(contents: Contents, omitted: Mapping[str, Array]) -> Iterator[str]
         else {}
     )
     for reason, lines in omitted.items():
-        if names.get(lines[0]):
+        if all(map(names.get, lines.tolist())):
             which = listed(dict.fromkeys(names[line] for line in lines.tolist()), _MOST_NAMED)
         else:
             which = f"{'row' if len(lines) == 1 else 'rows'} {listed(lines, _MOST_NUMBERED)}"
@@ -67,6 +67,9 @@ def _content(column: Selection) -> str:
         least, most = (
             spell(float(f"{extreme(numbers):.6g}")) for extreme in (np.fmin.reduce, np.fmax.reduce)
         )
+        if column.cells.labelled and not np.isnan(numbers).all():
+            label = cells.text_at(column.rows[np.nanargmax(numbers)])
+            most += f" ({quoted(label)})" if label != most else ""
         return f"{least} to {most}" if least != most else least or "empty"
     labels = cells.categories[cells.frequencies(column.rows) > 0]
     distinct = sorted(set(labels) - {""})

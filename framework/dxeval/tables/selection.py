@@ -144,6 +144,8 @@ class Selection:
             values = self.values(categories=True)
         if self.as_it_stands or cells.numeric:
             return values
+        if self.cells.labelled and values.dtype == object:
+            values[np.isnan(self.unchecked_numbers())] = ""
         for word in sorted(words - {""}):
             if not (alike := cells.folded == word.casefold()).any() and word not in cells.labels:
                 raise self._absent(word, f"In {condition!r}: no")

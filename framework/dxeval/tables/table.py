@@ -85,6 +85,11 @@ class Table:
         """The rows of all the groups of `by`."""
         return self if self._unsplit is None else evolve(self, rows=self._unsplit, unsplit=None)
 
+    @property
+    def whole(self) -> "Table":
+        """All the file's rows of data, those left out included."""
+        return evolve(self, rows=np.arange(len(self._contents.lines)), unsplit=None)
+
     def has(self, name: str) -> bool:
         """Whether there is such a column."""
         return bool(self._contents.positions(name))
@@ -93,6 +98,10 @@ class Table:
         """What the column is called in the file."""
         positions = self._contents.positions(name)
         return self._contents.headers[positions[0]] if positions else name
+
+    def description(self, name: str) -> str:
+        """The header, with anything else that the file says of the column, such as Stata's label."""
+        return self._column(name).described
 
     def coding(self, name: str) -> Mapping[str, int | None] | None:
         """What the design declares for the column. An empty one says to take its cells as they are."""

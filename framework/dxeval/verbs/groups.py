@@ -149,7 +149,10 @@ def _keep(table: Table, where: str | Mapping[str, Sequence[Any]] | None) -> Tabl
     wanted = {name: table.matches(name, values) for name, values in (where or {}).items()}
     if not wanted:
         return table
-    return table.keep(np.all(list(wanted.values()), axis=0), f"another {' or '.join(wanted)}")
+    kept = np.all(list(wanted.values()), axis=0)
+    blank = ~kept & np.any([pd.isna(cells := table.peek(name)) | (cells == "") for name in wanted], axis=0)
+    table = table.keep(~blank, f"{' or '.join(wanted)} is missing")
+    return table.keep(kept[~blank], f"another {' or '.join(wanted)}")
 
 
 def _split(table: Table, by: str) -> dict[str, Table]:

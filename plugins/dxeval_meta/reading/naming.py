@@ -39,7 +39,7 @@ def one_row_a_test(table: Table) -> Table:
 def study_labels(table: Table) -> tuple[str, Array]:
     """The column that names the studies, if one does, and their names with their years, or ""."""
     column = next(
-        (name for name in ("study", "author", "id") if table.has(name) and table.text(name).any()), ""
+        (name for name in ("study", "author", "id") if table.has(name) and table.whole.text(name).any()), ""
     )
     if not column:
         return "", np.full(len(table), "", dtype=object)

@@ -106,10 +106,14 @@ def _refuse_other_meanings(table: Table) -> None:
         raise _about(
             table, "hazard_ratio", "If its footnote says that these are not adjusted, remove the mark."
         )
-    if (step := _STEP.search(header)) and table.has("per"):
+    if table.has("per"):
+        named = [_STEP.search(f"{marker} {header}") for marker in table.text("marker")]
         stated = [_STEP.search(f"per {text.removeprefix('per ')}") for text in table.text("per")]
-        differs = np.array([bool(each) and _step(each) != _step(step) for each in stated])
-        table.refuse(differs, "per", f"The header {header!r} gives another step.")
+        differs = [
+            bool(one and other) and _step(one) != _step(other)
+            for one, other in zip(named, stated, strict=True)
+        ]
+        table.refuse(np.array(differs), "per", "The marker's name or the header gives another step.")
     for name in table.unused:
         if (remarks := table.peek(name)).dtype == object:
             backwards = np.array([bool(_BACKWARDS.search(text)) for text in remarks])
@@ -224,5 +228,5 @@ def _adjusted(table: Table) -> Array:
     if table.has("adjusted_for"):
         adjusted |= np.array([not _UNADJUSTED.fullmatch(text) for text in table.text("adjusted_for")])
     for name in filter(table.has, ("analysis", "model")):
-        adjusted |= np.array([bool(_ADJUSTED.search(text)) for text in table.text(name)])
+        adjusted |= np.array([bool(_ADJUSTED.search(text)) or " + " in text for text in table.text(name)])
     return adjusted
