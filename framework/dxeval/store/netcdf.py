@@ -1,6 +1,6 @@
 """Writes groups as netCDF-4, which is HDF5 with dimension scales.
 
-xarray's own writer costs ten times as much for each variable, and a store has hundreds of small ones.
+xarray's own writer costs several times as much for each variable, and a store has hundreds of small ones.
 """
 
 import hashlib
@@ -30,7 +30,10 @@ def encode(groups: Mapping[str, xr.Dataset]) -> bytes:
 
         for path, dataset in groups.items():
             _fill(group_at(path.rstrip("/")), dataset)
-    return buffer.getvalue() + _SEAL + hashlib.sha256(buffer.getbuffer()).digest()
+    digest = hashlib.sha256(buffer.getbuffer()).digest()
+    buffer.seek(0, io.SEEK_END)
+    buffer.write(_SEAL + digest)
+    return buffer.getvalue()
 
 
 def is_sealed(content: bytes) -> bool:
@@ -66,8 +69,10 @@ def _create(group: h5py.Group, name: str, variable: xr.Variable) -> h5py.Dataset
         # HDF5's text cannot hold a NUL.
         text = [str(value).replace("\0", " ") for value in values.flat]
         values = np.array(text, dtype=h5py.string_dtype()).reshape(values.shape)
+    # A checksum needs chunks. One for the whole array is the quickest to write.
+    checked = values.dtype != object and values.ndim > 0 and values.size > 0
     stored = group.create_dataset(
-        name, data=values, fletcher32=values.dtype != object and values.ndim > 0 and values.size > 0
+        name, data=values, fletcher32=checked, chunks=values.shape if checked else None
     )
     if attributes:
         stored.attrs.update(attributes)
