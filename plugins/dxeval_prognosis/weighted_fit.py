@@ -95,6 +95,7 @@ def weighted_fit(
         Covariance({name: value[1:] for name, value in found.items()}),
         design.labels(sample.markers),
         compare="marker",
+        details=_curve_details(sample, weigh),
         cautions=[*_backwards(sample, found["auc"][0, 0]), *_too_few(sample)],
     )
 
@@ -131,7 +132,7 @@ def _too_few(sample: Sample) -> Iterator[Caution]:
         yield Caution("no_controls", text, rows={"time": times})
 
 
-def curve_details(sample: Sample, weigh: Weigh) -> dict[str, Callable[[], Array]]:
+def _curve_details(sample: Sample, weigh: Weigh) -> dict[str, Callable[[], Array]]:
     """The first markers' ROC curves: (marker, horizon, false or true positive rate, point)."""
 
     @np.errstate(all="ignore")

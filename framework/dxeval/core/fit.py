@@ -133,6 +133,10 @@ class Details(Mapping[str, Array]):
     def __init__(self, given: Mapping[str, Array | Callable[[], Array]]) -> None:
         self._held: dict[str, Any] = given._held if isinstance(given, Details) else dict(given)
 
+    def including(self, more: Mapping[str, Any]) -> "Details":
+        """These and more, with none of them made yet."""
+        return Details(self._held | dict(more))
+
     def __getitem__(self, name: str) -> Array:
         if callable(self._held[name]):
             self._held[name] = self._held[name]()

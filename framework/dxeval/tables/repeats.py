@@ -122,6 +122,8 @@ def _all_doubled(table: Table) -> bool:
         twins &= (values == values[0]) | (values != values)
         if twins.sum() < 2:
             return False
+    if twins.sum() > 100:  # The rows are not varied.
+        return False
     rows = pd.DataFrame({position: table.identities(name) for position, name in enumerate(table.names)})
     copies = rows.value_counts().to_numpy()
     return len(copies) >= 2 * _FEWEST and np.gcd.reduce(copies) > 1 and np.median(copies) <= 4

@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 
 from dxeval import Analysis, Context, Design, Estimator, Fit, InputError, Section
 from dxeval_prognosis.hr_to_roc.from_papers import convert
-from dxeval_prognosis.hr_to_roc.from_patients import cox_details, fit_cox
+from dxeval_prognosis.hr_to_roc.from_patients import fit_cox
 from dxeval_prognosis.published import PublishedHazardRatio
 from dxeval_prognosis.sample import Sample
 from dxeval_prognosis.timing import CURVE, timed, wants_curve
@@ -52,9 +52,10 @@ class HRToROC(Estimator):
         return fit_cox(Sample(data, design), self.ties == "efron", wants_curve(context.needs))
 
     def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
-        if isinstance(design := timed(context.design), PublishedHazardRatio):
+        """A fit from a store of format 1 lacks what the report draws."""
+        if "roc" in fit.details or isinstance(context.design, PublishedHazardRatio):
             return fit
-        return evolve(fit, details=cox_details(Sample(data, design), self.ties == "efron"))
+        return evolve(fit, details=self.fit(data, context).details)
 
     @staticmethod
     def section(analysis: Analysis) -> Section | None:

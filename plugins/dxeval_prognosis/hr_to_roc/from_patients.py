@@ -1,7 +1,6 @@
 """The fit that a Cox model of patient rows gives."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 
 import numpy as np
 from attrs import evolve
@@ -12,7 +11,7 @@ from dxeval_prognosis.hr_to_roc.checks import Checks, hazard_ratio_by_period
 from dxeval_prognosis.hr_to_roc.cox import Cox, RiskSets
 from dxeval_prognosis.sample import Sample
 from dxeval_prognosis.timing import sentences
-from dxeval_prognosis.weighted_fit import NO_CONTROLS, curve_details, weighted_fit
+from dxeval_prognosis.weighted_fit import NO_CONTROLS, weighted_fit
 
 _NO_HAZARD_RATIO = (
     "The Cox model has no finite hazard ratio: the marker separates the events, or has extreme values."
@@ -23,14 +22,10 @@ _BEYOND_FLOATS = "One unit is too large a step for this marker. Rescale it to se
 _LARGEST_LOG_RATIO = 300
 
 
-def _models(sample: Sample, efron: bool) -> list[Cox]:
-    sets = RiskSets.of(sample.patients, efron)
-    return [Cox.fit(sample.patients, sets, marker) for marker in sample.patients.markers]
-
-
 @np.errstate(all="ignore")
 def fit_cox(sample: Sample, efron: bool, curve: bool) -> Fit:
-    design, models = sample.design, _models(sample, efron)
+    design, sets = sample.design, RiskSets.of(sample.patients, efron)
+    models = [Cox.fit(sample.patients, sets, marker) for marker in sample.patients.markers]
     log_hr = np.stack([model.log_hr for model in models], axis=-1)
     unfitted = note_where(np.isnan(log_hr), _NO_HAZARD_RATIO)
     beyond = note_where(sample.controls == 0, NO_CONTROLS)
@@ -49,6 +44,10 @@ def fit_cox(sample: Sample, efron: bool, curve: bool) -> Fit:
     ratio, root = _hazard_ratios(models, sample.data["sign"].values)
     unit = np.where(np.isnan(ratio), _BEYOND_FLOATS, _PER_UNIT).astype(object)
     unit = np.where(np.isnan(log_hr), unfitted, unit)
+    drawn = {
+        "binary": sample.binary[0],
+        "hazard_ratio_by_period": lambda: np.array([*map(hazard_ratio_by_period, models, sample.binary[0])]),
+    }
     return evolve(
         fit,
         parameters={**fit.parameters, "hazard_ratio": Parameter(ratio, ("marker",), "log", unit)},
@@ -56,6 +55,7 @@ def fit_cox(sample: Sample, efron: bool, curve: bool) -> Fit:
         hypotheses=checks.hypotheses,
         failure=note_where(np.isnan(log_hr).all(axis=-1), _NO_HAZARD_RATIO),
         cautions=[*fit.cautions, *checks.cautions],
+        details=fit.details.including(drawn),
     )
 
 
@@ -67,16 +67,3 @@ def _hazard_ratios(models: Sequence[Cox], signs: Array) -> tuple[Array, Array]:
     root = influence_roots(np.stack([model.influence for model in models], axis=1))
     se = np.stack([model.information**-0.5 for model in models], axis=-1)
     return ratio, root / np.linalg.norm(root, axis=0) * se * per_unit * ratio
-
-
-def cox_details(sample: Sample, efron: bool) -> dict[str, Callable[[], Array]]:
-    """What the report draws. A binary marker's hazard ratio is for its one step, and another's per SD."""
-    models = cache(np.errstate(all="ignore")(lambda: _models(sample, efron)))
-
-    def by_period() -> Array:
-        return np.array([*map(hazard_ratio_by_period, models(), sample.binary[0])])
-
-    curves = curve_details(
-        sample, lambda position, *horizon: models()[position].weights(*horizon, sample.design.incident)
-    )
-    return curves | {"hazard_ratio_by_period": by_period, "binary": lambda: sample.binary[0]}

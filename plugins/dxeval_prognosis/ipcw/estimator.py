@@ -1,7 +1,6 @@
 """The estimator `ipcw`."""
 
 from collections.abc import Collection, Mapping
-from functools import cache
 
 import numpy as np
 import xarray as xr
@@ -22,7 +21,7 @@ from dxeval import (
 from dxeval.stats import Censoring
 from dxeval_prognosis.sample import FEW, Sample
 from dxeval_prognosis.timing import CURVE, sentences, timed, wants_curve
-from dxeval_prognosis.weighted_fit import NO_CONTROLS, curve_details, weighted_fit
+from dxeval_prognosis.weighted_fit import NO_CONTROLS, weighted_fit
 
 _HOPELESS = (
     "No horizon has both cases and controls. A horizon must be no earlier than the first event, and before "
@@ -51,9 +50,8 @@ class IPCW(Estimator):
         return _fit(Sample(data, design, until=design.control_times.max()), wants_curve(context.needs))
 
     def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
-        sample = Sample(data, timed(context.design))
-        censoring = cache(lambda: Censoring(sample.patients))
-        return evolve(fit, details=curve_details(sample, lambda _, *horizon: censoring().weights(*horizon)))
+        """A fit from a store of format 1 lacks what the report draws."""
+        return fit if "roc" in fit.details else evolve(fit, details=self.fit(data, context).details)
 
     @staticmethod
     def section(analysis: Analysis) -> Section:
