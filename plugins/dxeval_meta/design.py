@@ -10,7 +10,7 @@ from attrs import frozen
 
 from dxeval import Column, Design, Fit, InputError, Table
 from dxeval_meta.reading.cells import cells_of
-from dxeval_meta.reading.contradictions import contradictions, same_patients
+from dxeval_meta.reading.contradictions import contradictions, refuse_sums, same_patients
 from dxeval_meta.reading.naming import one_row_a_test, refuse_unnamed_repeats, study_labels
 from dxeval_meta.reading.revman import read_rm5
 from dxeval_meta.scenarios import Population, Scenario
@@ -93,6 +93,8 @@ class MetaAnalysis(Design):
             table.refuse(table.text(label_column) == "", label_column, advice)
         elif not self.independent:
             refuse_unnamed_repeats(table)
+        if not self.independent:
+            refuse_sums(table, cells, label_column or next(filter(table.has, (*CELLS, "diseased"))))
         labels = np.where(labels == "", [f"Row {line}" for line in table.lines], labels)
         one_arm = (cells["tp"] + cells["fn"] == 0) | (cells["fp"] + cells["tn"] == 0)
         notes = [

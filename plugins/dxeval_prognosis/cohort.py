@@ -110,7 +110,9 @@ class Marker:
             message = (
                 "This marker has categories, not numbers. Say which mean a high risk, as in `markers: "
                 f"[{in_yaml(condition)}]`, or give those 1 and the others 0 in `coding: "
-                f"{{{in_yaml(header)}: {{{codes}}}}}`."
+                f"{{{in_yaml(header)}: {{{codes}}}}}`. If they are Stata's labels of ordered codes, use the "
+                "codes "
+                f"with `coding: {{{in_yaml(header)}: {{}}}}`."
             )
             raise InputError(Problem(message, table.source, column=header))
         return table.numbers(name)

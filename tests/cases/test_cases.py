@@ -319,6 +319,8 @@ def test_two_kinds_of_dash_are_told_apart():
         ({"HR (per SD)": 1.5, "per": 1, "sd": 12}, "another step"),
         ({"marker": "eGFR (per 10 mL/min)", "HR": 0.8, "per": 1, "sd": 20}, "another step"),
         ({"HR": 1.5, "per": "SD", "Model": "Cox, age + sex"}, "adjusted"),
+        ({"marker": "eGFR (per 10 mL/min decrease)", "HR": 1.2, "per": 10, "sd": 20}, "runs backwards"),
+        ({"marker": "LVI (absent vs present)", "HR": 0.48, "positivity": 0.32}, "runs backwards"),
         ({"HR*": 1.5, "per": "SD"}, "footnote"),
         ({"HR": 1.5, "positivity": 0.3, "Comparison": "negative vs positive"}, "reciprocal"),
     ],
@@ -365,3 +367,21 @@ def test_a_date_of_the_reference_standard_shows_who_was_verified():
     design = {"type": "paired_tests", "tests": ["t"], "disease": "biopsy"}
     with pytest.raises(InputError, match="'date' may say who was verified"):
         run(patients.fillna(0).assign(date=dates), design, "lr_test", RATES)
+
+
+def test_a_study_is_not_pooled_with_its_own_subgroups():
+    sheet = pd.read_csv(HERE / "overall_rows.csv")
+    sheet["study"] += " (" + sheet.pop("subgroup").replace("Overall", "any") + ")"
+    with pytest.raises(InputError, match=r"rows 2 and 6.*sum of the neighbouring rows"):
+        review(sheet)
+
+
+def test_labelled_codes_can_serve_as_a_marker(pbc, tmp_path):
+    graded = pbc.assign(grade=(1 + 2 * pbc.edema).astype("int8"))
+    graded.to_stata(
+        file := tmp_path / "cohort.dta", value_labels={"grade": {1: "Well", 2: "Fair", 3: "Poor"}}
+    )
+    design = BILIRUBIN | {"markers": ["grade"]}
+    with pytest.raises(InputError, match=r"coding: {grade: {}}"):
+        auc(file, design)
+    assert auc(file, design | {"coding": {"grade": {}}}) == auc(graded, design)

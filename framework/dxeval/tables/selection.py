@@ -182,6 +182,8 @@ class Selection:
         return np.any(hits, axis=0) if hits else np.zeros(len(self.rows), dtype=bool)
 
     def holds_numbers(self) -> bool:
+        if self.cells.labelled and self.as_it_stands:
+            return True
         # MetaBayesDTA's files mark a category with this suffix.
         if self.header.endswith(".cat") or (
             self.as_it_stands and not self.cells.numeric and self.cells.words.any()

@@ -8,6 +8,10 @@ import numpy as np
 
 from dxeval import Array, Caution, Table, listed
 
+_MOST_PARTS = 8
+#: Smaller tables add up by chance.
+_LEAST_PATIENTS = 50
+
 
 def contradictions(table: Table, cells: Mapping[str, Array], labels: Array) -> Iterator[Caution]:
     """Points out a listed rate over two points off, or another group size. Refuses swapped FP and FN."""
@@ -66,3 +70,21 @@ def _leading_numbers(texts: Iterable[str]) -> Array:
     """The number that starts each cell. It may hold anything, such as "0.91 (0.80 to 0.97)"."""
     starts = (re.match(r"\d*[.,]?\d+", text) for text in texts)
     return np.array([float(start[0].replace(",", ".")) if start else np.nan for start in starts])
+
+
+def refuse_sums(table: Table, cells: Mapping[str, Array], column: str) -> None:
+    """A study's row with its subgroups' rows right under or over it, whatever they are called."""
+    counts = np.column_stack(list(cells.values()))
+    running = np.cumulative_sum(counts, axis=0, include_initial=True)
+    is_sum = np.zeros(len(counts), dtype=bool)
+    for parts in range(2, min(_MOST_PARTS + 1, len(counts))):
+        sums = running[parts:] - running[:-parts]
+        is_sum[:-parts] |= (counts[:-parts] == sums[1:]).all(axis=1)
+        is_sum[parts:] |= (counts[parts:] == sums[:-1]).all(axis=1)
+    table.refuse(
+        is_sum & (counts.sum(axis=1) >= _LEAST_PATIENTS),
+        column,
+        "These counts are the sum of the neighbouring rows, so those patients would count twice. Keep either "
+        "this row or its parts, with `where`. If they are different patients, give the design `independent: "
+        "true`.",
+    )

@@ -43,13 +43,19 @@ COLUMNS = (
     Column("mean", (), False, "Continuous: its mean, for a threshold or a reference curve."),
     Column("threshold", ("cutoff",), False, "Continuous: the cut-off for sensitivity. By default, the mean."),
     Column("adjusted", (), False, "Whether the hazard ratio is adjusted for other variables."),
-    Column("adjusted_for", ("adjustment", "adjusted_by"), False, "Or else those variables, or none."),
+    Column(
+        "adjusted_for",
+        ("adjustment", "adjusted_by", "covariates"),
+        False,
+        "Or else those variables, or none.",
+    ),
 )
 NUMBERS = ("hazard_ratio", "lower", "upper", "positivity", "sd", "mean", "threshold")
 
 _ADJUSTED = re.compile(r"(?<!not )(?<!non-)(?<!un-)\b(adj(usted)?|ahr|multivaria(bl|t)e)\b", re.IGNORECASE)
 _UNADJUSTED = re.compile(r"\W*|0|no|nr|none|nothing|crude|(un|not |non)-?adjusted|univaria\w+", re.IGNORECASE)
 _BACKWARDS = re.compile(r"\b(low\w*|neg\w*|absent|below|no)\.? (vs?|versus)\b", re.IGNORECASE)
+_FALL = re.compile(r"\bper\b.*\b(decre\w+|reduction|lower)\b", re.IGNORECASE)
 _STEP = re.compile(r"\bper (?:(?:1[ -]?)?(sd)\b|(\d+(?:\.\d+)?))", re.IGNORECASE)
 _OTHER_MEANING = re.compile(
     r"(?<!per )\b(log(?![- ]?rank)|ln|beta|inverse|reciprocal|decre\w+|reduction)\b"
@@ -106,6 +112,14 @@ def _refuse_other_meanings(table: Table) -> None:
         raise _about(
             table, "hazard_ratio", "If its footnote says that these are not adjusted, remove the mark."
         )
+    table.refuse(
+        np.array([bool(_BACKWARDS.search(name) or _FALL.search(name)) for name in table.text("marker")]),
+        "marker",
+        "This comparison runs backwards. Give the reciprocal hazard ratio, for a rise or for the marker's "
+        "presence, "
+        "and correct the name. Or, for a binary marker, name the risky group alone, and give its "
+        "`positivity`.",
+    )
     if table.has("per"):
         named = [_STEP.search(f"{marker} {header}") for marker in table.text("marker")]
         stated = [_STEP.search(f"per {text.removeprefix('per ')}") for text in table.text("per")]
