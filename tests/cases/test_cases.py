@@ -385,3 +385,20 @@ def test_labelled_codes_can_serve_as_a_marker(pbc, tmp_path):
     with pytest.raises(InputError, match=r"coding: {grade: {}}"):
         auc(file, design)
     assert auc(file, design | {"coding": {"grade": {}}}) == auc(graded, design)
+
+
+def test_a_label_on_a_far_code_is_asked_about_in_any_language(pbc, tmp_path):
+    graded = pbc.assign(grade=np.where(pbc.index % 20, 1 + 2 * pbc.edema, 9).astype("int8"))
+    labels = {1: "gut", 2: "mittel", 3: "schlecht", 9: "unbekannt"}
+    graded.to_stata(file := tmp_path / "cohort.dta", value_labels={"grade": labels})
+    design = BILIRUBIN | {"markers": ["grade == 'schlecht'"]}
+    with pytest.raises(InputError, match="9: null"):
+        auc(file, design)
+    known = auc(graded[graded.grade < 9], BILIRUBIN | {"markers": ["grade == 3"]})
+    assert auc(file, design | {"coding": {"grade": {9: None}}}) == known
+
+
+def test_a_step_in_the_wrong_units_is_pointed_out():
+    rows = [{"marker": name, "HR": 1.3, "per": 1, "sd": sd} for name, sd in (("raw", 12), ("logged", 1.5))]
+    result = run(rows, PAPER | {"horizons": [1]}, "hr_to_roc", ["auc"])
+    assert [bool(text) for text in own(result, "caution")] == [True, False]

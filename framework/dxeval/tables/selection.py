@@ -145,7 +145,9 @@ class Selection:
         if self.as_it_stands or cells.numeric:
             return values
         if self.cells.labelled and values.dtype == object:
-            values[np.isnan(self.unchecked_numbers())] = ""
+            # In any language, a label on a code such as 9 may say that the value is unknown.
+            self._refuse_codes(codes := self.unchecked_numbers(), missing_codes(codes))
+            values[np.isnan(codes)] = ""
         for word in sorted(words - {""}):
             if not (alike := cells.folded == word.casefold()).any() and word not in cells.labels:
                 raise self._absent(word, f"In {condition!r}: no")
@@ -197,14 +199,18 @@ class Selection:
         if not self.cells.numeric:
             self._refuse_spellings(numbers, counts)
         self._refuse(np.isinf(numbers), "is not a finite number.")
-        if not counts and not self.as_it_stands and (codes := self._codes(numbers)):
+        if not counts and not self.as_it_stands:
+            self._refuse_codes(numbers, self._codes(numbers))
+        return numbers
+
+    def _refuse_codes(self, numbers: Array, codes: list[float]) -> None:
+        if codes:
             nulls = ", ".join(f"{code:g}: null" for code in codes)
             self._refuse(
                 np.isin(numbers, codes),
                 "looks like a code for missing, by its place among the values or by a legend. If it is one, "
                 f"tell the design: {self._advice(nulls)}. If not, write {self._advice('')}.",
             )
-        return numbers
 
     def _codes(self, numbers: Array) -> list[float]:
         """A code may show only beside the rows of other groups, or of the whole file."""

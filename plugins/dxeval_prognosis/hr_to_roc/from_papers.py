@@ -19,6 +19,7 @@ Row = Mapping[str, float]
 _STEPS = 2801
 _LATTICE = 905
 MOST_CURVES = 60
+_LARGEST_PER_SD = 8
 MEASURE_NAMES = {"auc": "AUC", "sensitivity": "sensitivity", "specificity": "specificity"}
 
 
@@ -156,6 +157,16 @@ def _cautions(rows: Mapping[str, Row]) -> Iterator[Caution]:
         if row["adjusted"]:
             text = f"The hazard ratio of {marker} is adjusted, so it does not describe that marker alone."
             yield Caution("adjusted", text, rows={"marker": [marker]})
+        per_sd = np.exp(abs(np.log(row["hazard_ratio"])) * row["steps_in_sd"])
+        if row["steps_in_sd"] != 1 and per_sd > _LARGEST_PER_SD:
+            text = (
+                f"With this `per` and `sd`, the hazard ratio of {marker} is {format_number(per_sd)} for one "
+                "SD, "
+                "which hardly any marker reaches. Check that both are in the units of the paper's model. "
+                "For a "
+                "ratio per doubling, `sd` is that of the logarithm to base 2."
+            )
+            yield Caution("implausible_step", text, "serious", {"marker": [marker]})
         below, above = np.abs(np.log([row["lower"], row["upper"]]) - np.log(row["hazard_ratio"]))
         if abs(below - above) > 0.02 + 0.2 * (below + above):
             text = f"The interval of {marker} is lopsided on the log scale. Check it against the paper."
