@@ -148,6 +148,6 @@ def _curve_details(sample: Sample, weigh: Weigh) -> dict[str, Callable[[], Array
 
 def _corners(weights: RocWeights, ranking: Ranking) -> list[Array]:
     order = ranking.order[0]
-    below = np.unique(np.append(ranking.lower[0], len(order)))
-    below = below[np.linspace(0, len(below) - 1, _MOST_POINTS).round().astype(int)]
+    spaced = order[np.linspace(0, len(order) - 1, _MOST_POINTS).round().astype(int)]
+    below = np.append(ranking.lower[0, spaced], len(order))
     return [1 - sums_before(each[:, order])[0, below] for each in (weights.controls, weights.cases)]

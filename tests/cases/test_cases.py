@@ -321,6 +321,8 @@ def test_two_kinds_of_dash_are_told_apart():
         ({"HR": 1.5, "per": "SD", "Model": "Cox, age + sex"}, "adjusted"),
         ({"marker": "eGFR (per 10 mL/min decrease)", "HR": 1.2, "per": 10, "sd": 20}, "runs backwards"),
         ({"marker": "LVI (absent vs present)", "HR": 0.48, "positivity": 0.32}, "runs backwards"),
+        ({"HR": 1.8, "Positive (%)": 70, "Comparison": "ER- vs ER+"}, "reciprocal"),
+        ({"HR": 1.8, "positivity": 0.7, "Reference group": "Positive"}, "reciprocal"),
         ({"HR*": 1.5, "per": "SD"}, "footnote"),
         ({"HR": 1.5, "positivity": 0.3, "Comparison": "negative vs positive"}, "reciprocal"),
     ],

@@ -20,12 +20,14 @@ def omissions(contents: Contents, omitted: Mapping[str, Array]) -> Iterator[str]
         if contents.row_names
         else {}
     )
+    stacked = len(contents.lines) > 1 and contents.lines[0] == contents.lines[1]
     for reason, lines in omitted.items():
         if all(map(names.get, lines.tolist())):
             which = listed(dict.fromkeys(names[line] for line in lines.tolist()), _MOST_NAMED)
         else:
             which = f"{'row' if len(lines) == 1 else 'rows'} {listed(lines, _MOST_NUMBERED)}"
-        yield f"Left out ({reason}): {which}."
+        part = ", for one or more of the sets side by side" if stacked else ""
+        yield f"Left out ({reason}){part}: {which}."
 
 
 def readings(columns: Sequence[Selection]) -> Iterator[str]:

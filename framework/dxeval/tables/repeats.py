@@ -115,15 +115,20 @@ def _keeps_its_details(table: Table, name: str) -> bool:
 
 def _all_doubled(table: Table) -> bool:
     """Whether a table of varied rows has each of them two, three or four times."""
-    # Most tables are cleared at once, by a first row that has no twin.
+    # Most tables are cleared at once, by a first row that has many twins or none.
+    if _twins(table.subset(np.arange(len(table)) < 5000)) > 40 or not 2 <= _twins(table) <= 100:
+        return False
+    rows = pd.DataFrame({position: table.identities(name) for position, name in enumerate(table.names)})
+    copies = rows.value_counts().to_numpy()
+    return len(copies) >= 2 * _FEWEST and np.gcd.reduce(copies) > 1 and np.median(copies) <= 4
+
+
+def _twins(table: Table) -> int:
+    """How many rows are like the first, itself included."""
     twins = np.ones(len(table), dtype=bool)
     for name in table.names:
         values = table.peek(name)
         twins &= (values == values[0]) | (values != values)
         if twins.sum() < 2:
-            return False
-    if twins.sum() > 100:  # The rows are not varied.
-        return False
-    rows = pd.DataFrame({position: table.identities(name) for position, name in enumerate(table.names)})
-    copies = rows.value_counts().to_numpy()
-    return len(copies) >= 2 * _FEWEST and np.gcd.reduce(copies) > 1 and np.median(copies) <= 4
+            break
+    return int(twins.sum())

@@ -34,7 +34,10 @@ COLUMNS = (
         "Instead of `lower` and `upper`, both in one cell, such as 1.4 to 3.2.",
     ),
     Column(
-        "positivity", ("positivity_rate", "proportion_positive"), False, "Binary: the proportion positive."
+        "positivity",
+        ("positivity_rate", "proportion_positive", "positive (%)", "% positive"),
+        False,
+        "Binary: the proportion positive.",
     ),
     Column(
         "per", ("per_units",), False, "Continuous: SD, or the number of units that the hazard ratio is for."
@@ -54,7 +57,8 @@ NUMBERS = ("hazard_ratio", "lower", "upper", "positivity", "sd", "mean", "thresh
 
 _ADJUSTED = re.compile(r"(?<!not )(?<!non-)(?<!un-)\b(adj(usted)?|ahr|multivaria(bl|t)e)\b", re.IGNORECASE)
 _UNADJUSTED = re.compile(r"\W*|0|no|nr|none|nothing|crude|(un|not |non)-?adjusted|univaria\w+", re.IGNORECASE)
-_BACKWARDS = re.compile(r"\b(low\w*|neg\w*|absent|below|no)\.? (vs?|versus)\b", re.IGNORECASE)
+_BACKWARDS = re.compile(r"(\b(low\w*|neg\w*|absent|below|no)\.?|\w ?[-−–]) (vs?|versus)\b", re.IGNORECASE)
+_POSITIVE = re.compile(r"\b(pos\w*|present|yes|high\w*)\b|\+$", re.IGNORECASE)
 _FALL = re.compile(r"\bper\b.*\b(decre\w+|reduction|lower)\b", re.IGNORECASE)
 _STEP = re.compile(r"\bper (?:(?:1[ -]?)?(sd)\b|(\d+(?:\.\d+)?))", re.IGNORECASE)
 _OTHER_MEANING = re.compile(
@@ -130,7 +134,8 @@ def _refuse_other_meanings(table: Table) -> None:
         table.refuse(np.array(differs), "per", "The marker's name or the header gives another step.")
     for name in table.unused:
         if (remarks := table.peek(name)).dtype == object:
-            backwards = np.array([bool(_BACKWARDS.search(text)) for text in remarks])
+            sign = _POSITIVE if re.match(r"ref(erence|\b)", name, re.IGNORECASE) else _BACKWARDS
+            backwards = np.array([bool(sign.search(text)) for text in remarks])
             advice = (
                 "Give the hazard ratio of positive against negative, which is the reciprocal, and correct "
                 "this."

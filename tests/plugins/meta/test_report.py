@@ -73,7 +73,7 @@ def test_degenerate_fits_are_reported(pool, rows):
     data = pd.DataFrame(rows, columns=["TP", "FP", "FN", "TN"]).assign(
         study=[f"$_{n}$ " * 20 for n in range(len(rows))]
     )
-    assert any("forest" in name for name in pool(data).figures())
+    assert any("forest" in name for name in pool(data, design={"independent": True}).figures())
 
 
 def test_only_an_outcome_with_a_covariate_is_compared(troponin, pool):
