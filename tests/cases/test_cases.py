@@ -404,3 +404,13 @@ def test_a_step_in_the_wrong_units_is_pointed_out():
     rows = [{"marker": name, "HR": 1.3, "per": 1, "sd": sd} for name, sd in (("raw", 12), ("logged", 1.5))]
     result = run(rows, PAPER | {"horizons": [1]}, "hr_to_roc", ["auc"])
     assert [bool(text) for text in own(result, "caution")] == [True, False]
+
+
+@pytest.mark.parametrize("labels", [{8: "No consta"}, {1: "Bien", 2: "Regular", 3: "Mal", 8: "No consta"}])
+def test_a_labelled_code_beyond_a_scale_is_asked_about(pbc, tmp_path, labels):
+    graded = pbc.assign(grade=np.where(pbc.index % 20, 1 + 2 * pbc.edema, 8).astype("int8"))
+    graded.to_stata(file := tmp_path / "cohort.dta", value_labels={"grade": labels})
+    design = BILIRUBIN | {"markers": ["grade >= 2"]}
+    with pytest.raises(InputError, match="8: null"):
+        auc(file, design)
+    assert auc(file, design | {"coding": {"grade": {8: None}}}) == auc(graded[graded.grade < 8], design)

@@ -76,3 +76,12 @@ def explained_codes(header: str, numbers: Array) -> set[float]:
     if len(entries) == 1 and len(np.unique(numbers[~np.isnan(numbers)])) > 2:
         codes |= {code for code in entries if code == np.nanmax(numbers)}
     return {code for code in codes if (numbers == code).any()}
+
+
+def labelled_codes(numbers: Array, is_worded: Array) -> set[float]:
+    """The highest value if, in any language, it alone has a label, or it has one and skips from 0, 1, 2."""
+    distinct, worded = np.unique(numbers[~np.isnan(numbers)]), set(numbers[is_worded].tolist())
+    if len(distinct) < 3 or (top := float(distinct[-1])) not in worded:
+        return set()
+    *steps, last = np.diff(distinct)
+    return {top} if worded == {top} or (set(steps) == {1} and last > 2) else set()

@@ -62,7 +62,8 @@ def _content(column: Selection) -> str:
     reading, cells = column.contents.used[column.position], column.cells.shown
     if reading == "binary":
         ones = column.rows[column.flags()[0] == 1]
-        spelt = f" ({quoted(text)})" if len(ones) and (text := cells.text_at(ones[0])) != "1" else ""
+        texts = ["1"] if cells.numeric else sorted(set(cells.texts[cells.frequencies(ones) > 0]))
+        spelt = f" ({listed(map(quoted, texts), 4)})" if texts not in ([], ["1"]) else ""
         return f"1{spelt} in {counted(len(ones), 'row')}"
     if reading == "numbers":
         numbers = column.unchecked_numbers(counts=column.position in column.contents.additive)

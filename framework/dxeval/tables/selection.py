@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 from dxeval.arrays import Array
 from dxeval.errors import InputError, Problem, suggestion
 from dxeval.tables.cells import Cells
-from dxeval.tables.codes import explained_codes, has_legend, is_like_a_code, missing_codes
+from dxeval.tables.codes import explained_codes, has_legend, is_like_a_code, labelled_codes, missing_codes
 from dxeval.tables.contents import Contents, Reading
 from dxeval.tables.faults import Faults
 from dxeval.tables.spellings import BINARY, UNCALCULATED, number, spell
@@ -146,7 +146,8 @@ class Selection:
             return values
         if self.cells.labelled and values.dtype == object:
             # In any language, a label on a code such as 9 may say that the value is unknown.
-            self._refuse_codes(codes := self.unchecked_numbers(), missing_codes(codes))
+            codes = self.unchecked_numbers()
+            self._refuse_codes(codes, sorted({*missing_codes(codes), *labelled_codes(codes, self._worded)}))
             values[np.isnan(codes)] = ""
         for word in sorted(words - {""}):
             if not (alike := cells.folded == word.casefold()).any() and word not in cells.labels:
@@ -212,6 +213,11 @@ class Selection:
                 f"tell the design: {self._advice(nulls)}. If not, write {self._advice('')}.",
             )
 
+    @property
+    def _worded(self) -> Array:
+        """Which rows' codes have a word for a label."""
+        return self._each_row(self.cells.written, self.cells.written.words)
+
     def _codes(self, numbers: Array) -> list[float]:
         """A code may show only beside the rows of other groups, or of the whole file."""
         kept, every = self.rows if self.unsplit is None else self.unsplit, np.arange(len(self.contents.lines))
@@ -222,8 +228,8 @@ class Selection:
             codes |= set(missing_codes(evolve(self, rows=every).unchecked_numbers()))
         codes |= explained_codes(self.described, numbers)
         if self.cells.labelled:
-            worded = numbers[self._each_row(self.cells.written, self.cells.written.words)]
-            codes |= set(filter(is_like_a_code, np.unique(worded).tolist()))
+            codes |= set(filter(is_like_a_code, np.unique(numbers[self._worded]).tolist()))
+            codes |= labelled_codes(numbers, self._worded)
         return sorted(codes)
 
     def _refuse_spellings(self, numbers: Array, counts: bool) -> None:
