@@ -414,3 +414,7 @@ def test_a_labelled_code_beyond_a_scale_is_asked_about(pbc, tmp_path, labels):
     with pytest.raises(InputError, match="8: null"):
         auc(file, design)
     assert auc(file, design | {"coding": {"grade": {8: None}}}) == auc(graded[graded.grade < 8], design)
+
+
+def test_a_column_that_describes_the_controls_stays_out_of_the_output(markers):
+    assert "volunteers" not in str(review(markers[:13].assign(Controls="volunteers")))

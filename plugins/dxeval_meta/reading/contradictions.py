@@ -63,7 +63,9 @@ def _listed_rate(table: Table, name: str) -> Array:
 
 
 def _texts(table: Table, name: str) -> Iterable[str]:
-    return table.text(name) if table.has(name) else [""] * len(table)
+    """A column of words, such as who the controls were, stays unread."""
+    has_numbers = table.has(name) and any(str(cell)[:1] in set("0123456789.,") for cell in table.peek(name))
+    return table.text(name) if has_numbers else [""] * len(table)
 
 
 def _leading_numbers(texts: Iterable[str]) -> Array:
