@@ -87,7 +87,7 @@ def refuse_hidden_verification(
         else:
             # A date or a finding of the reference standard is empty for those who did not have it.
             known, remedy = np.ones(len(table), dtype=bool), "leave the disease empty where it is empty"
-            result = pd.isna(values := table.peek(name)) | (values == "")
+            result = table.blank(name)
             if not result.any() or diseased[result].any():
                 continue
         with_disease = result[diseased[known] & (patients[known] > 0)]

@@ -45,12 +45,11 @@ def missing_codes(numbers: Array) -> list[float]:
         if abs(code) in _RUN_OF_NINES or (enough and abs(code) >= 997):
             return gap > (0.1 if enough else 1)
         # Many patients at one value, with none near it, is no tail of a measurement.
-        heaped = (
-            enough and int(np.count_nonzero(numbers == code)) >= _HEAP and len(np.unique(others[:1000])) > 10
-        )
-        return (enough and gap > (0.5 if heaped else 2)) or (
-            least >= 0 and (code < -1 or (code == -1 and heaped))
-        )
+        repeats = int(np.count_nonzero(numbers == code))
+        heaped = enough and repeats >= _HEAP and len(np.unique(others[:1000])) > 10
+        if least >= 0 and (code < -1 or (code == -1 and heaped)):
+            return True
+        return enough and gap > (0.5 if heaped else 2)
 
     return spikes + list(filter(stands_apart, suspects))
 

@@ -36,7 +36,7 @@ def repeated_patients(table: Table, independent: bool, identifier: str | None = 
     for name in names:
         if not (in_any_group := _repeats(whole, name)).any():
             continue
-        repeated, header = _repeats(table, name), table.header(name)
+        repeated, header = in_any_group if table is whole else _repeats(table, name), table.header(name)
         if independent:
             count = f"{in_any_group.sum():,} of {len(whole):,}"
             return [
@@ -71,10 +71,7 @@ def _repeats(table: Table, name: str) -> Array:
     ):
         return np.zeros(len(table), dtype=bool)
     repeated = pd.Series(identities).duplicated().to_numpy()
-    if not repeated.any():
-        return repeated
-    values = table.peek(name)
-    return repeated & (values != "" if values.dtype == object else ~np.isnan(values))
+    return repeated & ~table.blank(name) if repeated.any() else repeated
 
 
 def _identifiers(table: Table) -> list[str]:

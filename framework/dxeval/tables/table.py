@@ -147,6 +147,10 @@ class Table:
         """The values of a column that is only being screened. It refuses nothing, and stays unused."""
         return self._column(name).peek()
 
+    def blank(self, name: str) -> Array:
+        """Which rows have no value, in a column that is only being screened."""
+        return is_missing(self.peek(name))
+
     def missing(self, name: str) -> Array:
         """Which rows have no value."""
         column = self._column(name)

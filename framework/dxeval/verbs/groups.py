@@ -150,7 +150,7 @@ def _keep(table: Table, where: str | Mapping[str, Sequence[Any]] | None) -> Tabl
     if not wanted:
         return table
     kept = np.all(list(wanted.values()), axis=0)
-    blank = ~kept & np.any([pd.isna(cells := table.peek(name)) | (cells == "") for name in wanted], axis=0)
+    blank = ~kept & np.any([table.blank(name) for name in wanted], axis=0)
     table = table.keep(~blank, f"{' or '.join(wanted)} is missing")
     return table.keep(kept[~blank], f"another {' or '.join(wanted)}")
 
