@@ -6,6 +6,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable
+from typing import SupportsFloat
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _IN_ASCII = {
@@ -44,9 +45,9 @@ def listed(items: Iterable[object], most: int = 10) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def counted(count: float, noun: str, plural: str = "") -> str:
+def counted(count: SupportsFloat, noun: str, plural: str = "") -> str:
     """As "1 row" or "1,200 rows"."""
-    return f"{count:,.0f} {noun if count == 1 else plural or f'{noun}s'}"
+    return f"{float(count):,.0f} {noun if count == 1 else plural or f'{noun}s'}"
 
 
 def quoted(text: str) -> str:

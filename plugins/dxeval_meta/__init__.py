@@ -1,7 +1,5 @@
 """Meta-analysis of diagnostic accuracy: the HSPROC, bivariate and trivariate models."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from dxeval import hookimpl

@@ -1,7 +1,5 @@
 """Patients counted by cell: one pattern of test results within one stratum."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Self

@@ -1,7 +1,5 @@
 """Time-dependent accuracy of prognostic markers, from a published hazard ratio or from patient rows."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from dxeval import hookimpl

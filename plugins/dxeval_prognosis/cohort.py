@@ -66,7 +66,7 @@ class Marker:
             raise InputError(f"The marker {self.expression!r} uses no column.")
 
     @classmethod
-    def of(cls, given: "str | Marker") -> "Marker":
+    def of(cls, given: str | Marker) -> Marker:
         """Text is an expression if it has a comparison or a function in it, and else a column's name."""
         if isinstance(given, Marker):
             return given

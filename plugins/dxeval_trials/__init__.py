@@ -1,7 +1,5 @@
 """Causal effects of testing strategies in diagnostic randomised trials (Yue 2017, chapter 3)."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from dxeval import hookimpl

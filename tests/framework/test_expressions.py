@@ -183,7 +183,7 @@ def by_row(function, *parts):
             result = float(function(*(cell if isinstance(cell, str) else np.float64(cell) for cell in cells)))
         return None if math.isnan(result) else result
 
-    return list(map(value, *(part.values for part in parts)))
+    return list(map(value, *(part.values for part in parts), strict=True))
 
 
 def decided_by(decisive, *columns):

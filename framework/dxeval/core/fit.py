@@ -133,7 +133,7 @@ class Details(Mapping[str, Array]):
     def __init__(self, given: Mapping[str, Array | Callable[[], Array]]) -> None:
         self._held: dict[str, Any] = given._held if isinstance(given, Details) else dict(given)
 
-    def including(self, more: Mapping[str, Any]) -> "Details":
+    def including(self, more: Mapping[str, Any]) -> Details:
         """These and more, with none of them made yet."""
         return Details(self._held | dict(more))
 

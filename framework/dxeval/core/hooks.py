@@ -1,7 +1,5 @@
 """The two hooks. Built-in plugins use exactly these."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 

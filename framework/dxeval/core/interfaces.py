@@ -1,8 +1,7 @@
 """The three kinds of component: how a study was done, what we want to know, and how we learn it."""
 
-from __future__ import annotations
-
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -120,7 +119,9 @@ class Estimand(Component):
     @cached_property
     def _arguments(self) -> tuple[str, ...]:
         compute = getattr(self, "compute", None)
-        return tuple(inspect.signature(compute).parameters) if compute else (self.name,)
+        if compute is None:
+            return (self.name,)
+        return tuple(inspect.signature(compute, annotation_format=Format.FORWARDREF).parameters)
 
     def is_supplied(self, parameters: Collection[str]) -> bool:
         """Whether a parameter is the answer itself."""

@@ -3,7 +3,6 @@
 import warnings
 from functools import cache
 from importlib.metadata import entry_points
-from typing import TypeVar
 
 import pluggy
 from attrs import Factory, define
@@ -17,8 +16,6 @@ from dxeval.errors import InputError, suggestion
 KINDS = (Design, Estimand, Estimator)
 #: Those, and what only a store names.
 NAMED = (*KINDS, IntervalRule)
-
-C = TypeVar("C", bound=Component)
 
 
 class PluginWarning(UserWarning):
@@ -50,7 +47,7 @@ class Registry:
     def names(self, kind: type) -> list[str]:
         return sorted(name for claimed, name in self.claims if claimed is kind)
 
-    def find(self, kind: type[C], name: str) -> type[C]:
+    def find[C: Component](self, kind: type[C], name: str) -> type[C]:
         owners = self.claims.get((kind, name), {})
         noun = kind.__name__.lower()
         if not owners:
@@ -86,7 +83,7 @@ def registry() -> Registry:
     return found
 
 
-def register(component: type[C]) -> type[C]:
+def register[C: Component](component: type[C]) -> type[C]:
     """Make a component known by its name without packaging it. Works as a class decorator.
 
     Registering a class of the same module and name again, as when a notebook cell is rerun, replaces it.

@@ -4,7 +4,7 @@ import math
 import numbers
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike, fspath
-from types import NoneType, UnionType
+from types import NoneType
 from typing import Any, Literal, Union, get_args, get_origin
 
 import attrs
@@ -244,7 +244,6 @@ def _instance(value: Any, cls: Any) -> Any:
 _GENERICS: dict[Any, Callable[[Any, Any], Any]] = {
     Literal: _literal,
     Union: _union,
-    UnionType: _union,
     tuple: _tuple,
     list: _tuple,
     Sequence: _tuple,

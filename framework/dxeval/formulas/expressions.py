@@ -76,7 +76,7 @@ def syntax_tree(source: str, text: str) -> ast.expr:
     """Parse `source`, which stands for the user's `text`."""
     try:
         tree = ast.parse(source, mode="eval").body
-    except (SyntaxError, RecursionError, MemoryError):
+    except SyntaxError, RecursionError, MemoryError:
         raise InputError(
             f"Cannot read {text!r}. Check its brackets and operators, "
             "and put a column name that has spaces between `backticks`."
@@ -198,7 +198,7 @@ class _Walk:
                 return found if isinstance(membership, ast.In) else 1 - found
             case ast.Compare(left, operators, others):
                 operands = [self.operand(part) for part in (left, *others)]
-                return _all(list(map(self.compare, operands, operators, operands[1:])))
+                return _all(list(map(self.compare, operands, operators, operands[1:], strict=False)))
             case ast.Call(ast.Name(name), arguments):
                 return self.call(name, arguments)
         raise AssertionError(node)

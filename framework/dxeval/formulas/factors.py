@@ -1,7 +1,5 @@
 """The factors of a formula: a column of numbers, a category or a spline, and what each learns from data."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self

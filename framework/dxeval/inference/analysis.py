@@ -27,11 +27,11 @@ MEASURED = (
 NAMING = ("analysis", "estimator", "estimand", "hypothesis", "target", "group")
 
 
-def _table(make: Callable[["Analysis"], pd.DataFrame]) -> Any:
+def _table(make: Callable[[Analysis], pd.DataFrame]) -> Any:
     """A property that is made once, and handed out as a copy, so that editing it changes no result."""
 
     @wraps(make)
-    def copy(analysis: "Analysis") -> pd.DataFrame:
+    def copy(analysis: Analysis) -> pd.DataFrame:
         if make.__name__ not in analysis._tables:
             analysis._tables[make.__name__] = make(analysis)
         return analysis._tables[make.__name__].copy(deep=False)

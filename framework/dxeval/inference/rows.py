@@ -64,7 +64,7 @@ class Rows:
         )
 
     @classmethod
-    def stack(cls, parts: Sequence["Rows"]) -> "Rows":
+    def stack(cls, parts: Sequence[Rows]) -> Rows:
         if len(parts) == 1:
             return parts[0]
         keys = stack_columns([{"": np.zeros(len(part)), **part.keys} for part in parts])

@@ -59,7 +59,7 @@ class Effort:
     most_steps: int = 48
     thinning: int = 1
 
-    def escalating(self) -> Iterator["Effort"]:
+    def escalating(self) -> Iterator[Effort]:
         """This, and then ever smaller steps and longer runs, thinned to as many draws."""
         yield self
         for rejection, transitions, most_steps in _RERUNS:

@@ -60,7 +60,7 @@ def _program(density: Density, arguments: tuple[Any, ...], progress: Callable[[s
         progress("compiling the sampler, once for data of this size")
         return compile_block(log_density, keep, arguments, fuse=not _UNFUSABLE.search(code))
 
-    # The text lacks what a call back to Python does, and constants if JAX is set to pass them as arguments.
+    # The text lacks what a call back to Python does, and large constants, which JAX passes as arguments.
     if "python_cpu_callback" in code or "jax.const" in code:
         return compiled()
     path = cache.path_for(code)
@@ -78,7 +78,9 @@ def _flat(function: Callable[[Any, Any], Any], density: Density) -> Any:
 
     def flat(vector: jax.Array, data: list[jax.Array]) -> Any:
         parts = jax.numpy.split(vector, ends[:-1])
-        position = jax.tree.unflatten(structure, map(jax.numpy.reshape, parts, map(np.shape, starts)))
+        position = jax.tree.unflatten(
+            structure, map(jax.numpy.reshape, parts, map(np.shape, starts), strict=True)
+        )
         return function(position, jax.tree.unflatten(jax.tree.structure(density.data), data))
 
     # A new function, which JAX traces afresh, and once: the program is built from the trace that names it.

@@ -1,7 +1,5 @@
 """The words and the figure of a sample-size search."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING, Any
 

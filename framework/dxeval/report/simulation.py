@@ -1,7 +1,5 @@
 """The words and figures of a simulation, whatever was simulated."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 from typing import TYPE_CHECKING

@@ -36,5 +36,5 @@ def table(listing: Listing) -> str:
     widths = [max(map(cell_len, column)) for column in columns]
     header, *rows = zip(*columns, strict=True)
     lines = [header, ["-" * width for width in widths], *rows]
-    body = ["  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines]
+    body = ["  ".join(map(set_cell_size, line, widths, strict=True)).rstrip() for line in lines]
     return "\n".join([listing.caption, *body, *map(paragraph, listing.footnotes)])

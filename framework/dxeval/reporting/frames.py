@@ -1,7 +1,5 @@
 """Parts that figures share: panels, the frame of ROC space, labels and the legend."""
 
-from __future__ import annotations
-
 import math
 import re
 import textwrap

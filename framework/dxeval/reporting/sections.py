@@ -1,7 +1,5 @@
 """What a plugin gives the report. All text is plain text; the framework escapes and lays it out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 

@@ -69,7 +69,7 @@ def load(path: Path) -> list[Outcome] | None:
     try:
         with path.open("rb") as file:
             arrays = dict(np.load(file))
-    except (OSError, ValueError, EOFError, BadZipFile):
+    except OSError, ValueError, EOFError, BadZipFile:
         return None
 
     def fetch(kept: dict[str, str]) -> np.ndarray:

@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Mapping, Sequence
-from types import NoneType, UnionType
+from types import NoneType
 from typing import Any, Literal, Union, get_args, get_origin
 
 import attrs
@@ -104,7 +104,7 @@ def _default(field: Any) -> str:
 def _columns(cls: type[Design]) -> list[tuple[str, list[tuple[str, str]]]]:
     try:
         columns = cls().columns()
-    except (TypeError, InputError):
+    except TypeError, InputError:
         columns = cls.fixed_columns
     entries = []
     for column in columns:
@@ -178,7 +178,7 @@ def _schema(kind: Any) -> dict[str, Any]:
         return {"anyOf": [{"type": "number"}, reference]} if kind is float else {"type": _TYPES[kind]}
     if origin is Literal:
         return {"enum": list(members)}
-    if origin in (Union, UnionType):
+    if origin is Union:
         return {"anyOf": [found for member in members if (found := _schema(member))]}
     if origin in (Mapping, dict):
         return {"type": "object", "additionalProperties": _schema(members[1])}

@@ -35,7 +35,7 @@ class Folder:
             listed = {
                 name: list(known) for name, known in json.loads((self.path / _MANIFEST).read_text()).items()
             }
-        except (OSError, ValueError, TypeError, AttributeError):
+        except OSError, ValueError, TypeError, AttributeError:
             return {}
         return {
             name: known for name, known in listed.items() if name in _FIXED_NAMES or _FIGURE.fullmatch(name)

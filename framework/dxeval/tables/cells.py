@@ -36,7 +36,7 @@ class Cells:
     """
 
     stored: Any
-    reread: Callable[[], "Cells"] | None = None
+    reread: Callable[[], Cells] | None = None
     labelled: bool = False
     order: tuple[str, ...] = ()
     description: str = ""
@@ -46,11 +46,11 @@ class Cells:
         return isinstance(self.stored, np.ndarray) and self.stored.dtype.kind in "fiub"
 
     @cached_property
-    def written(self) -> "Cells":
+    def written(self) -> "Cells":  # noqa: UP037 (attrs reads this while it builds the class)
         return self.reread() if self.reread else self
 
     @property
-    def shown(self) -> "Cells":
+    def shown(self) -> Cells:
         """The labels of labelled codes, and else itself."""
         return self.written if self.labelled else self
 
@@ -58,7 +58,7 @@ class Cells:
     def _factorized(self) -> tuple[Array, list[Any]]:
         try:
             codes, distinct = pd.factorize(self.stored)
-        except (TypeError, NotImplementedError):  # cells that hold lists or mappings
+        except TypeError, NotImplementedError:  # cells that hold lists or mappings
             codes, distinct = pd.factorize(np.array([str(cell) for cell in self.stored], dtype=object))
         return codes, [*distinct.tolist(), None]  # a missing cell has the code -1
 
@@ -150,11 +150,11 @@ class Cells:
         measured = len(numbers) >= 10 or (np.floor(numbers) < numbers).any()
         return bool(measured and len(numbers) >= 4 * words.sum())
 
-    def take(self, rows: Array) -> "Cells":
+    def take(self, rows: Array) -> Cells:
         reread = (lambda: self.written.take(rows)) if self.reread else None
         return evolve(self, stored=self.stored[rows], reread=reread)
 
-    def without(self, codes: Collection[str], spared: Collection[str]) -> "Cells":
+    def without(self, codes: Collection[str], spared: Collection[str]) -> Cells:
         """With empty cells in place of the codes, in any case or notation, unless spelt as one is spared."""
         coded = np.isin(self.folded, [code.casefold() for code in codes])
         coded |= np.isin(self.readings[0], [spellings.number(code, ".") for code in codes])
@@ -163,7 +163,7 @@ class Cells:
             rows |= np.isin(self.written.folded, [code.casefold() for code in codes])[self.written.codes]
         return self.emptied(rows)
 
-    def emptied(self, rows: Array) -> "Cells":
+    def emptied(self, rows: Array) -> Cells:
         stored = np.array(self.stored, dtype=float if self.numeric else object)
         stored[rows] = None
         return evolve(

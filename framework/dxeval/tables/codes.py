@@ -26,7 +26,7 @@ def missing_codes(numbers: Array) -> list[float]:
     others, suspects = numbers, []
     for extreme in (np.fmax.reduce, np.fmin.reduce):
         for _ in range(_MOST_CODES):
-            if not len(others) or not is_like_a_code(value := extreme(others)):
+            if not len(others) or not is_like_a_code(value := float(extreme(others))):
                 break
             suspects.append(float(value))
             others = others[np.abs(others - value) > 0]
@@ -59,7 +59,7 @@ def _is_spike(numbers: Array, value: float) -> bool:
     if (count := np.count_nonzero(numbers == value)) < 3:
         return False
     near = numbers[(numbers != value) & (np.abs(numbers - value) < value / 2)]
-    return count >= 3 * np.unique(near, return_counts=True)[1].max(initial=1)
+    return bool(count >= 3 * np.unique(near, return_counts=True)[1].max(initial=1))
 
 
 def has_legend(header: str) -> bool:

@@ -105,7 +105,7 @@ class Contents:
         """Those that say more than which values are missing."""
         return {at: coding for at, coding in self.codings.items() if set(coding.values()) - {None}}
 
-    def without_null_codes(self) -> "Contents":
+    def without_null_codes(self) -> Contents:
         """With the cells that a coding calls missing made empty, however they are read later."""
         columns = list(self.columns)
         for position, coding in self.codings.items():

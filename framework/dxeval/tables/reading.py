@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from dxeval.tables.table import Table
 from dxeval.tables.totals import totals_rows
 from dxeval.text import quoted
 
-Data: TypeAlias = Source | str | os.PathLike[str] | pd.DataFrame | Sequence[Mapping[str, Any]]
+type Data = Source | str | os.PathLike[str] | pd.DataFrame | Sequence[Mapping[str, Any]]
 
 _IN_MEMORY = Source(path="")
 

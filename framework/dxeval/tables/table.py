@@ -81,12 +81,12 @@ class Table:
         return {reason: len(lines) for reason, lines in self.omitted.items()}
 
     @property
-    def unsplit(self) -> "Table":
+    def unsplit(self) -> Table:
         """The rows of all the groups of `by`."""
         return self if self._unsplit is None else evolve(self, rows=self._unsplit, unsplit=None)
 
     @property
-    def whole(self) -> "Table":
+    def whole(self) -> Table:
         """All the file's rows of data, those left out included."""
         return evolve(self, rows=np.arange(len(self._contents.lines)), unsplit=None)
 
@@ -176,11 +176,11 @@ class Table:
         values = list(wanted) if isinstance(wanted, list | tuple | set | frozenset | np.ndarray) else [wanted]
         return self._compared(name, values).matches(values)
 
-    def subset(self, mask: Array) -> "Table":
+    def subset(self, mask: Array) -> Table:
         """One group of the rows. Its cells are still screened beside the others'."""
         return evolve(self, rows=self._rows[mask], unsplit=self.unsplit._rows)
 
-    def keep(self, mask: Array, reason: str) -> "Table":
+    def keep(self, mask: Array, reason: str) -> Table:
         """Some of the rows. The others are recorded as left out for this reason."""
         mask = np.asarray(mask, dtype=bool)
         if mask.all():
@@ -188,13 +188,13 @@ class Table:
         lines = np.concatenate([self.omitted.get(reason, self.lines[:0]), self.lines[~mask]])
         return evolve(self, rows=self._rows[mask], omitted={**self.omitted, reason: lines})
 
-    def named(self, column: str, names: Array) -> "Table":
+    def named(self, column: str, names: Array) -> Table:
         """With a name for each row. `where` finds it under `column`, and rows left out go by it."""
         every_row = np.full(len(self._contents.lines), "", dtype=object)
         every_row[self._rows] = names
         return evolve(self, contents=evolve(self._contents, row_names=(column, Cells(every_row))))
 
-    def stacked(self, sets: Mapping[str, Mapping[str, str]], column: str) -> "Table":
+    def stacked(self, sets: Mapping[str, Mapping[str, str]], column: str) -> Table:
         """With a row for each of some sets of columns that stand side by side, and their labels in `column`.
 
         Each set maps the new columns' names to its own headers. Other columns are repeated.
@@ -209,7 +209,7 @@ class Table:
             if len(rows := rows[~self._faults.spoilt[rows]] if self._faults else rows):
                 self._contents.report(self._faults, self.header(name), message, rows)
 
-    def gathering(self) -> "Table":
+    def gathering(self) -> Table:
         """A table that reads on past a fault, so that `faults` can give them all."""
         return evolve(self, faults=Faults(len(self._contents.lines)))
 

@@ -69,7 +69,7 @@ def _unpack(content: bytes) -> tuple[list[tuple[str, bool, list[Row]]], dict[str
     if content.startswith(b"PK"):
         try:
             parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
-        except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        except zipfile.BadZipFile, ValueError, NotImplementedError:
             raise damaged from None
         limits.check_bytes(sum(part.file_size for part in parts), "Unpacked, the workbook")
     # A few bytes can ask for billions of cells, and calamine then aborts the process that it runs in.

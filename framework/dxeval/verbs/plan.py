@@ -204,7 +204,7 @@ def _search(request: Plan, estimator: Estimator, setting: Setting) -> Run:
 def _side(request: Plan, estimator: Estimator, size: int, setting: Setting) -> Fit:
     """Says on which side of the excluded value the intervals lie. It may not be the side that was meant."""
     target, run = request.target, _simulated(request, estimator, size, min(200, request.replicates), setting)
-    if not run.has_values or target.estimand is None:
+    if not run.has_values or target.estimand is None or target.excludes is None:
         return Fit({})
     rows, row = _target_row(run, target)
     typical = np.nanmedian(rows.values["estimate"][:, row])

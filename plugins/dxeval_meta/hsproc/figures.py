@@ -1,7 +1,5 @@
 """HSPROC's figures, after Figures 1.3 to 1.7 of Yue (2017), and its trace plots."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import partial
 from math import ceil

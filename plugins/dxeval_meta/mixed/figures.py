@@ -1,7 +1,5 @@
 """Figures of the mixed models: the summary ROC plot, leave-one-out influence and Deeks' funnel plot."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """The studies, drawn in ROC and PROC space."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 

@@ -1,7 +1,5 @@
 """Predictive ROC figures: the models side by side, and the true curves of a scenario."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import partial
 from math import ceil
@@ -57,7 +55,7 @@ def comparison_section(series: Sequence[Series], prevalence: float) -> Section:
             point = {
                 name: each.interval({"type": name, "prevalence": prevalence})[:1] for name in ("ppv", "npv")
             }
-            marks += [(each, "point", point)] if np.isfinite(list(point.values())).all() else []
+            marks += [(each, "point", point)] if np.isfinite(point["ppv"] + point["npv"]).all() else []
 
     caption = (
         f"Predictive values at a prevalence of {prevalence:g}, as the threshold moves over the "

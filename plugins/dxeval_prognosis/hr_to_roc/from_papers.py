@@ -81,7 +81,9 @@ def convert(data: xr.Dataset, design: PublishedHazardRatio, needs: Collection[st
         cautions.append(Caution("different_cohorts", text))
     if design.target_auc:
         required = required_hazard_ratio(models, design, units.tolist())
-        parameters["required_hazard_ratio"] = evolve(required, value=required.value ** signs[:, None, None])
+        parameters["required_hazard_ratio"] = evolve(
+            required, value=np.asarray(required.value) ** signs[:, None, None]
+        )
         labels["target_auc"] = np.array(design.target_auc)
     crossed = _crossing_times(models, list(rows), design) if len(models) > 1 else {}
     if crossed or "crossing_time" in needs:

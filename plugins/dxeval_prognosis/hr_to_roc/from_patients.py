@@ -46,7 +46,9 @@ def fit_cox(sample: Sample, efron: bool, curve: bool) -> Fit:
     unit = np.where(np.isnan(log_hr), unfitted, unit)
     drawn = {
         "binary": sample.binary[0],
-        "hazard_ratio_by_period": lambda: np.array([*map(hazard_ratio_by_period, models, sample.binary[0])]),
+        "hazard_ratio_by_period": lambda: np.array(
+            [*map(hazard_ratio_by_period, models, sample.binary[0], strict=True)]
+        ),
     }
     return evolve(
         fit,

@@ -1,7 +1,5 @@
 """The section for published hazard ratios."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """What the report says about the Cox model."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING

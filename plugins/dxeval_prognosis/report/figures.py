@@ -1,7 +1,5 @@
 """Figures of accuracy over time, in the manner of Figures 2.1 to 2.9 of Yue (2017)."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

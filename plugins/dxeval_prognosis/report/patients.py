@@ -1,7 +1,5 @@
 """What the report says of patient rows, whichever estimators were run."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """The section for `evaluate`."""
 
-from __future__ import annotations
-
 from functools import cache
 from itertools import product
 from typing import TYPE_CHECKING, Any

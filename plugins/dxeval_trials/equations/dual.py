@@ -1,7 +1,5 @@
 """Arrays that carry their derivatives, so that each estimating equation is written once."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 
 import numpy as np

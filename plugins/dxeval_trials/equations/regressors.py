@@ -1,7 +1,5 @@
 """The columns of a model, as a function of the data, so that they can be made for any rows or strategy."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property, reduce
 

@@ -4,8 +4,6 @@ All the estimating equations are linear in the outcome, so a cell's count, mean 
 patients' own fit and sandwich. Replicates and resamples share the rows and differ in those three numbers.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

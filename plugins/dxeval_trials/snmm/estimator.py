@@ -281,7 +281,7 @@ class SNMM(TrialEstimator):
             try:
                 values = context.table.values(name)
                 adjusted = self._adjusted_for(filled(values), data, context)
-            except (FitError, InputError):
+            except FitError, InputError:
                 yield cautions.of_unadjusted([name])
             else:
                 yield from cautions.of_confounder(name, fit, adjusted, gaps=bool(absent(values).any()))

@@ -1,7 +1,5 @@
 """What the report says about the structural nested mean model."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from dxeval import Analysis, Chart, Design, Section, listed

@@ -92,7 +92,7 @@ def test_a_redefined_helper_is_noticed(ask):
 
 
 @pytest.mark.parametrize("wrap", [lambda function: function, jax.jit], ids=["plain", "jitted"])
-@pytest.mark.parametrize("size", [(), (100_000,)])
+@pytest.mark.parametrize("size", [(), (100,), (100_000,)])
 def test_the_last_bit_of_a_closed_over_constant_is_noticed(ask, wrap, size):
     def closing_over(constant):
         return wrap(lambda x, _: (constant * x).sum())
@@ -100,7 +100,9 @@ def test_the_last_bit_of_a_closed_over_constant_is_noticed(ask, wrap, size):
     first = np.array(np.random.default_rng(1).random(size))
     second = first.copy()
     second.flat[second.size // 2] = np.nextafter(second.flat[second.size // 2], 2)
-    assert [ask(closing_over(each)) for each in (first, second, first.copy())] == [True, True, False]
+    # JAX leaves a large array out of the code, so that program cannot be recognised again.
+    large = first.nbytes > 1024
+    assert [ask(closing_over(each)) for each in (first, second, first.copy())] == [True, True, large]
 
 
 def test_a_gradient_rule_is_noticed(ask):
@@ -177,8 +179,7 @@ def test_constants_that_jax_leaves_out_of_the_code_keep_a_program_from_the_cache
     script = SCRIPT.replace(
         "jnp.linalg.solve(jnp.diag(1 + 0 * x), x - helper.centre())", "(x - helper.centre() / 999)"
     )
-    variables = os.environ | {"JAX_USE_SIMPLIFIED_JAXPR_CONSTANTS": "1"}
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=variables, check=True)
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert not folder.exists()
 
 

@@ -1,7 +1,5 @@
 """Net benefit and decision curves: an example of a dxeval plugin."""
 
-from __future__ import annotations
-
 import dxeval
 from dxeval_benefit.mean_logit import MeanLogit
 from dxeval_benefit.net_benefit import NetBenefit

@@ -1,7 +1,5 @@
 """The plugin's part of the report: a sentence and a decision curve, whichever design gave the fits."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -60,7 +58,7 @@ def _curves(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
         return {}
     columns = [name for name in _SERIES if name in rows and rows[name].notna().any()]
     return {
-        ", ".join(filter(None, map(_label, columns, key))): curve
+        ", ".join(filter(None, map(_label, columns, key, strict=True))): curve
         for key, curve in rows.groupby(columns, sort=False, dropna=False)
     }
 
