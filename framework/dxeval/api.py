@@ -29,10 +29,12 @@ def estimate(
     *,
     design: Design | Written,
     data: PathLike | pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]],
-    estimators: Sequence[Estimator | Written],
+    estimators: Sequence[Estimator | Written] | None = None,
     estimands: Sequence[Estimand | Written] | None = None,
     where: str | Mapping[str, Any] | None = None,
-    by: str | None = None,
+    by: str | Sequence[str] | None = None,
+    versus: str | None = None,
+    vary: Mapping[str, Sequence[Any] | Mapping[str, Any]] | None = None,
     level: float = 0.95,
     seed: int | None = None,
     name: str = "analysis",
@@ -43,12 +45,17 @@ def estimate(
     ----------
     data
         A path, a DataFrame, a list of rows, or a mapping with `path` and how to read it.
-    estimands
+    estimators, estimands
         By default, the design's.
     where
         Keeps rows: `{column: value or list}`, or a condition such as "TP + FN >= 20".
     by
-        A column or a condition. Each group is fitted, and the groups are compared pairwise.
+        A column or a condition, or several to cross. Each group is fitted, and the groups are compared.
+    versus
+        The one test, marker or group that the others are compared with. By default, every pair is.
+    vary
+        Reruns the analysis over values of "where", "design.OPTION" or "ESTIMATOR.OPTION": a list, or a
+        mapping from labels. The first is the main analysis.
     seed
         Without it, one is drawn and recorded.
     """
@@ -77,7 +84,7 @@ def simulate(
     *,
     design: Design | Written,
     scenario: Any,
-    estimators: Sequence[Estimator | Written],
+    estimators: Sequence[Estimator | Written] | None = None,
     replicates: int,
     estimands: Sequence[Estimand | Written] | None = None,
     vary: Mapping[str, Sequence[Any]] | None = None,
@@ -104,7 +111,7 @@ def plan(
     *,
     design: Design | Written,
     scenario: Any,
-    estimators: Sequence[Estimator | Written],
+    estimators: Sequence[Estimator | Written] | None = None,
     target: Mapping[str, Any],
     size: str | None = None,
     limits: tuple[int, int] | None = None,

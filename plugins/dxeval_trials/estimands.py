@@ -22,6 +22,7 @@ class Difference(Estimand):
     """The mean outcome when test 1 is followed, less that when test 0 is."""
 
     name: ClassVar[str] = "difference"
+    compares = "difference"
 
 
 @frozen(kw_only=True)
@@ -29,6 +30,7 @@ class Ratio(Estimand):
     """The mean outcome when test 1 is followed, over that when test 0 is: for an event, the risk ratio."""
 
     name: ClassVar[str] = "ratio"
+    compares = "ratio"
     scale = "log"
 
 

@@ -9,7 +9,8 @@ from scipy.special import expit, logit
 import dxeval
 from dxeval import Covariance, Draws, Fit, Parameter
 from dxeval.core.structuring import structure
-from dxeval.inference.tabulation import estimate_rows, group_comparisons
+from dxeval.inference.subgroups import compare
+from dxeval.inference.tabulation import estimate_rows
 
 Z = stats.norm.ppf(0.975)
 
@@ -138,7 +139,7 @@ def test_groups_are_compared_as_welch_does(toy, spec):
 
 def test_the_same_test_in_two_populations_does_not_differ_in_ppv():
     fits = {"low": binomial_fit(prevalence=0.1), "high": binomial_fit(prevalence=0.5)}
-    (rows,) = group_comparisons(fits, [estimand("ppv")], 0.95).values()
+    (rows,) = compare(fits, [estimand("ppv")], 0.95, None)[0].values()
     assert rows.values["estimate"][0] == pytest.approx([0, 1])
     assert "shared prevalence of 0.3" in rows.values["note"][0, 0]
 
@@ -149,7 +150,7 @@ def test_the_probability_that_one_group_is_greater():
         g: Fit({"x": Parameter()}, Draws({"x": rng.normal(m, 1, (40_000, 1))}))
         for g, m in (("a", 1), ("b", 0))
     }
-    (rows,) = group_comparisons(fits, [estimand("x")], 0.95).values()
+    (rows,) = compare(fits, [estimand("x")], 0.95, None)[0].values()
     assert rows.values["probability_greater"] == pytest.approx(stats.norm.cdf(1 / np.sqrt(2)), abs=0.007)
 
 

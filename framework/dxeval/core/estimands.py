@@ -25,6 +25,8 @@ class Sensitivity(Estimand):
 
     name = "sensitivity"
     scale = "logit"
+    favourable = "higher"
+    is_share = True
 
 
 @frozen(kw_only=True)
@@ -33,6 +35,8 @@ class Specificity(Estimand):
 
     name = "specificity"
     scale = "logit"
+    favourable = "higher"
+    is_share = True
 
 
 @frozen(kw_only=True)
@@ -41,6 +45,7 @@ class Prevalence(Estimand):
 
     name = "prevalence"
     scale = "logit"
+    is_share = True
 
 
 @frozen(kw_only=True)
@@ -49,6 +54,7 @@ class Auc(Estimand):
 
     name = "auc"
     scale = "logit"
+    favourable = "higher"
 
 
 @frozen(kw_only=True)
@@ -73,6 +79,8 @@ class Ppv(_AtPrevalence):
 
     name = "ppv"
     scale = "logit"
+    favourable = "higher"
+    is_share = True
     compute = staticmethod(_ppv)
 
 
@@ -82,7 +90,22 @@ class Npv(_AtPrevalence):
 
     name = "npv"
     scale = "logit"
+    favourable = "higher"
+    is_share = True
     compute = staticmethod(_npv)
+
+
+@frozen(kw_only=True)
+class Accuracy(_AtPrevalence):
+    """The chance of a right result."""
+
+    name = "accuracy"
+    scale = "logit"
+    favourable = "higher"
+    is_share = True
+
+    def compute(self, sensitivity: Array, specificity: Array, prevalence: Array) -> Array:
+        return sensitivity * prevalence + specificity * (1 - prevalence)
 
 
 @frozen(kw_only=True)
@@ -91,6 +114,7 @@ class LrPositive(Estimand):
 
     name = "lr_positive"
     scale = "log"
+    favourable = "higher"
 
     def compute(self, sensitivity: Array, specificity: Array) -> Array:
         return sensitivity / (1 - specificity)
@@ -102,6 +126,7 @@ class LrNegative(Estimand):
 
     name = "lr_negative"
     scale = "log"
+    favourable = "lower"
 
     def compute(self, sensitivity: Array, specificity: Array) -> Array:
         return (1 - sensitivity) / specificity
@@ -113,6 +138,7 @@ class DiagnosticOddsRatio(Estimand):
 
     name = "diagnostic_odds_ratio"
     scale = "log"
+    favourable = "higher"
 
     def compute(self, sensitivity: Array, specificity: Array) -> Array:
         return sensitivity * specificity / ((1 - sensitivity) * (1 - specificity))
@@ -124,6 +150,7 @@ class Youden(Estimand):
 
     name = "youden"
     scale = "logit"
+    favourable = "higher"
 
     def limits(self, output: str, **grid: Array) -> tuple[float, float]:
         return -1, 1
@@ -160,6 +187,6 @@ class ProcCurve(_AtPrevalence):
 @hookimpl
 def dxeval_components() -> list[type[Estimand]]:
     return [
-        *(Sensitivity, Specificity, Prevalence, Ppv, Npv, LrPositive, LrNegative),
+        *(Sensitivity, Specificity, Prevalence, Ppv, Npv, Accuracy, LrPositive, LrNegative),
         *(DiagnosticOddsRatio, Youden, Auc, RocCurve, ProcCurve),
     ]

@@ -126,6 +126,13 @@ class Hypothesis:
     dims: tuple[str, ...] = ()
     note: Text = ""
 
+    @property
+    def columns(self) -> dict[str, Any]:
+        """Its values in the table of tests."""
+        adjusted = np.nan if self.p_adjusted is None else self.p_adjusted
+        values = {"statistic": self.statistic, "df": self.df, "p_value": self.p_value}
+        return values | {"p_adjusted": adjusted, "note": self.note}
+
 
 class Details(Mapping[str, Array]):
     """Arrays by name. One that is given as a function is made when it is first wanted."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 import pandas as pd
 import xarray as xr
-from attrs import field, frozen
+from attrs import field, fields_dict, frozen
 
 from dxeval.arrays import Array
 from dxeval.core.fit import Fit, Scale
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dxeval.tables import Column, Table
 
 Contrast = Literal["difference", "ratio"]
+Direction = Literal["higher", "lower"]
 
 
 @frozen(kw_only=True)
@@ -83,6 +84,14 @@ class Design(Component):
         """Labels of the independent units, so that groups which share some are pointed out."""
         return ()
 
+    def tally(self, data: xr.Dataset) -> Mapping[str, float]:
+        """What a reader wants counted, by heading: `{"With disease": 120, "Without": 340}`."""
+        return {}
+
+    def default_estimators(self, source: Any) -> Sequence[Any]:
+        """For this `Table` or scenario, as a spec gives them. If none, the only one installed is taken."""
+        return ()
+
     def truth(self, scenario: Any, needs: Collection[str]) -> Fit:
         """The true parameters, as a batch of one. A costly one may be skipped unless it is in `needs`."""
         raise NotImplementedError
@@ -102,11 +111,52 @@ class Estimand(Component):
 
     If a fit has a parameter of the estimand's own name, and there is no grid, that parameter is the answer.
     A curve returns a mapping of named outputs; curves are not compared.
+
+    Parameters
+    ----------
+    goal
+        Tests, one-sided, that the value is better than this.
+    margin
+        Tests, one-sided, that each comparison is worse by less than this: 0.1 for a difference of ten
+        points, or `{ratio: 0.9}`.
+    better
+        Which values a goal or a margin takes to be favourable. Measures of accuracy know their own.
     """
 
     scale: ClassVar[Scale] = "identity"
     #: Parameters that are held at one common value when independent groups are compared.
     shared: ClassVar[tuple[str, ...]] = ()
+    #: Which values are good, if that does not depend on the study.
+    favourable: ClassVar[Direction | None] = None
+    #: Set if it is itself a difference or a ratio, to which a margin then applies.
+    compares: ClassVar[Contrast | None] = None
+    #: Whether it is a share of patients, which reports show as a percentage.
+    is_share: ClassVar[bool] = False
+
+    goal: float | None = None
+    margin: float | Mapping[Contrast, float] | None = None
+    better: Direction | None = None
+
+    @property
+    def claims(self) -> list[str]:
+        """Which of `goal` and `margin` are set. A plugin's own option of such a name does not count."""
+        known: dict[str, Any] = fields_dict(type(self))
+        return [
+            name for name in ("goal", "margin") if known[name].inherited and getattr(self, name) is not None
+        ]
+
+    @property
+    def direction(self) -> Direction | None:
+        return self.better or self.favourable
+
+    def tolerated(self) -> tuple[Contrast, float]:
+        """The kind of comparison that the margin is for, and its worst acceptable value."""
+        usual = self.compares or ("ratio" if self.scale == "log" else "difference")
+        ((kind, margin),) = (
+            self.margin.items() if isinstance(self.margin, Mapping) else [(usual, self.margin)]
+        )
+        assert margin is not None
+        return kind, -margin if kind == "difference" and self.direction == "higher" else margin
 
     def grid(self) -> Mapping[str, Sequence[float]]:
         """Arguments of `compute` that the user fixes. Argument x gets a dimension `at_x`."""
@@ -162,6 +212,8 @@ class Context:
         Shows a few words on what a long fit is doing.
     table
         The rows of real data, with the columns that nothing uses too. None for a stored or simulated one.
+    versus
+        The test, marker or group that the others are compared with, if the user named one.
     """
 
     design: Design
@@ -171,6 +223,7 @@ class Context:
     detailed: bool = True
     progress: Callable[[str], None] = lambda _: None
     table: Table | None = None
+    versus: str | None = None
 
 
 @frozen(kw_only=True)
@@ -179,6 +232,8 @@ class Estimator(Component):
 
     #: Names of the designs whose data it fits.
     designs: ClassVar[tuple[str, ...]]
+    #: What reports call it, as "the bivariate model". By default, its name.
+    called: ClassVar[str] = ""
 
     def supplies(self, design: Design) -> Collection[str]:
         """Names of the parameters that its fits can have."""

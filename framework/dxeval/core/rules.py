@@ -5,7 +5,7 @@ from collections.abc import Callable
 from attrs import frozen
 
 from dxeval.arrays import Array, Text
-from dxeval.core.fit import Fit
+from dxeval.core.fit import Fit, Hypothesis
 from dxeval.core.interfaces import Component, Contrast, Estimand
 
 
@@ -72,3 +72,7 @@ class IntervalRule(Component):
     def interval(self, question: Question, usual: Interval) -> Interval:
         """The rule's own interval, or `usual` for a question on which it has nothing better."""
         raise NotImplementedError
+
+    def one_sided(self, question: Question, bound: float, above: bool) -> Hypothesis | None:
+        """Its own test that the value lies above, or below, `bound`. With None, the interval is inverted."""
+        return None

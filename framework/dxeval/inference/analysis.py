@@ -1,5 +1,6 @@
 """One finished analysis: its fits and rows, and the tidy tables made from them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, wraps
@@ -16,15 +17,16 @@ from dxeval.core.fit import Fit
 from dxeval.core.interfaces import Design, Estimand, Estimator
 from dxeval.core.structuring import structure
 from dxeval.errors import InputError, suggestion
+from dxeval.inference import subgroups
 from dxeval.inference.rows import Rows, label_array, stack_columns
-from dxeval.inference.tabulation import estimate_rows, group_comparisons, only, parameter_rows
+from dxeval.inference.tabulation import estimate_rows, only, parameter_rows
 
 #: The columns that follow the dimensions, in order.
 MEASURED = (
     *("contrast", "versus", "estimate", "se", "lower", "upper", "probability_greater", "statistic", "df"),
     *("p_value", "p_adjusted", "measure", "value", "mcse", "n_used", "truth", "status", "note", "caution"),
 )
-NAMING = ("analysis", "estimator", "estimand", "hypothesis", "target", "group")
+NAMING = ("analysis", "estimator", "hypothesis", "target", "estimand", "group")
 
 
 def _table(make: Callable[[Analysis], pd.DataFrame]) -> Any:
@@ -48,7 +50,7 @@ class Run:
     estimator
         The estimator's title, or "truth".
     key
-        Which group or cell of `vary` this is.
+        Which group, and which cell of `vary`, this is.
     fit
         A batch of one. Simulations keep each replicate's rows, but no fit.
     """
@@ -65,6 +67,10 @@ class Run:
     def names(self) -> dict[str, Any]:
         """What its rows have in the tables' columns."""
         return {"estimator": self.estimator, **self.key}
+
+    @property
+    def variant(self) -> dict[str, Any]:
+        return {name: value for name, value in self.key.items() if name != "group"}
 
     @property
     def failure(self) -> str:
@@ -95,9 +101,9 @@ class Analysis:
     components
         The same as objects. Those that a loaded analysis lacks are rebuilt from `request` when wanted.
     data
-        The data as read, for each of `groups`.
+        The data as read, for each of `groups`. Under `vary`, each variant has its own groups.
     comparisons
-        For each estimator, the rows that compare its groups.
+        For each estimator, the rows and tests that compare its groups.
     general_cautions
         Those about the data or the analysis as a whole. Each fit has its own.
     inputs
@@ -156,6 +162,10 @@ class Analysis:
         return self.request.get("level", 0.95)
 
     @property
+    def versus(self) -> str | None:
+        return self.request.get("versus")
+
+    @property
     def ok(self) -> bool:
         """Whether everything was fitted, and converged."""
         return not self.error and not any(run.failure or run.unconverged for run in self.runs)
@@ -172,7 +182,8 @@ class Analysis:
 
     @_table
     def tests(self) -> pd.DataFrame:
-        return self._frame("hypothesis", [(run, run.tests) for run in self.runs if run.fit])
+        runs = [run for run in self.runs if run.fit] + list(self.comparisons)
+        return self._frame("hypothesis", [(run, run.tests) for run in runs])
 
     @_table
     def performance(self) -> pd.DataFrame:
@@ -213,8 +224,10 @@ class Analysis:
         wanted = structure(estimands, tuple[Estimand, ...])
         fitted = [(run, run.fit) for run in self.runs if run.fit]
         check_derivable(wanted, self.runs)
-        parts = [(run, estimate_rows(fit, wanted, self.level)) for run, fit in fitted]
-        compared = compare_groups([run for run, _ in fitted], wanted, self.level)
+        parts = [
+            (run, estimate_rows(fit, wanted, self.level, self.versus, tested=True)) for run, fit in fitted
+        ]
+        compared = compare_groups([run for run, _ in fitted], wanted, self.level, self.versus)
         return self._frame("estimand", parts + [(run, run.estimates) for run in compared])
 
     def _frame(self, heading: str, parts: Iterable[tuple[Run, Mapping[str, Rows]]]) -> pd.DataFrame:
@@ -244,10 +257,9 @@ class Analysis:
         ]
         note = columns["note"].copy()
         for other in doubtful:
-            group = other.key.get("group")
             involved = status == "ok"
             if not run.fit:
-                involved &= (columns["group"] == group) | (columns["versus"] == group)
+                involved &= _concerns({name: [value] for name, value in other.key.items()}, columns)
             status[involved] = "not converged"
             note[involved] = [f"{other.unconverged} {text}".strip() for text in note[involved]]
         return {"status": status, "note": note}
@@ -257,13 +269,20 @@ def _marked(columns: Mapping[str, Array], cautions: Sequence[Caution]) -> dict[s
     """A column with the cautions that concern each row, if there are any that are not minor."""
     texts = np.full(len(columns["note"]), "", dtype=object)
     for caution in (caution for caution in cautions if caution.severity != "minor"):
-        concerned = np.full(len(texts), caution.rows.keys() <= columns.keys())
-        for name in caution.rows.keys() & columns.keys():
-            # A comparison is in doubt if either side is.
-            sides = [columns[name], *([columns["versus"]] if "versus" in columns else [])]
-            concerned &= np.any([np.isin(side, caution.rows[name]) for side in sides], axis=0)
+        concerned = _concerns(caution.rows, columns) & (caution.rows.keys() <= columns.keys())
         texts = np.asarray(join_notes(texts, note_where(concerned, caution.text)))
     return {"caution": texts} if texts.any() else {}
+
+
+def _concerns(wanted: Mapping[str, Sequence[Any]], columns: Mapping[str, Array]) -> Array:
+    """Which rows have these values. A comparison is in doubt if either side is."""
+    concerned = np.ones(len(columns["note"]), dtype=bool)
+    for name in wanted.keys() & columns.keys():
+        sides = [columns[name], *([columns["versus"]] if "versus" in columns else [])]
+        matches = np.any([np.isin(side, wanted[name]) for side in sides], axis=0)
+        # A test of heterogeneity has no group of its own, and rests on them all.
+        concerned &= matches | (columns[name] == "") if name == "group" else matches
+    return concerned
 
 
 def check_derivable(estimands: Sequence[Estimand], runs: Iterable[Run]) -> None:
@@ -274,15 +293,40 @@ def check_derivable(estimands: Sequence[Estimand], runs: Iterable[Run]) -> None:
             raise InputError(f"{estimand.name!r} does not follow from these fits. {hint}")
 
 
-def compare_groups(runs: Sequence[Run], estimands: Sequence[Estimand], level: float) -> list[Run]:
-    """For each estimator that was fitted to several groups, the rows that compare them."""
-    fits: dict[str, dict[str, Fit]] = {}
+def compare_groups(
+    runs: Sequence[Run], estimands: Sequence[Estimand], level: float, versus: str | None = None
+) -> list[Run]:
+    """For each estimator that was fitted to several groups, the rows that compare them in each variant."""
+    fits: dict[str, dict[Any, dict[str, Fit]]] = defaultdict(lambda: defaultdict(dict))
     for run in runs:
         if run.fit and "group" in run.key:
-            fits.setdefault(run.estimator, {})[run.key["group"]] = run.fit
-    return [
-        Run(estimator=title, estimates=group_comparisons(f, estimands, level)) for title, f in fits.items()
-    ]
+            fits[run.estimator][tuple(run.variant.items())][run.key["group"]] = run.fit
+    compared = []
+    for title, variants in fits.items():
+        parts = []
+        for variant, groups in variants.items():
+            estimates, tests = subgroups.compare(groups, estimands, level, versus)
+            parts.append(Run(estimator=title, key=dict(variant), estimates=estimates, tests=tests))
+        compared.append(stacked_runs(parts))
+    return compared
+
+
+def stacked_runs(runs: Sequence[Run]) -> Run:
+    """One estimator's cells as one run, with the varied values among the keys of its rows."""
+
+    def stacked(part: str) -> dict[str, Rows]:
+        titled = defaultdict(list)
+        for run in runs:
+            for title, rows in getattr(run, part).items():
+                titled[title].append(rows.labelled(**run.key))
+        return {title: Rows.stack(parts) for title, parts in titled.items()}
+
+    return Run(
+        estimator=runs[0].estimator,
+        estimates=stacked("estimates"),
+        tests=stacked("tests"),
+        performance=stacked("performance"),
+    )
 
 
 def dimensions(columns: Iterable[str]) -> list[str]:
@@ -292,6 +336,6 @@ def dimensions(columns: Iterable[str]) -> list[str]:
 
 def tidy(columns: Mapping[str, Any]) -> pd.DataFrame:
     """A table with its columns in the usual order: names, dimensions, values."""
-    varied = [name for name in columns if name.startswith("scenario.")]
+    varied = [name for name in columns if "." in name or name == "where"]
     order = dict.fromkeys([*NAMING, *varied, *dimensions(columns), *MEASURED])
     return pd.DataFrame({name: columns[name] for name in order if name in columns})

@@ -1,7 +1,7 @@
 """The usual estimates, standard errors and intervals, from draws or from a covariance."""
 
 import numpy as np
-from scipy.special import expit, logit, ndtri, stdtrit
+from scipy.special import expit, logit, ndtr, ndtri, stdtr, stdtrit
 
 from dxeval.arrays import Array, note_where
 from dxeval.core.rules import Interval
@@ -26,6 +26,31 @@ def usual_interval(quantity: Quantity, level: float, null: float | None = None) 
     if quantity.roots is not None and quantity.point is not None:
         return _from_roots(quantity, level)
     return Interval(estimate=np.asarray(quantity.point), se=np.nan, lower=np.nan, upper=np.nan)
+
+
+@np.errstate(all="ignore")
+def usual_p_value(quantity: Quantity, null: float) -> Array:
+    """One less the level at which the usual interval just reaches `null`."""
+    if quantity.draws is not None:
+        sides = (_tail(quantity.point, quantity.draws, null, sign) for sign in (1, -1))
+        return np.clip(2 * np.minimum(*sides), 2 / (len(quantity.draws) + 1), 1)
+    if quantity.roots is None or quantity.point is None:
+        return np.asarray(np.nan)
+    point, (least, most) = quantity.point, quantity.limits
+    slope = {"identity": 1, "log": 1 / point, "logit": 1 / (point - least) + 1 / (most - point)}
+    se = np.sqrt((quantity.roots**2).sum(axis=0)) * slope[quantity.scale]
+    distance = np.where(point == null, 0, np.abs(quantity.linked(point) - quantity.linked(null)) / se)
+    return 2 * (ndtr(-distance) if quantity.df is None else stdtr(quantity.df, -distance))
+
+
+def _tail(point: Array | None, draws: Array, null: float, sign: int) -> Array:
+    """The probability whose quantile, counted from one end, is `null`."""
+    gaps = sign * (draws - null)
+    count, reached = (~np.isnan(gaps)).sum(0), (gaps <= 0).sum(0)
+    last, following = np.where(gaps <= 0, gaps, -np.inf).max(0), np.where(gaps > 0, gaps, np.inf).min(0)
+    share = (reached - 1 + np.nan_to_num(last / (last - following))) / (count - 1)
+    # An interval always holds its estimate.
+    return share if point is None else np.where(sign * (point - null) > 0, share, 1)
 
 
 def _from_draws(point: Array | None, draws: Array, level: float, null: float | None) -> Interval:

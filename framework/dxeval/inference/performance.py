@@ -59,7 +59,9 @@ def hypothesis_performance(rows: Rows, level: float) -> Rows:
 
 def rejections(rows: Rows, level: float) -> Array:
     adjusted = rows.values["p_adjusted"]
-    return np.where(np.isnan(adjusted), rows.values["p_value"], adjusted) < round(1 - level, 12)
+    # A one-sided test has the size of one tail of the interval.
+    size = round(1 - level, 12) / (2 if "alternative" in rows.keys else 1)
+    return np.where(np.isnan(adjusted), rows.values["p_value"], adjusted) < size
 
 
 def _mean(values: Array, usable: Array) -> tuple[Array, Array, Array]:

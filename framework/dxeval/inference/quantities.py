@@ -41,6 +41,21 @@ class Quantity:
         never_negative = self.scale == "logit" and np.all(np.greater_equal(self.limits[0], 0))
         return ("difference", "ratio") if never_negative else ("difference",)
 
+    def has_labels_of(self, other: Quantity) -> bool:
+        return list(self.labels) == list(other.labels) and all(
+            np.array_equal(labels, other.labels[dim]) for dim, labels in self.labels.items()
+        )
+
+    @np.errstate(all="ignore")
+    def linked(self, values: Array | float) -> Array:
+        """On the scale of its intervals, where the edge of the possible values is far off but finite."""
+        if self.scale == "identity":
+            return np.clip(values, -1e100, 1e100)
+        least, most = self.limits
+        return np.log(values if self.scale == "log" else np.divide(values - least, most - values)).clip(
+            -50, 50
+        )
+
     def pick(self, dim: str, position: int) -> Self:
         """The slice at one position, keeping the dimension."""
         after = len(self.labels) - list(self.labels).index(dim) - 1

@@ -79,6 +79,14 @@ class Rows:
         added = {name: label_array([label]).repeat(len(self)) for name, label in labels.items()}
         return evolve(self, keys={**self.keys, **added})
 
+    def having(self, key: Mapping[str, Any]) -> Rows:
+        """The rows with these keys, which are then dropped."""
+        kept = np.all([np.ones(len(self), bool), *(self.keys[name] == key[name] for name in key)], axis=0)
+        return Rows(
+            {name: labels[kept] for name, labels in self.keys.items() if name not in key},
+            {name: column[:, kept] for name, column in self.values.items()},
+        )
+
     def matching(self, picks: Mapping[str, Any]) -> Array:
         """Positions of the rows with these keys. Comparisons count only if a pick asks for one."""
         chosen = np.ones(len(self), dtype=bool)

@@ -12,7 +12,7 @@ from dxeval.arrays import Array, join_notes
 from dxeval.core.interfaces import Context, Design, Estimand, Estimator, fit_or_fail, needs_of
 from dxeval.core.structuring import describe
 from dxeval.inference.rows import Rows
-from dxeval.inference.tabulation import estimate_rows, hypothesis_rows
+from dxeval.inference.tabulation import estimate_rows, tests_of
 from dxeval.running.seeding import stream
 
 
@@ -59,9 +59,8 @@ class Block:
                     np.asarray(join_notes(fit.failure, fit.unconverged), dtype=object), self.replicates
                 )
                 fit = evolve(fit, failure=failure)
-                outcomes.append(
-                    Outcome(failure, estimate_rows(fit, self.estimands, self.level), hypothesis_rows(fit))
-                )
+                asked = (fit, self.estimands, self.level)
+                outcomes.append(Outcome(failure, estimate_rows(*asked), tests_of(*asked)))
         return outcomes
 
     def lost(self, reason: str) -> list[Outcome]:

@@ -96,6 +96,9 @@ def _analysis(node: xr.DataTree) -> Analysis:
     groups = tuple(_json(node, "groups"))
     data = [_data(part) for part in _numbered(node.children["data"])] if "data" in node.children else []
     estimators = {title: child for title, child in node.children.items() if title != "data"}
+    by_key = {
+        _place(each.attrs.get("variant", {}), name): each for name, each in zip(groups, data, strict=False)
+    }
     return Analysis(
         name=str(node.name),
         verb=node.attrs["verb"],
@@ -104,17 +107,21 @@ def _analysis(node: xr.DataTree) -> Analysis:
         general_cautions=_cautions(node),
         groups=groups,
         data=data,
-        runs=[
-            _run(title, part, dict(zip(groups, data, strict=False)))
-            for title, child in estimators.items()
-            for part in _numbered(child)
-        ],
+        runs=[_run(title, part, by_key) for title, child in estimators.items() for part in _numbered(child)],
         comparisons=[
-            Run(estimator=title, estimates=_named_rows(child, "comparisons"))
+            Run(
+                estimator=title,
+                estimates=_named_rows(child, "comparisons"),
+                tests=_named_rows(child, "estimand_tests"),
+            )
             for title, child in estimators.items()
             if "comparisons" in child.children
         ],
     )
+
+
+def _place(variant: Mapping[str, Any], group: str) -> str:
+    return json.dumps({**variant, "group": group}, sort_keys=True)
 
 
 def _data(node: xr.DataTree) -> xr.Dataset:
@@ -142,9 +149,11 @@ def _run(estimator: str, node: xr.DataTree, data: Mapping[str, xr.Dataset]) -> R
         estimator=estimator,
         key=key,
         fit=fit,
-        data=data.get(key.get("group", "")),
+        data=data.get(_place(key, key.get("group", ""))),
         estimates=_named_rows(node, "estimates"),
-        tests=hypothesis_rows(fit) if fit else _named_rows(node, "tests"),
+        tests=hypothesis_rows(fit) | _named_rows(node, "estimand_tests")
+        if fit
+        else _named_rows(node, "tests"),
         performance=_named_rows(node, "performance"),
     )
 

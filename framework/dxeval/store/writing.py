@@ -61,6 +61,7 @@ def _analysis(analysis: Analysis) -> Groups:
         yield from ((place + path, group) for path, group in _run(run))
     for run in analysis.comparisons:
         yield from _named_rows(f"/{run.estimator}/comparisons", run.estimates)
+        yield from _named_rows(f"/{run.estimator}/estimand_tests", run.tests)
 
 
 def _run(run: Run) -> Groups:
@@ -73,6 +74,8 @@ def _run(run: Run) -> Groups:
             ),
         )
         yield from _fit(fit)
+        claims = {name: rows for name, rows in run.tests.items() if name not in fit.hypotheses}
+        yield from _named_rows("/estimand_tests", claims)
     else:
         yield "", _attributes(key=run.key)
         yield from _named_rows("/tests", run.tests)

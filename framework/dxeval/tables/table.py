@@ -227,7 +227,11 @@ class Table:
         columns = [
             Selection(self._contents, position, self._rows) for position in sorted(self._contents.used)
         ]
-        return [*echo.omissions(self._contents, self.omitted), *echo.readings(columns)]
+        return [*self.omissions(), *echo.readings(columns)]
+
+    def omissions(self) -> list[str]:
+        """Sentences on which rows were left out."""
+        return list(echo.omissions(self._contents, self.omitted))
 
     def _column(self, name: str) -> Selection:
         return Selection(

@@ -8,7 +8,7 @@ from attrs import frozen
 
 from dxeval.core.fit import Draws, Fit
 from dxeval.core.interfaces import Estimand
-from dxeval.inference.tabulation import estimate_rows, hypothesis_rows, parameter_rows
+from dxeval.inference.tabulation import hypothesis_rows, parameter_rows, value_rows
 from dxeval.testing.cases import require
 
 # The central 80% is 2.6 SDs wide, and its ends are steadier than an SD or the ends of the central 95%.
@@ -34,7 +34,7 @@ class Answers:
     @classmethod
     def of(cls, fit: Fit, estimands: Sequence[Estimand], replicates: int) -> list[Self]:
         fit = fit.checked(replicates)
-        found = parameter_rows(fit, _LEVEL) | estimate_rows(fit, estimands, _LEVEL, compare=False)
+        found = parameter_rows(fit, _LEVEL) | value_rows(fit, estimands, _LEVEL)
         found |= {f"the test {name}": rows for name, rows in hypothesis_rows(fit).items()}
         named: list[dict[str, dict[str, float]]] = [{} for _ in range(replicates)]
         for title, rows in found.items():

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from attrs import field, frozen
 
 from dxeval.core.interfaces import (
@@ -21,6 +22,7 @@ from dxeval.errors import InputError, Problems, suggestion
 from dxeval.files import without_folders
 from dxeval.inference.analysis import Analysis
 from dxeval.running.setting import Setting
+from dxeval.tables import Table
 
 #: Groups of the store that sit beside those which users name.
 _RESERVED = ("data", "truth")
@@ -38,6 +40,8 @@ class Job:
         For each dimension whose labels are known, those labels.
     inputs
         The files that were read.
+    studies
+        Its tables, if their rows are studies.
     """
 
     run: Callable[[Setting], Analysis]
@@ -45,6 +49,7 @@ class Job:
     labels: Mapping[str, Sequence[Any]] = field(factory=dict)
     inputs: tuple[Path, ...] = ()
     notes: Sequence[str] = ()
+    studies: Sequence[Table] = ()
 
 
 def titles(components: Iterable[Component]) -> tuple[str, ...]:
@@ -80,6 +85,18 @@ def supplied_by(estimators: Sequence[Estimator], design: Design, problems: Probl
     return supplied if len(supplied) == len(estimators) else []
 
 
+def default_estimators(design: Design, source: Any) -> tuple[Estimator, ...]:
+    """For a table or a scenario."""
+    named = design.default_estimators(source)
+    if not named:
+        installed = (registry().find(Estimator, name) for name in registry().names(Estimator))
+        named = [each.name for each in installed if design.name in each.designs]
+        if len(named) != 1:
+            choices = f" Choose from {', '.join(named)}." if named else ""
+            raise InputError(f"The design {design.name} has no default estimator.{choices}")
+    return structure(list(named), tuple[Estimator, ...])
+
+
 def default_estimands(design: Design) -> tuple[Estimand, ...]:
     return structure(design.default_estimands, tuple[Estimand, ...])
 
@@ -96,9 +113,46 @@ def choose_estimands(
             if supplied and not any(map(estimand.follows_from, supplied)):
                 raise InputError(_unavailable(estimand, {name for names in supplied for name in names}))
             check_name(estimand.title)
+            _check_claims(estimand)
             if kinds[estimand.title, repr(estimand.grid())] > 1:
                 raise InputError(f"{estimand.title!r} is asked for twice. Remove one, or give it a label.")
     return tuple(given)
+
+
+def _check_claims(estimand: Estimand) -> None:
+    if estimand.claims and not estimand.direction:
+        raise InputError(
+            f"Say which values of {estimand.title} are good: `better: higher` or `better: lower`."
+        )
+    if "goal" in estimand.claims and estimand.goal is not None:
+        grid = {name: np.asarray(values) for name, values in estimand.grid().items()}
+        ranges = {"identity": (-np.inf, np.inf), "log": (0, np.inf)}
+        least, most = ranges.get(estimand.scale) or estimand.limits("", **grid)
+        if not np.min(least) < estimand.goal < np.max(most):
+            raise InputError(f"{estimand.title} cannot have a goal of {estimand.goal:g}. Write 70% as 0.7.")
+    if "margin" in estimand.claims:
+        _check_margin(estimand)
+
+
+def _check_margin(estimand: Estimand) -> None:
+    written_out, higher = isinstance(estimand.margin, Mapping), estimand.direction == "higher"
+    if isinstance(estimand.margin, Mapping) and len(estimand.margin) != 1:
+        raise InputError("A margin is either a difference or a ratio.")
+    kind, bound = estimand.tolerated()
+    by_scale = {"identity": ["difference"], "log": ["ratio"], "logit": ["difference", "ratio"]}
+    if kind not in (
+        [estimand.compares] if estimand.compares else estimand.contrasts() or by_scale[estimand.scale]
+    ):
+        raise InputError(f"{estimand.title} is not compared by its {kind}, so the margin cannot be one.")
+    if kind == "difference":
+        if not 0 <= (-bound if higher else bound) < (1 if estimand.scale == "logit" else np.inf):
+            raise InputError("Give the margin as the loss that is tolerated. For 10 points, write 0.1.")
+    # A bare 0.1 is more likely to mean "a tenth worse" than a ratio of 0.1, which anything would pass.
+    elif not ((0 if written_out else 0.49) < bound <= 1 if higher else bound >= 1):
+        raise InputError(
+            f"The margin of {estimand.title} is the worst ratio that is tolerated. "
+            f"For a tenth worse, write {{ratio: {0.9 if higher else 1.1}}}."
+        )
 
 
 def _unavailable(estimand: Estimand, parameters: Collection[str]) -> str:

@@ -43,11 +43,20 @@ class Group:
 
 
 def read_groups(
-    table: Table, given: Mapping[str, Any], estimators: Sequence[Estimator], problems: Problems
+    table: Table,
+    given: Mapping[str, Any],
+    estimators: Sequence[Estimator],
+    problems: Problems,
+    must_fit: bool,
 ) -> tuple[Table, list[Group]]:
-    """The rows in use, and their groups. What is wrong is added to `problems`."""
+    """The rows in use, and their groups. What is wrong is added to `problems`.
+
+    With `must_fit`, it is a problem if no estimator can fit any group.
+    """
     found = Problems()
-    used, groups = _read_groups(table, given, estimators, found)
+    used, groups, hopeless = _read_groups(table, given, estimators, found)
+    if must_fit and not found and all(g.data is None or len(g.obstacles) == len(estimators) for g in groups):
+        found += hopeless
     if any(problem.column for problem in found):
         # Reading stops at the first bad cell. A second pass steps over each, to name them all at once.
         gathering = table.gathering()
@@ -61,10 +70,12 @@ def read_groups(
 
 def _read_groups(
     table: Table, given: Mapping[str, Any], estimators: Sequence[Estimator], problems: Problems
-) -> tuple[Table, list[Group]]:
+) -> tuple[Table, list[Group], Problems]:
     design, groups = given["design"], list[Group]()
     with problems.at("where"):
         table = _keep(table, given.get("where"))
+    with problems.at("vary", "where"):
+        table = _keep(table, given.get("varied_where"))
     if not problems:
         with problems.at("data"):
             table = design.select(table)
@@ -84,11 +95,7 @@ def _read_groups(
         wrong, beyond = _read(group, design, checked, covariates)
         problems += _in_group(wrong, group)
         hopeless += _in_group(beyond, group)
-    if not problems and all(
-        group.data is None or len(group.obstacles) == len(estimators) for group in groups
-    ):
-        problems += hopeless
-    return table, groups
+    return table, groups, hopeless
 
 
 def _read(
@@ -155,27 +162,36 @@ def _keep(table: Table, where: str | Mapping[str, Sequence[Any]] | None) -> Tabl
     return table.keep(kept[~blank], f"another {' or '.join(wanted)}")
 
 
-def _split(table: Table, by: str) -> dict[str, Table]:
+def _split(table: Table, by: str | Sequence[str]) -> dict[str, Table]:
+    """The groups that have rows, in the order of the first factor and then of the next."""
+    by = [by] if isinstance(by, str) else by
+    factors = [_factor(table, each, named=len(by) > 1) for each in by]
+    codes = np.ravel_multi_index([codes for codes, _ in factors], [len(order) for _, order in factors])
+    present, first_rows = np.unique(codes, return_index=True)
+    if not 2 <= len(present) <= MOST_GROUPS:
+        raise InputError(
+            f"`by` must give from 2 to {MOST_GROUPS} groups, and {listed(list(map(repr, by)))} "
+            f"gives {len(present):,}."
+        )
+    return {
+        ", ".join(order[own[row]] for own, order in factors): table.subset(codes == code)
+        for code, row in zip(present, first_rows, strict=True)
+    }
+
+
+def _factor(table: Table, by: str, named: bool) -> tuple[Array, list[str]]:
+    """Each row's place among the labels, and the labels. Beside another factor, they name their column."""
     if table.has(by) or not any(sign in by for sign in "<>=("):
         labels = table.categories(by)
         table.refuse(labels == "", by, "The group is missing. Fill it in, or leave the row out with `where`.")
-        order = [label for label in dict.fromkeys([*table.order(by), *pd.unique(labels)]) if label]
-    else:
-        holds = _holds(table, by)
-        if np.isnan(holds).any():
-            raise InputError(f"A value in {by!r} is missing in row {table.lines[np.isnan(holds)][0]}.")
-        order = [by, f"not ({by})"]
-        labels = np.where(holds == 1, *order)
-    present = set(pd.unique(labels))
-    parts = {
-        label: table.subset(labels == label)
-        for label in [each for each in order if each in present][: MOST_GROUPS + 1]
-    }
-    if not 2 <= len(parts) <= MOST_GROUPS:
-        raise InputError(
-            f"`by` must give from 2 to {MOST_GROUPS} groups, and {by!r} gives {len(set(labels)):,}."
-        )
-    return parts
+        order = list(dict.fromkeys([*table.order(by), *pd.unique(labels)]))
+        return pd.Index(order).get_indexer(pd.Index(labels)), [
+            f"{by} {each}" if named else each for each in order
+        ]
+    holds = _holds(table, by)
+    if np.isnan(holds).any():
+        raise InputError(f"A value in {by!r} is missing in row {table.lines[np.isnan(holds)][0]}.")
+    return (holds != 1).astype(int), [by, f"not ({by})"]
 
 
 def notes_of(groups: Sequence[Group]) -> list[str]:

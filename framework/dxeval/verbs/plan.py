@@ -90,7 +90,7 @@ class Plan:
 
     design: Design
     scenario: Any
-    estimators: tuple[Estimator, ...]
+    estimators: tuple[Estimator, ...] = ()
     target: Target
     size: str = "n"
     limits: tuple[int, int] = field(default=(3, 1_000_000), validator=positive)
@@ -102,8 +102,10 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     problems = Problems()
     given = structure_fields(arguments, Plan, problems)
     estimand = given["target"].estimand if "target" in given else None
-    cells = check_simulation(given | {"estimands": (estimand,) if estimand else ()}, {}, problems)
+    simulated = given | {"estimands": (estimand,) if estimand else ()}
+    cells = check_simulation(simulated, {}, problems)
     problems.raise_any()
+    given["estimators"] = simulated["estimators"]
     request = Plan(**given | {"scenario": cells[0].scenario})
     with problems.at("size"):
         _start(request)

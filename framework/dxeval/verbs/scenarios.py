@@ -1,6 +1,5 @@
 """Crosses `vary` into one scenario for each cell."""
 
-import json
 import math
 from collections.abc import Mapping, Sequence
 from itertools import product
@@ -10,8 +9,9 @@ import attrs
 from attrs import frozen
 
 from dxeval.core.interfaces import Design
-from dxeval.core.structuring import describe, structure
+from dxeval.core.structuring import structure
 from dxeval.errors import InputError, Problem, Problems
+from dxeval.inference.variants import label_of, with_value
 
 MOST_CELLS = 10_000
 
@@ -35,12 +35,12 @@ def cross(design: Design, scenario: Any, vary: Mapping[str, Sequence[Any]], prob
             raise InputError(f"`vary` must give from 1 to {MOST_CELLS:,} scenarios.")
         if any(inner.startswith(f"{outer}.") for inner in vary for outer in vary):
             raise InputError("`vary` has both a field and a part of it.")
-        if any(len({_label(value) for value in values}) < len(values) for values in vary.values()):
+        if any(len({label_of(value) for value in values}) < len(values) for values in vary.values()):
             raise InputError("`vary` lists a value twice.")
     for values in product(*vary.values()) if not found else ():
         changes = dict(zip(vary, values, strict=True))
         try:
-            key = {f"scenario.{path}": _label(value) for path, value in changes.items()}
+            key = {f"scenario.{path}": label_of(value) for path, value in changes.items()}
             cells.append(Cell(key, changed(design, scenario, changes)))
         except InputError as error:
             found += (_placed(problem, vary) for problem in error.problems)
@@ -51,22 +51,8 @@ def cross(design: Design, scenario: Any, vary: Mapping[str, Sequence[Any]], prob
 def changed(design: Design, scenario: Any, changes: Mapping[str, Any]) -> Any:
     """The scenario, with new values at some dotted paths."""
     for path, value in changes.items():
-        scenario = _with(scenario, path.split("."), value)
+        scenario = with_value(scenario, path.split("."), value)
     return structure(scenario, design.scenario_type)
-
-
-def _with(values: Any, path: Sequence[str], value: Any) -> Any:
-    if not path:
-        return value
-    values = describe(values) if attrs.has(type(values)) else values
-    head, *rest = path
-    if isinstance(values, list | tuple) and head.isdecimal() and int(head) < len(values):
-        return [_with(item, rest, value) if at == int(head) else item for at, item in enumerate(values)]
-    if isinstance(values, str):
-        values = {"type": values}
-    if not isinstance(values, Mapping):
-        raise InputError(f"`vary` cannot reach {head!r}: what holds it has no such part.")
-    return {**values, head: _with(values.get(head, {}), rest, value)}
 
 
 def _placed(problem: Problem, vary: Mapping[str, Any]) -> Problem:
@@ -76,9 +62,3 @@ def _placed(problem: Problem, vary: Mapping[str, Any]) -> Problem:
         if problem.path and (dotted.startswith(f"{path}.") or f"{path}.".startswith(dotted)):
             return attrs.evolve(problem, path=("vary", path))
     return attrs.evolve(problem, path=("scenario", *problem.path))
-
-
-def _label(value: Any) -> Any:
-    plain = describe(value)
-    is_scalar = isinstance(plain, str | int | float) and not isinstance(plain, bool)
-    return plain if is_scalar else json.dumps(plain, ensure_ascii=False).replace('"', "")

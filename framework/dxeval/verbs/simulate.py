@@ -1,7 +1,7 @@
 """Each replicate's estimates under a scenario, and their performance."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from dxeval.core.covariates import unpack_covariates
 from dxeval.core.interfaces import Design, Estimand, Estimator, needs_of
 from dxeval.core.structuring import structure_fields
 from dxeval.errors import InputError, Problems
-from dxeval.inference.analysis import Analysis, Run
+from dxeval.inference.analysis import Analysis, Run, stacked_runs
 from dxeval.inference.performance import estimand_performance, hypothesis_performance, lost_replicates
 from dxeval.inference.rows import Rows
 from dxeval.inference.tabulation import estimate_rows, no_estimate
@@ -36,7 +36,7 @@ class Simulate:
     ----------
     scenario
         The design's true values.
-    estimands
+    estimators, estimands
         By default, the design's. With none, only hypothesis tests are simulated.
     replicates
         Data sets for each scenario.
@@ -48,7 +48,7 @@ class Simulate:
 
     design: Design
     scenario: Any
-    estimators: tuple[Estimator, ...]
+    estimators: tuple[Estimator, ...] = ()
     estimands: tuple[Estimand, ...] | None = None
     replicates: int = field(validator=between(1, 1_000_000))
     vary: Mapping[str, tuple[Any, ...]] = field(factory=dict)
@@ -93,13 +93,20 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
 def check_simulation(
     given: dict[str, Any], vary: Mapping[str, Sequence[Any]], problems: Problems
 ) -> list[Cell]:
-    """Check the parts against each other, settle `given["estimands"]`, and give the cells."""
+    """Check the parts against each other, settle the estimators and estimands, and give the cells."""
     if "design" not in given:
         return []
-    design, estimators = given["design"], given.get("estimators", ())
+    design = given["design"]
+    cells = cross(design, given["scenario"], vary, problems) if "scenario" in given else []
+    if cells and not problems and "estimators" not in given:
+        with problems.at("estimators"):
+            choices = [common.default_estimators(design, cell.scenario) for cell in cells]
+            if any(choice != choices[0] for choice in choices):
+                raise InputError("These scenarios have different default estimators. Name the one to use.")
+            given["estimators"] = choices[0]
+    estimators = given.get("estimators", ())
     supplied = common.supplied_by(estimators, design, problems) if "estimators" in given else []
     given["estimands"] = common.choose_estimands(given.get("estimands"), design, supplied, problems)
-    cells = cross(design, given["scenario"], vary, problems) if "scenario" in given else []
     if cells and supplied:
         with problems.at("scenario"):
             sample = design.simulate(cells[0].scenario, 1, stream(0))
@@ -130,25 +137,7 @@ def simulate_cells(request: Simulate, cells: Sequence[Cell], setting: Setting) -
         ):
             runs.append(_run(estimator, cell, outcomes, truths, request))
             errors.append(_error(estimator, outcomes, runs[-1]))
-    return [_together(runs) for runs in by_estimator], " ".join(dict.fromkeys(filter(None, errors)))
-
-
-def _together(runs: Sequence[Run]) -> Run:
-    """One estimator's cells as one run, with the varied values among the keys of its rows."""
-
-    def stacked(part: str) -> dict[str, Rows]:
-        titled = defaultdict(list)
-        for run in runs:
-            for title, rows in getattr(run, part).items():
-                titled[title].append(rows.labelled(**run.key))
-        return {title: Rows.stack(parts) for title, parts in titled.items()}
-
-    return Run(
-        estimator=runs[0].estimator,
-        estimates=stacked("estimates"),
-        tests=stacked("tests"),
-        performance=stacked("performance"),
-    )
+    return [stacked_runs(runs) for runs in by_estimator], " ".join(dict.fromkeys(filter(None, errors)))
 
 
 def _truths(request: Simulate, scenario: Any) -> dict[str, Rows]:

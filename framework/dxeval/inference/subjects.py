@@ -1,0 +1,132 @@
+"""The values and comparisons of an estimand. Every interval and p-value passes through here."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from attrs import evolve, field, frozen
+from scipy.special import ndtr, ndtri
+
+from dxeval.arrays import Array, join_notes
+from dxeval.core.fit import Fit
+from dxeval.core.interfaces import Estimand
+from dxeval.core.rules import Interval, Question
+from dxeval.inference.binomial_limits import BinomialLimits
+from dxeval.inference.intervals import usual_interval, usual_p_value
+from dxeval.inference.ladder import Ladder
+from dxeval.inference.quantities import Quantity, apply, contrast
+from dxeval.inference.rows import Rows
+
+NULLS = {"difference": 0.0, "ratio": 1.0}
+_COLUMNS = ("estimate", "se", "lower", "upper", "probability_greater", "p_value")
+_DEFAULT_RULE = BinomialLimits()
+
+
+@frozen(eq=False)
+class Subject:
+    """An estimand's values, or one kind of comparison of two of them. `keys` name its rows."""
+
+    question: Question
+    quantity: Quantity
+    keys: Mapping[str, str] = field(factory=dict)
+
+    @cached_property
+    def _usual(self) -> Interval:
+        return usual_interval(self.quantity, self.question.level, NULLS.get(self.question.contrast or ""))
+
+    @cached_property
+    def interval(self) -> Interval:
+        """The usual interval, as the fit's rule amends it."""
+        rule, usual = self.question.fit.intervals or _DEFAULT_RULE, self._usual
+        if not isinstance(rule, BinomialLimits):
+            usual = _DEFAULT_RULE.interval(self.question, usual)
+        return rule.interval(self.question, usual)
+
+    def at_level(self, level: float) -> Subject:
+        question = self.question
+        asked = _question(question.fit, question.estimand, level, question.output)
+        return evolve(self, question=evolve(question, level=level, usual_for=asked.usual_for))
+
+    def ladder(self) -> Ladder:
+        # Draws say little about tails beyond three standard errors.
+        reach = 3 if self.quantity.draws is not None else 8
+        own = ndtri((1 + self.question.level) / 2)
+        return Ladder.of(lambda level: self.at_level(level).interval, self.quantity, reach, own)
+
+    def p_value(self, null: float) -> Array:
+        """One less the level at which the interval just reaches `null`."""
+        if self.interval.lower is self._usual.lower and self.interval.upper is self._usual.upper:
+            found = usual_p_value(self.quantity, null)
+        else:
+            found = 2 * ndtr(-np.abs(self.ladder().score(null)))
+        return np.where(np.isnan(self.interval.lower + self.interval.upper), np.nan, found)
+
+    def rows(self, tested: bool = False) -> Rows:
+        """With `tested`, a comparison gets its p-value."""
+        found, kind = self.interval, self.question.contrast
+        values = {name: value for name in _COLUMNS if (value := getattr(found, name)) is not None}
+        if tested and kind and found.p_value is None and not np.isnan(found.lower).all():
+            values["p_value"] = self.p_value(NULLS[kind])
+        return self.flattened(values | {"note": join_notes(self.quantity.note, found.note)})
+
+    def flattened(self, values: Mapping[str, Any]) -> Rows:
+        return Rows.flatten(self.quantity.labels, values, len(self.interval.estimate)).labelled(**self.keys)
+
+
+def values_of(fit: Fit, estimand: Estimand, level: float) -> dict[str, Subject]:
+    """Each output of a curve, or just ""."""
+    return {
+        output: Subject(
+            _question(fit, estimand, level, output), quantity, {"output": output} if output else {}
+        )
+        for output, quantity in apply(estimand, fit).items()
+    }
+
+
+def within(value: Subject, versus: str | None) -> Iterator[Subject]:
+    """The comparisons along the fit's compared dimension."""
+    question, quantity = value.question, value.quantity
+    fit, estimand = question.fit, question.estimand
+    about_patients = estimand.is_supplied(fit.parameters) and not fit.parameters[estimand.name].compared
+    if question.output or about_patients or fit.compare not in quantity.labels:
+        return
+    names = [str(label) for label in quantity.labels[fit.compare]]
+    for first, second in pairs(names, versus):
+        sides = (quantity.pick(fit.compare, position) for position in (first, second))
+        yield from _contrasts(evolve(question, positions=(first, second)), *sides, versus=names[second])
+
+
+def between(groups: Mapping[str, Subject], versus: str | None) -> Iterator[Subject]:
+    """The comparisons of independent groups."""
+    names = list(groups)
+    for name, other in ((names[first], names[second]) for first, second in pairs(names, versus)):
+        first, second = groups[name].quantity, groups[other].quantity
+        alike = (first.draws is None) == (second.draws is None) or (
+            first.point is not None and second.point is not None
+        )
+        if alike and first.has_labels_of(second):
+            question = evolve(groups[name].question, versus=groups[other].question.fit)
+            yield from _contrasts(question, first, second, group=name, versus=other)
+
+
+def pairs(names: Sequence[str], versus: str | None) -> list[tuple[int, int]]:
+    """Each of the others against `versus`, if it is one of these; or else every pair."""
+    if versus not in names:
+        return list(combinations(range(len(names)), 2))
+    return [(position, names.index(versus)) for position, name in enumerate(names) if name != versus]
+
+
+def _contrasts(question: Question, first: Quantity, second: Quantity, /, **keys: str) -> Iterator[Subject]:
+    kinds = question.estimand.contrasts()
+    for kind in first.contrasts if kinds is None else kinds:
+        compared = contrast(first, second, kind, independent=question.versus is not None)
+        yield Subject(evolve(question, contrast=kind), compared, {"contrast": kind, **keys})
+
+
+def _question(fit: Fit, estimand: Estimand, level: float, output: str) -> Question:
+    def usual_for(other: Fit) -> Interval:
+        return usual_interval(apply(estimand, other)[output], level)
+
+    return Question(fit=fit, estimand=estimand, level=level, output=output, usual_for=usual_for)
