@@ -22,9 +22,11 @@ from .core.fit import Hypothesis as Hypothesis
 from .core.fit import Parameter as Parameter
 from .core.hooks import hookimpl as hookimpl
 from .core.interfaces import Context as Context
+from .core.interfaces import Convention as Convention
 from .core.interfaces import Design as Design
 from .core.interfaces import Estimand as Estimand
 from .core.interfaces import Estimator as Estimator
+from .core.interfaces import Vocabulary as Vocabulary
 from .core.one_at_a_time import OneAtATime as OneAtATime
 from .core.registry import register as register
 from .core.rules import Interval as Interval

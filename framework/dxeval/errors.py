@@ -85,3 +85,7 @@ def suggestion(name: object, known: Iterable[str]) -> str:
     if close := get_close_matches(str(name).lower(), choices, n=1):
         return f"Did you mean {choices[close[0]]!r}?"
     return f"Choose from: {', '.join(choices.values())}." if choices else "There is nothing to choose from."
+
+
+class UnknownFigure(InputError):
+    """An edited figure has a name that the report does not use."""

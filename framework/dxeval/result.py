@@ -12,13 +12,15 @@ import xarray as xr
 from attrs import asdict, evolve, frozen
 
 from dxeval.core.interfaces import Estimand
-from dxeval.core.structuring import structure
-from dxeval.errors import InputError
+from dxeval.core.structuring import describe, structure
+from dxeval.errors import InputError, UnknownFigure
 from dxeval.files import without_folders, write_whole
 from dxeval.inference.analysis import Analysis, check_derivable
 from dxeval.inference.record import Record, together
+from dxeval.inference.study_columns import columns_at_hand, with_columns
+from dxeval.reporting.options import ReportOptions
 from dxeval.store import reading, writing
-from dxeval.store.folder import REPORT, STORE, Folder, csv_files
+from dxeval.store.folder import REPORT, STORE, Folder, csv_bytes, csv_files
 from dxeval.verbs.common import check_name
 
 if TYPE_CHECKING:
@@ -58,22 +60,34 @@ class Result(Record):
         """Write the store, which `dxeval.load` reads."""
         write_whole(Path(path), writing.to_bytes(self))
 
-    def figures(self) -> dict[str, Figure]:
-        """The report's figures, by the names of their files."""
-        from dxeval.report import assembly, figures, page
-
-        charts = (page.named_charts(analysis, assembly.assemble(analysis)) for analysis in self.analyses)
-        return {name: figures.draw(chart) for named in charts for name, chart in named}
-
-    def report(self, path: PathLike) -> None:
-        """Write the report as one HTML file."""
+    def figures(self, **options: Any) -> dict[str, Figure]:
+        """The report's figures, by the names of their files. The options are those of a spec's `report`."""
         from dxeval.report import page
 
-        write_whole(Path(path), page.build(self, _shown_spec(self)).html.encode())
+        return page.drawn_figures(self, _options(self, options))
 
-    def write(self, folder: PathLike, *, report: bool = True, png: bool = False, store: bool = True) -> None:
+    def report(self, path: PathLike, *, figures: Mapping[str, Figure] | None = None, **options: Any) -> None:
+        """Write the report as one HTML file. Any of `figures` stand in for those of their names."""
+        from dxeval.report import page
+
+        built = page.build(self, _shown_spec(self), _options(self, options), ("svg",), figures or {})
+        write_whole(Path(path), built.html.encode())
+
+    def write(
+        self,
+        folder: PathLike,
+        *,
+        report: bool = True,
+        png: bool = False,
+        store: bool = True,
+        figures: Mapping[str, Figure] | None = None,
+        **options: Any,
+    ) -> None:
         """Write all that `dxeval run` does: the store, the CSV files, the report and its figures."""
-        write_outputs(self, Folder(Path(folder)), report=report, png=png, store=store)
+        chosen = _options(self, options)
+        analyses = [with_columns(analysis, chosen.forest.wanted) for analysis in self.analyses]
+        result = evolve(self, analyses=analyses, options=describe(chosen))
+        write_outputs(result, Folder(Path(folder)), report, png, store, figures or {})
 
     def to_spec(self, path: PathLike) -> None:
         """Write a spec that gives these numbers again. Data given as a DataFrame is saved beside it."""
@@ -88,12 +102,25 @@ class Result(Record):
     def __repr__(self) -> str:
         from dxeval.report import terminal
 
-        return terminal.summary(self)
+        return terminal.summary(self, _options(self, {}))
 
     def _repr_html_(self) -> str:
         from dxeval.report import page
 
-        return page.notebook(self)
+        return page.notebook(self, _options(self, {}))
+
+
+def _options(record: Record, given: Mapping[str, Any]) -> ReportOptions:
+    """The spec's, with any that are given now in their place."""
+    options = structure({**record.options, **given}, ReportOptions)
+    wanted = options.forest.wanted if "forest" in given else []
+    at_hand = {name for each in record.analyses for name in columns_at_hand(with_columns(each, wanted))}
+    if missing := [name for name in wanted if name not in at_hand]:
+        raise InputError(
+            f"No table of studies has a column {missing[0]!r}. "
+            "A store keeps only the columns that its report showed."
+        )
+    return options
 
 
 def _shown_spec(record: Record) -> str:
@@ -102,16 +129,26 @@ def _shown_spec(record: Record) -> str:
     return record.spec or shareable_spec(record)
 
 
-def write_outputs(result: Result, folder: Folder, report: bool, png: bool, store: bool = True) -> Result:
+def write_outputs(
+    result: Result,
+    folder: Folder,
+    report: bool,
+    png: bool,
+    store: bool = True,
+    edited: Mapping[str, Figure] | None = None,
+) -> Result:
     """Write the files. An analysis that one of them cannot hold is left out of that one, and marked."""
 
     def report_files(record: Record) -> dict[str, bytes]:
         from dxeval.report import page
 
-        built = page.build(record, _shown_spec(record), ("svg", "pdf", "png") if png else ("svg", "pdf"))
-        return {REPORT: built.html.encode()} | {
-            f"figures/{name}": each for name, each in built.figures.items()
-        }
+        formats = ("svg", "pdf", "png") if png else ("svg", "pdf")
+        built = page.build(record, _shown_spec(record), _options(record, {}), formats, edited or {})
+        return (
+            {REPORT: built.html.encode()}
+            | {f"figures/{name}": each for name, each in built.figures.items()}
+            | {f"tables/{name}": csv_bytes(each) for name, each in built.tables.items()}
+        )
 
     makers: dict[str, Callable[[Record], dict[str, bytes]]] = {"tables": csv_files}
     makers |= {"store": lambda record: {STORE: writing.to_bytes(record)}} if store else {}
@@ -120,6 +157,8 @@ def write_outputs(result: Result, folder: Folder, report: bool, png: bool, store
     for output, make in makers.items():
         try:
             files |= make(result)
+        except UnknownFigure:
+            raise
         except Exception:
             result, writable = _without_unwritable(result, make, output)
             files |= make(writable)
@@ -198,5 +237,8 @@ def combine(results: Sequence[Result] | Mapping[str, Result], title: str = "") -
         for package, version in result.versions.items():
             versions.setdefault(package, {})[version] = None
     return Result(
-        analyses, title, versions={package: " and ".join(used) for package, used in versions.items()}
+        analyses,
+        title,
+        options={key: value for _, each in named for key, value in each.options.items()},
+        versions={package: " and ".join(used) for package, used in versions.items()},
     )

@@ -8,8 +8,8 @@ from dxeval_meta.studies import repeated_labels
 CASE_CONTROL = Caution(
     "case_control",
     "Prevalence, and predictive values pooled at that prevalence, mean nothing for case-control studies, "
-    "whose investigators chose how many patients had the disease. If the review includes any, give the "
-    "prevalence of your own setting, as in {type: ppv, prevalence: 0.1}.",
+    "whose investigators chose how many patients had the disease. If the review includes any, ask for "
+    "predictive values at the prevalence of your own setting.",
     "minor",
 )
 

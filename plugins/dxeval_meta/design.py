@@ -1,6 +1,6 @@
 """The design of a meta-analysis: one two-by-two table a study."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
@@ -8,13 +8,14 @@ import numpy as np
 import xarray as xr
 from attrs import frozen
 
-from dxeval import Column, Design, Fit, InputError, Table
+from dxeval import Analysis, Array, Column, Design, Fit, InputError, Table, Vocabulary
+from dxeval.reporting import formula_in_words
 from dxeval_meta.reading.cells import cells_of
 from dxeval_meta.reading.contradictions import contradictions, refuse_sums, same_patients
 from dxeval_meta.reading.naming import one_row_a_test, refuse_unnamed_repeats, study_labels
 from dxeval_meta.reading.revman import read_rm5
 from dxeval_meta.scenarios import Population, Scenario
-from dxeval_meta.studies import CELLS
+from dxeval_meta.studies import CELLS, RATES, binomial
 
 _optional = partial(Column, required=False)
 _count = partial(Column, required=False, additive=True)
@@ -46,6 +47,8 @@ _COLUMNS = (
         doc="Patients without the condition, in place of TN or FP.",
     ),
 )
+
+_WORDS = {"covariate": "no effect of the covariate", "funnel_asymmetry": "a symmetric funnel plot (Deeks)"}
 
 
 @frozen(kw_only=True)
@@ -122,6 +125,23 @@ class MetaAnalysis(Design):
 
     def units(self, data: xr.Dataset) -> Collection[str]:
         return () if self.independent else set(data["study_label"].values)
+
+    def default_estimators(self, source: Any) -> Sequence[str]:
+        return ["bivariate"]
+
+    def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
+        diseased, patients = (each.sum(axis=1) for each in binomial(data, "prevalence"))
+        return {
+            "studies": np.full(len(patients), data.sizes["study"]),
+            "patients with disease": diseased,
+            "without disease": patients - diseased,
+        }
+
+    def vocabulary(self, analysis: Analysis) -> Vocabulary:
+        fits = [run.fit for run in analysis.runs if run.fit]
+        terms = {str(each) for fit in fits for dim in fit.labels.keys() - {"fpr"} for each in fit.labels[dim]}
+        plain = {term: formula_in_words(term) for term in terms if "C(" in term}
+        return Vocabulary(_WORDS | plain, shares=[f"predicted_{rate}" for rate in RATES])
 
     def truth(self, scenario: Scenario, needs: Collection[str]) -> Fit:
         return scenario.truth()

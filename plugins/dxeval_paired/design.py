@@ -1,7 +1,7 @@
 """The design `paired_tests`."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -10,6 +10,7 @@ import xarray as xr
 from attrs import frozen
 
 from dxeval import (
+    Analysis,
     Array,
     Caution,
     Column,
@@ -20,6 +21,7 @@ from dxeval import (
     InputError,
     Problem,
     Table,
+    Vocabulary,
     in_yaml,
     repeated_patients,
 )
@@ -35,6 +37,13 @@ _MOST_CODES = 4
 _UNVERIFIED = STATUSES.index("unverified")
 _DISEASE = ("disease_status", "diseased", "reference", "reference_standard", "gold_standard", "D")
 _VERIFIED = ("is_verified", "was_verified", "verification", "verification_status")
+_WORDS = {
+    "global": "equal accuracy of all the tests",
+    "equal_lr_positive": "equal LR+, after the global test",
+    "equal_lr_negative": "equal LR−, after the global test",
+    "relative_lr_positive": "ratio of LR+",
+    "relative_lr_negative": "ratio of LR−",
+}
 
 
 @frozen(kw_only=True)
@@ -226,6 +235,14 @@ class PairedTests(Design):
                 f"The design names {len(self.tests)} tests, but the scenario has {scenario.tests}."
             )
         return scenario.names or self.tests or [f"Test {number + 1}" for number in range(scenario.tests)]
+
+    def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
+        diseased, healthy, unverified = (data[status].values.sum(axis=(1, 2)) for status in STATUSES)
+        counts = {"patients with disease": diseased, "without disease": healthy}
+        return counts | ({"not verified": unverified} if unverified.any() else {})
+
+    def vocabulary(self, analysis: Analysis) -> Vocabulary:
+        return Vocabulary(_WORDS)
 
     def truth(self, scenario: PairedScenario, needs: Collection[str]) -> Fit:
         values = accuracy(scenario.population(), available(scenario.tests))

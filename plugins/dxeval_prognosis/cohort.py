@@ -1,8 +1,8 @@
 """The design `cohort`: patients with markers at baseline, followed until an event or censoring."""
 
 import re
-from collections.abc import Collection, Sequence
-from typing import Literal
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -170,6 +170,13 @@ class Cohort(OverTime):
             Column(self.event, doc="1 for an event, 0 for censoring."),
             *(Column(name, doc="A marker.") for name in names if name not in (self.time, self.event)),
         ]
+
+    def default_estimators(self, source: Any) -> Sequence[str]:
+        return ["hr_to_roc" if self.incident else "ipcw"]
+
+    def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
+        events = data["event"].values.sum(axis=1)
+        return {"patients with the event": events, "censored": data.sizes["patient"] - events}
 
     def select(self, table: Table) -> Table:
         if not self.markers:

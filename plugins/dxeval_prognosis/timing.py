@@ -6,7 +6,19 @@ from typing import Literal
 import numpy as np
 from attrs import field, frozen
 
-from dxeval import Array, Caution, Design, InputError, Parameter, join_notes, validators
+from dxeval import (
+    Analysis,
+    Array,
+    Caution,
+    Design,
+    InputError,
+    Parameter,
+    Vocabulary,
+    join_notes,
+    listed,
+    validators,
+)
+from dxeval.reporting import format_label
 from dxeval_prognosis.survival import Survival, finite
 
 #: The points of an ROC curve: the share of the cohort that is called positive.
@@ -14,6 +26,7 @@ CURVE_POSITIVITY = np.arange(1, 100) / 100
 CURVE = ("curve_sensitivity", "curve_specificity")
 MEASURES = ("auc", "sensitivity", "specificity", "prevalence")
 MOST_HORIZONS = 10_000
+_WORDS = {"agrees_with_ipcw": "the model's AUC equals the nonparametric one"}
 
 
 @frozen(kw_only=True)
@@ -24,6 +37,8 @@ class OverTime(Design):
     ----------
     horizons
         The times at which accuracy is wanted, in the unit of the data or the survival curve.
+    time_unit
+        That unit, in the plural, such as "years". Reports then use it.
     definition
         Cumulative cases have the event by the horizon, and incident cases at it. Dynamic controls are free
         of it at the horizon, and static controls at `static_time`. Predictive values need the default.
@@ -34,6 +49,7 @@ class OverTime(Design):
     """
 
     horizons: tuple[float, ...] = field(validator=[validators.not_negative, finite])
+    time_unit: str | None = None
     definition: Literal["cumulative/dynamic", "incident/dynamic", "incident/static", "cumulative/static"] = (
         "cumulative/dynamic"
     )
@@ -69,10 +85,22 @@ class OverTime(Design):
         """Prevalence gives predictive values only if every patient is either a case or a control."""
         return MEASURES if self.definition == "cumulative/dynamic" else MEASURES[:-1]
 
+    def moment(self, *times: float) -> str:
+        """As "5 years", or "time 5" if the unit is not known."""
+        numbers = listed(map(clock, times), 5)
+        if not self.time_unit:
+            return f"time {numbers}"
+        return f"{numbers} {self.time_unit.removesuffix('s') if times == (1,) else self.time_unit}"
+
+    def vocabulary(self, analysis: Analysis) -> Vocabulary:
+        moments = {f"time {format_label(time)}": self.moment(time) for time in self.times.tolist()}
+        axis = {"time axis": f"Time ({self.time_unit})" if self.time_unit else "Time"}
+        return Vocabulary(_WORDS | axis | (moments if self.time_unit else {}))
+
     @property
     def definition_sentence(self) -> str:
         cases = "at" if self.incident else "by"
-        controls = "then" if self.static_time is None else f"at time {self.static_time:g}"
+        controls = "then" if self.static_time is None else f"at {self.moment(self.static_time)}"
         return (
             f"Accuracy is {self.definition}: cases have the event {cases} the horizon, "
             f"and controls are still free of it {controls}."
@@ -133,5 +161,5 @@ def extrapolation(design: OverTime, curves: Iterable[Survival]) -> list[Caution]
     limit = min(curve.known_until for curve in curves)
     if not len(late := design.times[design.control_times > limit]):
         return []
-    text = f"Survival is given only up to time {clock(limit)}. Values at later times are extrapolated."
+    text = f"Survival is given only up to {design.moment(limit)}. Values at later times are extrapolated."
     return [Caution("extrapolated", text, rows={"time": late.tolist()})]

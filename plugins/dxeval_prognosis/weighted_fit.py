@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from attrs import evolve
 
-from dxeval import Array, Caution, Covariance, Fit, listed, note_where
+from dxeval import Array, Caution, Covariance, Fit, note_where
 from dxeval.stats import Ranking, RocWeights, influence_roots, roc_points, roc_roots, sums_before
 from dxeval_prognosis.sample import FEW, Sample
-from dxeval_prognosis.timing import CURVE, CURVE_POSITIVITY, MEASURES, clock, sentences
+from dxeval_prognosis.timing import CURVE, CURVE_POSITIVITY, MEASURES, sentences
 
 _MOST_POINTS = 500
 _MOST_CURVES = 6
@@ -105,8 +105,8 @@ def _backwards(sample: Sample, aucs: Array) -> Iterator[Caution]:
         if below.any():
             text = (
                 f"The AUC of {marker} is below one half at one or more horizons: the values declared risky "
-                "go with fewer events. Its direction was not changed. If you expected the other one, set "
-                "its `risk`."
+                "go with fewer events. Its direction was not changed. If you expected the other one, declare "
+                "it with the marker's `risk`."
             )
             yield Caution(
                 "coded_backwards",
@@ -120,13 +120,13 @@ def _too_few(sample: Sample) -> Iterator[Caution]:
     few = followed & (sample.fewest[0, 0] < FEW)
     if times := sample.design.times[few].tolist():
         text = (
-            f"There are fewer than {FEW} cases or controls at time {listed(map(clock, times), 5)}, so "
+            f"There are fewer than {FEW} cases or controls at {sample.design.moment(*times)}, so "
             "estimates there are rough."
         )
         yield Caution("few_events", text, rows={"time": times})
     if times := sample.design.times[~followed].tolist():
         text = (
-            f"There are no controls at time {listed(map(clock, times), 5)}, so there is no estimate. Choose "
+            f"There are no controls at {sample.design.moment(*times)}, so there is no estimate. Choose "
             "an earlier time."
         )
         yield Caution("no_controls", text, rows={"time": times})

@@ -16,7 +16,8 @@ _SMALL_SHARE = 0.05
 #: In standard errors. A bias of 0.5 takes a 95% interval's coverage to 92%, and one of 0.2 to 94.5%.
 _SERIOUS_SHIFT, _LEAST_SHIFT = 0.5, 0.2
 _REMEDY = (
-    "Give snmm such a column in `covariates` only if it was fixed before randomisation. Adjusting for what "
+    "Add such a column to the full-compliance model's `covariates` only if it was fixed before "
+    "randomisation. Adjusting for what "
     "came later, such as another outcome or a side effect, causes bias: list that in the design's "
     "`post_baseline`."
 )
@@ -134,7 +135,7 @@ def of_compliers(confounders: Sequence[str]) -> Caution:
     text = "Compliers chose themselves, so their comparison is biased if compliance depends on prognosis."
     if not confounders:
         return Caution("compliers_differ", text, "minor")
-    advice = "snmm adjusts for disease, and for `covariates` that were fixed before randomisation."
+    advice = "The full-compliance model adjusts for disease, and for covariates fixed before randomisation."
     return Caution("compliers_differ", f"{text} {_predicted_by(confounders)} {advice}", "serious")
 
 

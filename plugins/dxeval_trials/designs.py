@@ -1,6 +1,6 @@
 """The two designs of a diagnostic randomised trial."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,6 +8,7 @@ import xarray as xr
 from attrs import frozen
 
 from dxeval import (
+    Analysis,
     Array,
     Caution,
     Column,
@@ -18,9 +19,11 @@ from dxeval import (
     Parameter,
     Problem,
     Table,
+    Vocabulary,
     pack_covariates,
     repeated_patients,
 )
+from dxeval_trials.equations.rows import is_binary
 from dxeval_trials.estimands import LABELS, answers, contrasts
 from dxeval_trials.reading.plausibility import (
     imbalance,
@@ -28,7 +31,7 @@ from dxeval_trials.reading.plausibility import (
     refuse_third_code,
     treated_against,
 )
-from dxeval_trials.scenario import TrialScenario, draw_patients, true_discordance, true_means
+from dxeval_trials.scenario import BinaryOutcome, TrialScenario, draw_patients, true_discordance, true_means
 
 _COLUMNS = {
     "outcome": (("y",), "A number, or a binary event. It must not be censored."),
@@ -72,6 +75,8 @@ class Trial(Design):
         The column of true disease status, or null if it was not ascertained.
     received_treatment
         The column that says who was treated.
+    tests
+        What to call test 0 and test 1 in reports. By default, as the `coding` of the arm names them.
     id
         The column that identifies patients, none of whom may have two rows.
     independent
@@ -92,6 +97,7 @@ class Trial(Design):
     outcome: str = "outcome"
     disease: str | None = "disease"
     received_treatment: str = "received_treatment"
+    tests: tuple[str, str] | None = None
     id: str | None = None
     independent: bool = False
     post_baseline: tuple[str, ...] = ()
@@ -146,6 +152,38 @@ class Trial(Design):
         for role in columns:
             data[role].attrs["header"] = table.header(headers[role])
         return data.assign_attrs(notes=notes, cautions=cautions)
+
+    def default_estimators(self, source: Any) -> Sequence[str]:
+        return ["itt"]
+
+    def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
+        outcome = data["outcome"].values
+        counts = {"patients": np.full(len(outcome), outcome.shape[1])}
+        return counts | ({"events": np.nansum(outcome, axis=1)} if is_binary(outcome) else {})
+
+    def test_names(self) -> list[str]:
+        """What the user calls test 0 and test 1."""
+        arm = getattr(self, "followed_test" if self.both_tests else "assigned_test").casefold()
+        coding = next((each for name, each in self.coding.items() if name.casefold() == arm), {})
+        coded = [next((name for name, code in coding.items() if code == test), "") for test in (0, 1)]
+        named = all(name and not name.isdecimal() for name in coded)
+        return list(self.tests or (coded if named else ("test 0", "test 1")))
+
+    def vocabulary(self, analysis: Analysis) -> Vocabulary:
+        first, second = self.test_names()
+        if analysis.data:
+            binary = all(is_binary(data["outcome"].values) for data in analysis.data)
+        else:
+            binary = isinstance(getattr(analysis.scenario, "outcome", None), BinaryOutcome)
+        labels = {
+            "test 0": first,
+            "test 1": second,
+            "strategy_mean": "risk" if binary else "mean",
+            "difference": f"{'risk difference' if binary else 'difference'}, {second} − {first}",
+            "ratio": f"{'risk ratio' if binary else 'ratio'}, {second} / {first}",
+            "blip": "effect",
+        }
+        return Vocabulary(labels, shares=("strategy_mean", "difference") if binary else ())
 
     def truth(self, scenario: TrialScenario, needs: Collection[str]) -> Fit:
         means = true_means(scenario, self.both_tests)[None]

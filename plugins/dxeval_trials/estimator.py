@@ -71,7 +71,7 @@ class TrialEstimator(Estimator):
     """
 
     designs: ClassVar[tuple[str, ...]] = (TwoArmTrial.name, DiscordantTrial.name)
-    #: How the report's answer begins.
+    #: The question that it answers, as a sentence ends with it.
     question: ClassVar[str]
 
     where: str | None = None

@@ -207,6 +207,12 @@ class Fit:
         """The uncertainty, made now if it was put off."""
         return self.uncertainty() if callable(self.uncertainty) else self.uncertainty
 
+    def with_normal_quantiles(self) -> Self:
+        """Without degrees of freedom, so that its intervals are Wald's."""
+        spread = evolve(self.spread, df=None) if isinstance(self.spread, Covariance) else self.spread
+        parameters = {name: evolve(parameter, df=None) for name, parameter in self.parameters.items()}
+        return evolve(self, parameters=parameters, uncertainty=spread)
+
     def checked(self, replicates: int) -> Self:
         """Refuses a wrong shape, which might broadcast, and a misspelt name, which loses its variance."""
         shapes = {}

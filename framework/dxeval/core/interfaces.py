@@ -40,6 +40,40 @@ class Component:
         return self.label or self.name
 
 
+@frozen
+class Vocabulary:
+    """
+    Parameters
+    ----------
+    labels
+        Words by name, as in a report's `labels`: `{"test 0": "CT", "strategy_mean": "risk of death"}`.
+    shares
+        Estimands and parameters that here are shares of patients, or differences between shares.
+    """
+
+    labels: Mapping[str, str] = field(factory=dict)
+    shares: Collection[str] = ()
+
+
+@frozen
+class Convention:
+    """The result that the field would usually report, where an estimator's own departs from it.
+
+    Parameters
+    ----------
+    fit
+        The fit, changed so as to give that result.
+    name
+        Such as "Wald interval".
+    reason
+        A sentence on why it is not the default.
+    """
+
+    fit: Fit
+    name: str
+    reason: str
+
+
 @frozen(kw_only=True)
 class Design(Component):
     """How a study was done. Its data is a Dataset whose varying variables have `replicate` first.
@@ -84,9 +118,13 @@ class Design(Component):
         """Labels of the independent units, so that groups which share some are pointed out."""
         return ()
 
-    def tally(self, data: xr.Dataset) -> Mapping[str, float]:
-        """What a reader wants counted, by heading: `{"With disease": 120, "Without": 340}`."""
+    def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
+        """What a reader wants counted in each replicate, by a plural such as "patients with disease"."""
         return {}
+
+    def vocabulary(self, analysis: Any) -> Vocabulary:
+        """The user's words for what an `Analysis` of this design names."""
+        return Vocabulary()
 
     def default_estimators(self, source: Any) -> Sequence[Any]:
         """For this `Table` or scenario, as a spec gives them. If none, the only one installed is taken."""
@@ -232,7 +270,7 @@ class Estimator(Component):
 
     #: Names of the designs whose data it fits.
     designs: ClassVar[tuple[str, ...]]
-    #: What reports call it, as "the bivariate model". By default, its name.
+    #: What reports call it, as "bivariate model". By default, its name.
     called: ClassVar[str] = ""
 
     def supplies(self, design: Design) -> Collection[str]:
@@ -256,6 +294,10 @@ class Estimator(Component):
     def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
         """Add to a fit of real data its cautions, and the details that its report needs."""
         return fit
+
+    def convention(self, fit: Fit) -> Convention | None:
+        """Made from the fit alone, with no refit. Reports show its intervals beside the estimator's own."""
+        return None
 
     @staticmethod
     def section(analysis: Any) -> Any:

@@ -17,6 +17,8 @@ class Interval:
     ----------
     note
         What a reader must know about these limits.
+    numerator, denominator
+        The counts, if the estimate is one over the other.
     df
         The degrees of freedom of a t interval.
     span
@@ -29,6 +31,8 @@ class Interval:
     upper: Array | float
     p_value: Array | None = None
     probability_greater: Array | None = None
+    numerator: Array | None = None
+    denominator: Array | None = None
     note: Text = ""
     df: Array | None = None
     span: tuple[Array | float, Array | float] | None = None

@@ -14,17 +14,18 @@ from attrs import evolve, field, frozen
 from dxeval.arrays import Array, join_notes, note_where
 from dxeval.core.cautions import SEVERITIES, Caution
 from dxeval.core.fit import Fit
-from dxeval.core.interfaces import Design, Estimand, Estimator
+from dxeval.core.interfaces import Design, Estimand, Estimator, Vocabulary
 from dxeval.core.structuring import structure
 from dxeval.errors import InputError, suggestion
 from dxeval.inference import subgroups
 from dxeval.inference.rows import Rows, label_array, stack_columns
-from dxeval.inference.tabulation import estimate_rows, only, parameter_rows
+from dxeval.inference.tabulation import estimate_rows, only, parameter_rows, value_rows
 
 #: The columns that follow the dimensions, in order.
 MEASURED = (
-    *("contrast", "versus", "estimate", "se", "lower", "upper", "probability_greater", "statistic", "df"),
-    *("p_value", "p_adjusted", "measure", "value", "mcse", "n_used", "truth", "status", "note", "caution"),
+    *("contrast", "versus", "alternative", "estimate", "se", "lower", "upper", "numerator", "denominator"),
+    *("probability_greater", "statistic", "df", "p_value", "p_adjusted", "measure", "value", "mcse"),
+    *("n_used", "truth", "status", "note", "caution"),
 )
 NAMING = ("analysis", "estimator", "hypothesis", "target", "estimand", "group")
 
@@ -157,6 +158,19 @@ class Analysis:
     def estimands(self) -> tuple[Estimand, ...]:
         return tuple(self._installed("estimands", Estimand))
 
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        with suppress(InputError):
+            return self.design.vocabulary(self) if self.request else Vocabulary()
+        return Vocabulary()
+
+    @cached_property
+    def tallies(self) -> list[dict[str, float]]:
+        """What the design counts in each of `data`."""
+        with suppress(InputError):
+            return [{name: n.item() for name, n in self.design.tally(each).items()} for each in self.data]
+        return [{} for _ in self.data]
+
     @property
     def level(self) -> float:
         return self.request.get("level", 0.95)
@@ -219,11 +233,15 @@ class Analysis:
             "target", [(run, part) for run in simulated for part in (run.estimates, run.tests)]
         )
 
-    def derive(self, estimands: Sequence[Any]) -> pd.DataFrame:
+    def derive(self, estimands: Sequence[Any], compare: bool = True) -> pd.DataFrame:
         """Further estimands from the fits, with no refit, in the form of `estimates`."""
         wanted = structure(estimands, tuple[Estimand, ...])
         fitted = [(run, run.fit) for run in self.runs if run.fit]
         check_derivable(wanted, self.runs)
+        if not compare:
+            return self._frame(
+                "estimand", [(run, value_rows(fit, wanted, self.level)) for run, fit in fitted]
+            )
         parts = [
             (run, estimate_rows(fit, wanted, self.level, self.versus, tested=True)) for run, fit in fitted
         ]

@@ -1,6 +1,7 @@
 """Finished analyses, with what is needed to repeat them."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 from attrs import field, frozen
@@ -19,12 +20,15 @@ class Record:
     ----------
     spec
         The spec that was run, if there was one, without any rows of data or absolute paths.
+    options
+        The spec's `report`.
     """
 
     analyses: Sequence[Analysis]
     title: str = ""
     spec: str = ""
     versions: Mapping[str, str] = field(factory=versions)
+    options: Mapping[str, Any] = field(factory=dict)
 
     def __getitem__(self, name: str) -> Analysis:
         named = {analysis.name: analysis for analysis in self.analyses}

@@ -64,9 +64,11 @@ class Subject:
         return np.where(np.isnan(self.interval.lower + self.interval.upper), np.nan, found)
 
     def rows(self, tested: bool = False) -> Rows:
-        """With `tested`, a comparison gets its p-value."""
+        """With `tested`, a comparison gets its p-value, and a proportion its counts."""
         found, kind = self.interval, self.question.contrast
         values = {name: value for name in _COLUMNS if (value := getattr(found, name)) is not None}
+        if tested and found.numerator is not None:
+            values |= {"numerator": found.numerator, "denominator": found.denominator}
         if tested and kind and found.p_value is None and not np.isnan(found.lower).all():
             values["p_value"] = self.p_value(NULLS[kind])
         return self.flattened(values | {"note": join_notes(self.quantity.note, found.note)})

@@ -2,7 +2,8 @@
 
 import traceback
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,17 @@ from dxeval.core.registry import PluginWarning, registry
 from dxeval.errors import InputError
 from dxeval.files import without_folders
 from dxeval.inference.analysis import Analysis, Run
-from dxeval.report import listings
+from dxeval.inference.study_columns import with_columns
+from dxeval.inference.variants import first_variant, varied
+from dxeval.report import claims, grids, listings, overview
+from dxeval.report.conventions import conventional
 from dxeval.report.defaults import default_section
 from dxeval.report.planning import planning_section
 from dxeval.report.simulation import simulation_section
+from dxeval.reporting.numbers import format_label
+from dxeval.reporting.options import ReportOptions, report_options, using
 from dxeval.reporting.sections import Section
+from dxeval.reporting.words import capitalised, place, vocabulary_of
 from dxeval.text import listed
 
 _LIBRARIES = {"numpy", "pandas", "scipy", "xarray", "matplotlib"}
@@ -28,7 +35,7 @@ def alerts(analysis: Analysis) -> list[str]:
     """Why this analysis gives exit status 1."""
     found = [analysis.error]
     for run in analysis.runs:
-        name = ", ".join(map(str, run.names.values()))
+        name = capitalised(place(run.names, run.names))
         found.append(run.failure and f"{name} failed. {run.failure}")
         found.append(run.unconverged and f"{name} has NOT CONVERGED, so do not rely on it. {run.unconverged}")
     return list(filter(None, found))
@@ -54,9 +61,22 @@ def _attributed(said: Sequence[tuple[str, Run]], analysis: Analysis) -> dict[str
         owners = [run for own, run in said if own == text]
         titles = dict.fromkeys(run.estimator for run in owners)
         in_all_groups = len(owners) == sum(run.estimator in titles for run in fitted)
-        names = titles if in_all_groups else [" ".join(map(str, run.names.values())) for run in owners]
-        shown[text] = text if len(owners) == len(fitted) else f"{', '.join(names)}: {text}"
+        names = titles if in_all_groups else [_whose(run, analysis) for run in owners]
+        lead = capitalised("; ".join(map(format_label, names)))
+        shown[text] = text if len(owners) == len(fitted) else f"{lead}: {text}"
     return shown
+
+
+def _whose(run: Run, analysis: Analysis) -> str:
+    several = len({each.estimator for each in analysis.runs}) > 1
+    return place(run.names, run.names if several else run.key)
+
+
+@contextmanager
+def in_words_of(analysis: Analysis, options: ReportOptions) -> Iterator[None]:
+    """With the analysis's own words in force, under the user's."""
+    with using(evolve(options, labels={**vocabulary_of(analysis), **options.labels})):
+        yield
 
 
 def assemble(analysis: Analysis) -> Section:
@@ -65,16 +85,43 @@ def assemble(analysis: Analysis) -> Section:
         return Section()
     if own := _OWN_SECTIONS.get(analysis.verb):
         section = _merged([own(analysis), *_from_plugins(analysis)])
-    else:
-        section = _merged(_from_plugins(analysis))
-        if not (section.answer and section.figures and section.methods):
-            default = default_section(analysis)
-            parts = ("answer", "figures", "methods")
-            section = evolve(
-                section, **{part: getattr(section, part) or getattr(default, part) for part in parts}
-            )
-    general = listings.results(analysis)
-    return evolve(section, tables=[*general[:1], *section.tables, *general[1:]])
+        return evolve(section, tables=[*section.tables, *listings.performance(analysis)])
+    main = first_variant(with_columns(analysis, report_options().forest.wanted))
+    section = _merged(_from_plugins(main))
+    if not (section.answer and section.figures and section.methods):
+        default = default_section(main)
+        parts = ("answer", "figures", "methods")
+        section = evolve(
+            section, **{part: getattr(section, part) or getattr(default, part) for part in parts}
+        )
+    shown = grids.grids(analysis)
+    estimates, comparisons = grids.tables(analysis, shown)
+    if estimates:
+        estimates[-1] = evolve(
+            estimates[-1], footnotes=[*estimates[-1].footnotes, *listings.curves(analysis)]
+        )
+    grouped, varies = "by" in analysis.request, bool(varied(analysis))
+    if grouped or varies:
+        charts = overview.overview_chart(analysis, shown[0]) if shown else []
+        section = evolve(
+            section,
+            figures=[*charts, *section.figures],
+            methods=" ".join([section.methods, *overview.methods(analysis)]),
+        )
+    if grouped:
+        section = evolve(section, answer=overview.groups_answer(main) or section.answer, remark="")
+    remark = claims.claims_remark(main) or (
+        overview.range_across(analysis, "analyses") if varies else section.remark
+    )
+    if not remark and len(main.estimators) > 1:
+        remark = overview.range_across(main, "methods")
+    tables = [*estimates, *claims.claims_table(analysis), *comparisons, *listings.own_tests(analysis)]
+    return evolve(
+        section,
+        remark=remark,
+        tables=[*tables, *section.tables],
+        diagnostics=[*conventional(main), *section.diagnostics],
+    )
 
 
 def _from_plugins(analysis: Analysis) -> list[Section]:
@@ -93,7 +140,7 @@ def _from_plugins(analysis: Analysis) -> list[Section]:
     }
     titles = list(dict.fromkeys(run.estimator for run in analysis.runs))
     if described and (others := [title for title in titles if title not in described]):
-        own.append(Section(methods=f"The data were also analysed with {listed(others)}."))
+        own.append(Section(methods=f"The data were also analysed with {listed(map(format_label, others))}."))
     if missing := [title for title in titles if title not in analysis.estimators]:
         own.append(
             _left_out(
@@ -101,7 +148,7 @@ def _from_plugins(analysis: Analysis) -> list[Section]:
             )
         )
     first = next((part for part in own if part.answer), None)
-    own = [part if part is first else evolve(part, answer="") for part in own]
+    own = [part if part is first else evolve(part, answer="", remark="") for part in own]
     return sorted([*general, *own], key=lambda part: part.closing)
 
 
@@ -138,6 +185,7 @@ def _merged(sections: Sequence[Section]) -> Section:
     }
     return Section(
         answer=" ".join(filter(None, (section.answer for section in sections))),
+        remark=" ".join(filter(None, (section.remark for section in sections))),
         methods=" ".join(filter(None, (section.methods for section in sections))),
         **lists,
     )

@@ -45,8 +45,8 @@ def _settings() -> dict[Any, Any]:
         "text.usetex": False,
         "svg.fonttype": "none",
         "svg.hashsalt": "dxeval",
-        # Embedding TrueType instead would double the time that a report takes.
-        "pdf.fonttype": 3,
+        # Journals refuse Type 3 fonts.
+        "pdf.fonttype": 42,
     }
 
 
@@ -65,9 +65,9 @@ def draw(chart: Chart) -> Figure:
     return figure
 
 
-def render(chart: Chart, formats: Sequence[str]) -> dict[str, bytes]:
-    """The chart's file in each format."""
-    figure, files = draw(chart), {}
+def render(figure: Figure, formats: Sequence[str]) -> dict[str, bytes]:
+    """The figure's file in each format."""
+    files = {}
     with _house_style():
         # Laying out is most of the work. Left to savefig, it would draw the figure an extra time.
         if engine := figure.get_layout_engine():
@@ -77,4 +77,5 @@ def render(chart: Chart, formats: Sequence[str]) -> dict[str, bytes]:
             buffer = io.BytesIO()
             figure.savefig(buffer, format=suffix, dpi=300, metadata=_UNDATED[suffix])
             files[suffix] = _NOT_XML.sub(b" ", buffer.getvalue()) if suffix == "svg" else buffer.getvalue()
+        figure.set_layout_engine(engine)
     return files

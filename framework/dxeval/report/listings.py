@@ -1,16 +1,19 @@
-"""The tidy tables as a reader wants them: rounded, with only the columns that vary."""
+"""The tidy tables with a row for each value: rounded, and with only the columns that vary."""
 
 import math
 from collections.abc import Iterable, Mapping
 
 import pandas as pd
+from attrs import evolve
 
 from dxeval.inference.analysis import Analysis, dimensions
-from dxeval.reporting.numbers import format_estimate, format_label, format_number, format_p
+from dxeval.reporting.answers import unit_of
+from dxeval.reporting.numbers import format_intervals, format_label, format_number, format_p
 from dxeval.reporting.sections import Listing
-from dxeval.reporting.words import heading
+from dxeval.reporting.words import heading, label_in
 
-MOST_ROWS = 200
+#: The rows that a page or a terminal shows, and those that are formatted for a file in tables/.
+MOST_SHOWN, _MOST_LISTED = 200, 5000
 
 _MEASURES = {
     "mean": "Mean",
@@ -29,23 +32,35 @@ def interval_name(analysis: Analysis) -> str:
 
 
 def results(analysis: Analysis) -> list[Listing]:
-    """The estimates, comparisons, tests and performance."""
-    listings, comparisons = [], []
+    """The estimates, comparisons, tests and performance, for a terminal."""
+    listings = []
     if len(estimates := analysis.estimates):
-        curve = _filled(estimates, "output")
-        compared = _filled(estimates, "contrast")
-        curves = [heading(name) for name in estimates.estimand[curve].unique()]
-        extra = [f"The points of each curve ({', '.join(curves)}) are in estimates.csv."] if curves else []
+        curve, compared = _filled(estimates, "output"), _filled(estimates, "contrast")
         caption = "True values" if analysis.verb == "evaluate" else "Estimates"
-        listings.append(_estimates(caption, estimates[~curve & ~compared], analysis, extra))
-        comparisons = [_estimates("Comparisons", estimates[compared], analysis)]
-    if len(analysis.tests):
-        listings.append(_tests(analysis.tests))
-    if len(performance := analysis.performance):
-        tests = performance.target.isin(performance.target[performance.measure == "rejection_rate"])
-        listings.append(_performance("Performance of the estimates", performance[~tests]))
-        listings.append(_performance("Performance of the tests", performance[tests]))
-    return [listing for listing in listings + comparisons if len(listing.rows)]
+        listings.append(_estimates(caption, estimates[~curve & ~compared], analysis, curves(analysis)))
+        listings.append(_estimates("Comparisons", estimates[compared], analysis))
+    listings += [_tests(analysis.tests)] if len(analysis.tests) else []
+    return [listing for listing in listings if len(listing.rows)] + performance(analysis)
+
+
+def curves(analysis: Analysis) -> list[str]:
+    estimates = analysis.estimates
+    names = [heading(name) for name in estimates.estimand[_filled(estimates, "output")].unique()]
+    return [f"The points of each curve ({', '.join(names)}) are in estimates.csv."] if names else []
+
+
+def own_tests(analysis: Analysis) -> list[Listing]:
+    """The estimators' tests. Those of estimands stand beside their estimates."""
+    tests = analysis.tests[~_filled(analysis.tests, "estimand")]
+    return [_tests(tests)] if len(tests) else []
+
+
+def performance(analysis: Analysis) -> list[Listing]:
+    if not len(rows := analysis.performance):
+        return []
+    tests = rows.target.isin(rows.target[rows.measure == "rejection_rate"])
+    parts = {"estimates": rows[~tests], "tests": rows[tests]}
+    return [_performance(f"Performance of the {name}", own) for name, own in parts.items() if len(own)]
 
 
 def parameters(analysis: Analysis) -> list[Listing]:
@@ -63,29 +78,33 @@ def _filled(frame: pd.DataFrame, column: str) -> pd.Series:
 
 def _naming(frame: pd.DataFrame, subject: str, title: str) -> dict[str, list[str]]:
     """The columns that say what each row is about."""
-    columns = {"Estimator": list(frame.estimator)} if frame.estimator.nunique() > 1 else {}
-    columns[title] = list(frame[subject] if title == "Parameter" else map(heading, frame[subject]))
-    for name in [*dimensions(frame), "versus", "contrast"]:
-        if name in frame and any(labels := [format_label(value) for value in frame[name]]):
+    columns = {"Estimator": list(map(format_label, frame.estimator))} if frame.estimator.nunique() > 1 else {}
+    columns[title] = list(map(heading, frame[subject]))
+    if subject != "estimand" and _filled(frame, "estimand").any():
+        columns["Quantity"] = list(map(heading, frame["estimand"]))
+    for name in [*dimensions(frame), "versus", "contrast", "alternative"]:
+        if name in frame and any(labels := [label_in(name, value) for value in frame[name]]):
             columns[heading(name)] = labels
     return columns
 
 
-def _listing(
+def footnoted(
     caption: str,
     columns: Mapping[str, list[str]],
     notes: Iterable[str],
-    count: int,
     extra: Iterable[str] = (),
+    name: str = "",
 ) -> Listing:
     """Each row's note goes under the table, with its number beside the row."""
     notes = list(notes)
     numbers = {note: str(number) for number, note in enumerate(dict.fromkeys(filter(None, notes)), 1)}
     marks = {"Note": [numbers.get(note, "") for note in notes]} if numbers else {}
     footnotes = [f"Note {number}: {note}" for note, number in numbers.items()] + list(extra)
-    if count > MOST_ROWS:
-        footnotes.append(f"These are the first {MOST_ROWS} of {count:,} rows. The CSV file has them all.")
-    return Listing(caption, pd.DataFrame({**columns, **marks}), footnotes)
+    return Listing(caption, pd.DataFrame({**columns, **marks}), footnotes, name)
+
+
+def _rest(count: int) -> list[str]:
+    return [f"These are the first {_MOST_LISTED:,} of {count:,} rows."] if count > _MOST_LISTED else []
 
 
 def _notes(frame: pd.DataFrame) -> pd.Series:
@@ -93,42 +112,41 @@ def _notes(frame: pd.DataFrame) -> pd.Series:
     return frame.note.where(frame.status != "failed", "")
 
 
-def _marked(text: str, status: str) -> str:
+def marked(text: str, status: str) -> str:
     return {"ok": text, "not converged": f"{text}, NOT CONVERGED"}.get(status, status)
 
 
 def _estimates(
     caption: str, whole: pd.DataFrame, analysis: Analysis, extra: Iterable[str] = (), first: str = "Quantity"
 ) -> Listing:
-    frame = whole.head(MOST_ROWS)
+    frame = whole.head(_MOST_LISTED)
     columns = _naming(frame, "estimand", first)
     title = f"Estimate ({interval_name(analysis)})" if frame.lower.notna().any() else "Value"
-    columns[title] = [
-        _marked(format_estimate(r.estimate, r.lower, r.upper), r.status) for r in frame.itertuples()
-    ]
-    if "probability_greater" in frame and frame.probability_greater.notna().any():
-        columns["Probability greater"] = [_probability(value) for value in frame.probability_greater]
-    return _listing(caption, columns, _notes(frame), len(whole), extra)
-
-
-def _probability(value: float) -> str:
-    if math.isnan(value):
-        return ""
-    if not 0.001 <= value <= 0.999:
-        return "> 0.999" if value > 0.5 else "< 0.001"
-    return f"{value:.3f}"
+    columns[title] = [""] * len(frame)
+    numbered = frame.reset_index(drop=True).assign(contrast=list(frame.get("contrast", [""] * len(frame))))
+    for (name, kind), rows in numbered.groupby(["estimand", "contrast"], sort=False):
+        texts = format_intervals(rows, unit_of(analysis, str(name), str(kind)))
+        for position, text, status in zip(rows.index, texts, rows.status, strict=True):
+            columns[title][position] = marked(text, status)
+    for name, shown in (("p_value", "p"), ("p_adjusted", "Holm's p")):
+        if name in frame and frame[name].notna().any():
+            columns[shown] = ["" if p != p else format_p(p) for p in frame[name]]
+    return footnoted(caption, columns, _notes(frame), [*extra, *_rest(len(whole))], first.lower() + "s")
 
 
 def _tests(whole: pd.DataFrame) -> Listing:
-    frame = whole.head(MOST_ROWS)
+    frame = whole.head(_MOST_LISTED)
     columns = _naming(frame, "hypothesis", "Hypothesis")
-    columns["Statistic"] = [format_number(value, 4 if abs(value) >= 10 else 3) for value in frame.statistic]
+    if frame.statistic.notna().any():
+        columns["Statistic"] = [
+            "" if value != value else f"{value:,.2f}".replace("-", "−") for value in frame.statistic
+        ]
     if frame.df.notna().any():
         columns["df"] = [format_label(round(value, 1)) for value in frame.df]
-    columns["p"] = [_marked(format_p(row.p_value), row.status) for row in frame.itertuples()]
+    columns["p"] = [marked(format_p(row.p_value), row.status) for row in frame.itertuples()]
     if frame.p_adjusted.notna().any():
         columns["Adjusted p"] = ["" if p != p else format_p(p) for p in frame.p_adjusted]
-    return _listing("Hypothesis tests", columns, _notes(frame), len(whole))
+    return footnoted("Hypothesis tests", columns, _notes(frame), _rest(len(whole)), "tests")
 
 
 def _performance(caption: str, long: pd.DataFrame) -> Listing:
@@ -140,7 +158,7 @@ def _performance(caption: str, long: pd.DataFrame) -> Listing:
         cells["Truth"] = format_number(row.truth, 4)
         cells[_MEASURES[row.measure]] = _measured(row.measure, row.value, row.mcse)
         notes.setdefault(key, {})[row.note] = None
-    keys = list(rows)[:MOST_ROWS]
+    keys = list(rows)[:_MOST_LISTED]
     columns = {name: [key[at] for key in keys] for at, name in enumerate(naming)}
     # The mean is the truth plus the bias, and the MSE follows from the bias and the SE.
     hidden = {"MSE"} | ({"Mean"} if all("Bias" in rows[key] for key in keys) else set())
@@ -148,7 +166,9 @@ def _performance(caption: str, long: pd.DataFrame) -> Listing:
         if name not in hidden and any(column := [rows[key].get(name, "") for key in keys]):
             columns[name] = column
     said = (" ".join(filter(None, notes[key])) for key in keys)
-    return _listing(caption, columns, said, len(rows), ["Monte Carlo standard errors are in brackets."])
+    return footnoted(
+        caption, columns, said, ["Monte Carlo standard errors are in brackets.", *_rest(len(rows))]
+    )
 
 
 def _measured(measure: str, value: float, error: float) -> str:
@@ -166,3 +186,10 @@ def _measured(measure: str, value: float, error: float) -> str:
 def as_text(listing: Listing) -> pd.DataFrame:
     """Every cell as it is shown."""
     return listing.rows.map(lambda cell: format_number(cell) if isinstance(cell, float) else str(cell))
+
+
+def shortened(listing: Listing) -> Listing:
+    if (count := len(listing.rows)) <= MOST_SHOWN:
+        return listing
+    rest = f"These are the first {MOST_SHOWN} of {count:,} rows. The CSV file has the rest."
+    return evolve(listing, rows=listing.rows.head(MOST_SHOWN), footnotes=[*listing.footnotes, rest])

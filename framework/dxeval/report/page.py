@@ -3,72 +3,121 @@
 import base64
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
+import pandas as pd
 from attrs import frozen
 
 from dxeval.core.cautions import Caution
 from dxeval.core.registry import PluginWarning
+from dxeval.errors import UnknownFigure, suggestion
 from dxeval.files import figure_prefix
 from dxeval.inference.analysis import Analysis
 from dxeval.inference.record import Record
 from dxeval.report import assembly, listings
+from dxeval.reporting.options import ReportOptions
 from dxeval.reporting.sections import Chart, Listing, Section
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @frozen
 class Page:
-    """The HTML, and each figure's files by name."""
+    """The HTML, and by the names of their files, each figure's bytes and each table's text."""
 
     html: str
     figures: dict[str, bytes]
+    tables: dict[str, pd.DataFrame]
 
 
-def named_charts(analysis: Analysis, section: Section) -> Iterator[tuple[str, Chart]]:
-    """Each chart, with a name that is safe for a file, and unique whatever its case."""
+def _named[T: Chart | Listing](
+    analysis: Analysis, items: Iterable[Any], kind: type[T]
+) -> Iterator[tuple[str, T]]:
+    """Each of one kind, with a name that is safe for a file, and unique whatever its case."""
     taken: set[str] = set()
-    for chart in (item for item in (*section.figures, *section.diagnostics) if isinstance(item, Chart)):
-        name = stem = figure_prefix(analysis.name) + re.sub(r"\W+", "_", chart.name)[:40]
+    for item in (item for item in items if isinstance(item, kind)):
+        words = item.name or "_".join(re.findall(r"\w+", item.caption.lower())[:5])
+        name = stem = figure_prefix(analysis.name) + re.sub(r"\W+", "_", words)[:40]
+        number = 1
         while name.lower() in taken:
-            name = f"{stem}_{len(taken) + 1}" if name == stem else f"{name}_"
+            name = f"{stem}_{(number := number + 1)}"
         taken.add(name.lower())
-        yield name, chart
+        yield name, item
 
 
-def build(record: Record, spec: str, formats: Sequence[str] = ("svg",)) -> Page:
-    from dxeval.report.figures import render
+def drawn_figures(record: Record, options: ReportOptions) -> dict[str, Figure]:
+    from dxeval.report.figures import draw
 
-    files, parts = dict[str, bytes](), []
+    drawn: dict[str, Figure] = {}
     for analysis in record.analyses:
-        section, images, alerts = assembly.assemble(analysis), {}, assembly.alerts(analysis)
-        for name, chart in named_charts(analysis, section):
-            try:
-                rendered = render(chart, formats)
-            except Exception as error:
-                # The numbers stand without a figure, and a long fit must not be lost to one.
-                alerts.append(f"The figure {name} could not be drawn: {assembly.located(error)}")
-                warnings.warn(alerts[-1], PluginWarning, stacklevel=1)
-                continue
-            files |= {f"{name}.{suffix}": content for suffix, content in rendered.items()}
-            images[chart] = base64.b64encode(rendered["svg"]).decode()
-        parts.append(_part(analysis, section, alerts) | {"images": images})
-    return Page(_templates().get_template("page.html").render(record=record, parts=parts, spec=spec), files)
+        with assembly.in_words_of(analysis, options):
+            section = assembly.assemble(analysis)
+            charts = _named(analysis, (*section.figures, *section.diagnostics), Chart)
+            drawn |= {name: draw(chart) for name, chart in charts}
+    return drawn
 
 
-def notebook(record: Record) -> str:
+def build(
+    record: Record, spec: str, options: ReportOptions, formats: Sequence[str], edited: Mapping[str, Figure]
+) -> Page:
+    """A figure in `edited` stands in for the one of that name."""
+    from dxeval.report.figures import draw, render
+
+    files, tables, parts, names = dict[str, bytes](), dict[str, pd.DataFrame](), [], []
+    for analysis in record.analyses:
+        with assembly.in_words_of(analysis, options):
+            part = _part(analysis)
+            section, part["images"] = part["section"], {}
+            for name, chart in _named(analysis, (*section.figures, *section.diagnostics), Chart):
+                names.append(name)
+                try:
+                    figure = edited.get(name) or draw(chart)
+                    rendered = render(figure, formats)
+                except Exception as error:
+                    # The numbers stand without a figure, and a long fit must not be lost to one.
+                    part["alerts"].append(f"The figure {name} could not be drawn: {assembly.located(error)}")
+                    warnings.warn(part["alerts"][-1], PluginWarning, stacklevel=1)
+                    continue
+                files |= {f"{name}.{suffix}": content for suffix, content in rendered.items()}
+                part["images"][chart] = (base64.b64encode(rendered["svg"]).decode(), figure.get_figwidth())
+        every = _named(analysis, (*section.tables, *section.diagnostics, *part["parameters"]), Listing)
+        tables |= {f"{name}.csv": _for_file(listing) for name, listing in every}
+        parts.append(part)
+    if unknown := [name for name in edited if name not in names]:
+        raise UnknownFigure(f"The report has no figure {unknown[0]!r}. {suggestion(unknown[0], names)}")
+    return Page(
+        _templates().get_template("page.html").render(record=record, parts=parts, spec=spec), files, tables
+    )
+
+
+def _for_file(listing: Listing) -> pd.DataFrame:
+    """Numbers stay whole, and the footnotes follow the rows."""
+    rows = listing.rows.map(lambda cell: cell.replace("\n", "; ") if isinstance(cell, str) else cell)
+    notes = [[note, *[""] * (rows.shape[1] - 1)] for note in listing.footnotes]
+    return pd.DataFrame(
+        [*rows.astype(object).to_numpy().tolist(), *notes], columns=rows.columns, dtype=object
+    )
+
+
+def notebook(record: Record, options: ReportOptions) -> str:
     """The answers and tables, without the figures."""
-    parts = [_part(a, assembly.assemble(a), assembly.alerts(a)) for a in record.analyses]
+    parts = []
+    for analysis in record.analyses:
+        with assembly.in_words_of(analysis, options):
+            parts.append(_part(analysis))
     return _templates().get_template("notebook.html").render(record=record, parts=parts)
 
 
-def _part(analysis: Analysis, section: Section, alerts: list[str]) -> dict[str, Any]:
+def _part(analysis: Analysis) -> dict[str, Any]:
+    section: Section = assembly.assemble(analysis)
     return {
         "analysis": analysis,
         "section": section,
-        "alerts": alerts,
+        "alerts": assembly.alerts(analysis),
         "cautions": [*assembly.cautions(analysis), *(Caution("report", text) for text in section.cautions)],
         "notes": [note for note in assembly.notes(analysis) if note not in section.cautions],
         "references": sorted({getattr(each, "entry", each) for each in section.references}),
@@ -85,7 +134,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["as_text"] = listings.as_text
+    environment.filters |= {"as_text": listings.as_text, "shortened": listings.shortened}
     environment.tests |= {
         "chart": lambda x: isinstance(x, Chart),
         "listing": lambda x: isinstance(x, Listing),

@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from dxeval.inference.analysis import Analysis, dimensions
-from dxeval.report.defaults import place
+from dxeval.report.scenarios import scenario_table
 from dxeval.reporting.citations import Citation
 from dxeval.reporting.findings import without_comparisons
 from dxeval.reporting.frames import GUIDE, legend_below, panels, wrapped
 from dxeval.reporting.numbers import format_label, format_number
 from dxeval.reporting.sections import Chart, Section
 from dxeval.reporting.style import series_style
-from dxeval.reporting.words import heading
+from dxeval.reporting.words import heading, in_words, place
+from dxeval.text import listed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,14 +45,17 @@ def simulation_section(analysis: Analysis) -> Section:
     nominal = {"rejection_rate": 100 * (1 - analysis.level), "coverage": 100 * analysis.level, "bias": 0}
     charts = [_chart(plain[plain.measure == m], m, nominal[m]) for m in _AXES if (plain.measure == m).any()]
     cells = math.prod(map(len, analysis.request.get("vary", {}).values()))
+    design = in_words(analysis.request["design"]["type"])
+    estimators = listed(f"“{format_label(each)}”" for each in rows.estimator.unique())
     return Section(
         answer=_answer(plain, replicates, cells),
         figures=charts,
+        diagnostics=[scenario_table(analysis)],
         assumptions=["The figures hold for the simulated scenarios, and need not hold for others."],
         methods=(
-            f"{replicates:,} data sets of the design {analysis.request['design']['type']} were drawn"
-            f"{f' for each of {cells} scenarios' if cells > 1 else ''}, and analysed with "
-            f"{', '.join(rows.estimator.unique())}. Intervals were {nominal['coverage']:.4g}% and tests "
+            f"{replicates:,} studies of the design “{design}” were drawn"
+            f"{f' for each of {cells} scenarios' if cells > 1 else ''}, and analysed by "
+            f"{estimators}. Intervals were {nominal['coverage']:.4g}% and tests "
             f"{nominal['rejection_rate']:.4g}%. Performance measures and their Monte Carlo standard errors "
             "follow Morris and others (2019)."
         ),
@@ -77,16 +81,17 @@ def _answer(rows: pd.DataFrame, replicates: int, cells: int) -> str:
             if not len(measured := own[own.measure == measure]):
                 continue
             first = own[own.target == measured.target.iloc[0]]
-            target, values = first.target.iloc[0].replace("_", " "), first.value[first.measure == measure]
+            target, values = in_words(first.target.iloc[0]), first.value[first.measure == measure]
             if measure == "coverage":
                 bias = _span(first.value[first.measure == "bias"], percent=False)
                 found.append(f"estimated {target} with a bias of {bias} and coverage of {_span(values)}")
             else:
-                found.append(f"rejected the hypothesis “{target}” in {_span(values)}")
+                found.append(f"rejected “{target}” in {_span(values)}")
         if found:
-            sentences.append(f"{estimator} {', and '.join(found)}")
+            sentences.append(f"“{format_label(estimator)}” {', and '.join(found)}")
     opening = f"In {replicates:,} simulated studies{f' for each of {cells} scenarios' if cells > 1 else ''}"
-    return f"{opening}, {'; '.join(sentences[:4])}." if sentences else ""
+    rest = f"; the tables have {len(sentences) - 4} more" if len(sentences) > 4 else ""
+    return f"{opening}, {'; '.join(sentences[:4])}{rest}." if sentences else ""
 
 
 def _chart(rows: pd.DataFrame, measure: str, nominal: float) -> Chart:
@@ -95,7 +100,7 @@ def _chart(rows: pd.DataFrame, measure: str, nominal: float) -> Chart:
     varied = [name for name in rows if name.startswith("scenario.")]
     numeric = [name for name in varied if rows[name].dtype.kind in "if"]
     across = max(numeric or varied, key=lambda name: rows[name].nunique(), default="estimator")
-    within = [name for name in dimensions(rows) if name not in varied]
+    within = [name for name in ("estimand", *dimensions(rows)) if name in rows and name not in varied]
     others = [name for name in ("estimator", *varied) if name != across and rows[name].nunique() > 1]
     records = [row for _, row in rows.iterrows()]
     titles = [", ".join(filter(None, [heading(row.target), place(row, within)])) for row in records]

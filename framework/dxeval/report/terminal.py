@@ -5,15 +5,19 @@ from rich.cells import cell_len, set_cell_size
 from dxeval.inference.analysis import Analysis
 from dxeval.inference.record import Record
 from dxeval.report import assembly, listings
+from dxeval.reporting.options import ReportOptions
 from dxeval.reporting.sections import Listing
 from dxeval.text import paragraph, printable
 
 _LEADS = {"serious": "SERIOUS: ", "moderate": "Caution: ", "minor": ""}
 
 
-def summary(record: Record) -> str:
+def summary(record: Record, options: ReportOptions) -> str:
     parts = [printable(record.title)] if record.title else []
-    return "\n\n".join(parts + [part for analysis in record.analyses for part in _analysis(analysis)])
+    for analysis in record.analyses:
+        with assembly.in_words_of(analysis, options):
+            parts += _analysis(analysis)
+    return "\n\n".join(parts)
 
 
 def _analysis(analysis: Analysis) -> list[str]:
@@ -23,7 +27,7 @@ def _analysis(analysis: Analysis) -> list[str]:
     )
     parts = [f"{title}\n{'=' * cell_len(title)}"]
     parts += [paragraph(alert, "! ") for alert in assembly.alerts(analysis)]
-    parts += [table(listing) for listing in listings.results(analysis)]
+    parts += [table(listings.shortened(listing)) for listing in listings.results(analysis)]
     if cautions := assembly.cautions(analysis):
         parts.append("\n".join(paragraph(f"{_LEADS[each.severity]}{each.text}", "* ") for each in cautions))
     if notes := assembly.notes(analysis):

@@ -1,3 +1,7 @@
+from .answers import asked_rows as asked_rows
+from .answers import sample_of as sample_of
+from .answers import stated as stated
+from .answers import unit_of as unit_of
 from .citations import YUE as YUE
 from .citations import Citation as Citation
 from .findings import Findings as Findings
@@ -6,12 +10,14 @@ from .findings import without_comparisons as without_comparisons
 from .forests import ForestPanel as ForestPanel
 from .forests import forest as forest
 from .frames import GUIDE as GUIDE
+from .frames import label_points as label_points
 from .frames import legend_below as legend_below
 from .frames import panels as panels
 from .frames import panels_size as panels_size
 from .frames import roc_frame as roc_frame
 from .frames import short as short
 from .frames import wrapped as wrapped
+from .numbers import format_column as format_column
 from .numbers import format_estimate as format_estimate
 from .numbers import format_intervals as format_intervals
 from .numbers import format_label as format_label
@@ -19,8 +25,14 @@ from .numbers import format_number as format_number
 from .numbers import format_p as format_p
 from .numbers import format_percent as format_percent
 from .numbers import p_phrase as p_phrase
+from .options import report_options as report_options
 from .sections import Chart as Chart
 from .sections import Listing as Listing
 from .sections import Section as Section
 from .style import series_style as series_style
+from .words import capitalised as capitalised
+from .words import formula_in_words as formula_in_words
 from .words import heading as heading
+from .words import in_words as in_words
+from .words import label_in as label_in
+from .words import place as place

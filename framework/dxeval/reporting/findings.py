@@ -11,6 +11,7 @@ from attrs import Factory, evolve, frozen
 from dxeval.arrays import Array
 from dxeval.core.fit import Fit
 from dxeval.inference.analysis import Analysis, Run
+from dxeval.reporting.numbers import format_label
 
 
 @frozen(eq=False)
@@ -38,6 +39,11 @@ class Findings:
         return self.run.estimator
 
     @property
+    def called(self) -> str:
+        """The estimator, as a reader knows it."""
+        return format_label(self.title)
+
+    @property
     def estimator(self) -> Any:
         return self.analysis.estimators[self.title]
 
@@ -53,7 +59,7 @@ class Findings:
     def rows(self, estimand: Any, **labels: Any) -> pd.DataFrame:
         """An estimand's values, even if it was not asked for. A label picks along a dimension."""
         if repr(estimand) not in self._derived:
-            self._derived[repr(estimand)] = without_comparisons(self._alone.derive([estimand]))
+            self._derived[repr(estimand)] = self._alone.derive([estimand], compare=False)
         rows = self._derived[repr(estimand)]
         for dim in labels.keys() & set(rows):
             rows = rows[rows[dim] == labels[dim]]

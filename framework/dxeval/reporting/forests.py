@@ -10,7 +10,8 @@ from attrs import frozen
 
 from dxeval.arrays import Array
 from dxeval.reporting.frames import GUIDE, legend_below, letter_width, panels, short, wrapped
-from dxeval.reporting.numbers import format_estimate
+from dxeval.reporting.numbers import Unit, format_intervals
+from dxeval.reporting.options import report_options
 from dxeval.reporting.sections import Chart
 from dxeval.reporting.style import series_style
 
@@ -18,8 +19,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-#: In inches: the page, a letter of a text column, and the least that such columns leave for the panels.
-_PAGE, _LETTER, _PANELS = 6.5, 0.056, 1.9
+#: In inches: the page, and a letter of a text column.
+_PAGE, _LETTER = 6.5, 0.052
+#: The most of a figure's width that text may take, and the most letters in a column of it.
+_TEXT_SHARE, _LONGEST = 0.47, 30
 # A marker on the edge is drawn whole, and takes no room in the layout.
 _MARKER: dict[str, Any] = {"linestyle": "none", "clip_on": False, "in_layout": False}
 
@@ -32,12 +35,15 @@ class ForestPanel:
     ----------
     rows
         `label`, `estimate`, `lower` and `upper`. With `series`, each has its own style and is in the legend.
+        A row that is `pooled` is drawn as a diamond.
     axis
         What the values are.
     null
         The value that means no effect.
     log
         Whether the scale is logarithmic. An arrow then marks a limit of 0 or infinity.
+    unit
+        As for `format_column`. The axis follows it.
     """
 
     rows: pd.DataFrame
@@ -46,6 +52,7 @@ class ForestPanel:
     log: bool = False
     limits: tuple[float, float] | None = None
     title: str = ""
+    unit: Unit = "plain"
 
 
 def forest(
@@ -66,11 +73,14 @@ def forest(
     series = list(dict.fromkeys(each for panel in shown for each in panel.rows.get("series", ())))
     lines = max(wrapped(label, 32).count("\n") + 1 for strip in labels for label in strip)
     marks = max(panel.rows["label"].value_counts().max() for panel in shown if len(panel.rows))
-    step = 0.15 if columns else max(0.12 + 0.15 * lines, 0.12 + 0.12 * marks)
+    step = max(0.12 + 0.15 * lines, 0.12 + 0.12 * marks)
+    widths = {name: _width(name, cells) for name, cells in (columns or {}).items()}
+    if columns:
+        step = max(0.15 if len(labels[0]) > 12 else 0.22, 0.12 * marks)
 
     def draw(figure: Figure) -> None:
         if columns:
-            drawn = _beside_text(figure, columns, len(shown))
+            drawn = _beside_text(figure, columns, widths, shown)
         else:
             heights = [2 + len(strip) for strip in labels]
             drawn = panels(
@@ -84,13 +94,20 @@ def forest(
                 axes.set_ylim(len(own) - 0.4, -0.6)
                 axes.tick_params(axis="y", length=0, pad=8)
             if across == 1 and marks == 1 and not columns:
-                _numbers_beside(axes, panel.rows)
+                _numbers_beside(axes, panel)
         if len(series) > 1 and marks > 1:
             legend_below(
                 figure, {each: series_style(series.index(each)) | {"linestyle": "none"} for each in series}
             )
 
-    return Chart(name, caption, draw, (_PAGE, sum(0.85 + step * len(strip) for strip in labels)))
+    width = max(_PAGE, _LETTER * sum(widths.values()) / _TEXT_SHARE)
+    return Chart(name, caption, draw, (width, sum(0.85 + step * len(strip) for strip in labels)))
+
+
+def _width(heading: str, cells: Sequence[str]) -> float:
+    """In letters, with a gap. Headings are bold, and may have two lines."""
+    tops = (1.15 * sum(map(letter_width, line)) for line in heading.split("\n"))
+    return 1.5 + max(*tops, min(max(sum(map(letter_width, cell)) for cell in cells), _LONGEST))
 
 
 def _draw_panel(axes: Axes, panel: ForestPanel, labels: list[str], series: list[str]) -> None:
@@ -99,7 +116,10 @@ def _draw_panel(axes: Axes, panel: ForestPanel, labels: list[str], series: list[
     if panel.log:
         _log_axis(axes, rows[["estimate", "lower", "upper"]].to_numpy(float).ravel())
     else:
-        axes.locator_params(axis="x", nbins=4)
+        axes.locator_params(axis="x", nbins=5 if panel.limits else 4, steps=[1, 2, 5, 10])
+    if panel.unit != "plain" and report_options().in_percent:
+        axes.xaxis.set_major_formatter(lambda value, _: f"{round(100 * value, 8):g}".replace("-", "−"))
+        axes.set_xlabel(f"{panel.axis} ({'%' if panel.unit == 'share' else 'percentage points'})")
     if panel.limits:
         axes.set_xlim(panel.limits)
     if panel.null is not None:
@@ -109,7 +129,14 @@ def _draw_panel(axes: Axes, panel: ForestPanel, labels: list[str], series: list[
     sharing = rows.groupby("label", sort=False)
     offset = 0.6 * ((sharing.cumcount() + 0.5) / sharing["label"].transform("size") - 0.5)
     rows = rows.assign(place=rows["label"].map({label: row for row, label in enumerate(labels)}) + offset)
-    for name, own in rows.groupby("series", sort=False):
+    pooled = rows.get("pooled", pd.Series(False, rows.index)).eq(True)
+    for estimate, lower, upper, place in rows[pooled][["estimate", "lower", "upper", "place"]].to_numpy(
+        float
+    ):
+        axes.fill(
+            [lower, estimate, upper, estimate], place + np.array([0, -0.38, 0, 0.38]), color="0.15", lw=0
+        )
+    for name, own in rows[~pooled].groupby("series", sort=False):
         style = series_style(series.index(name) if name in series else 0) | _MARKER
         estimate, lower, upper, place = own[["estimate", "lower", "upper", "place"]].to_numpy(float).T
         axes.hlines(
@@ -143,37 +170,39 @@ def _log_axis(axes: Axes, values: Array) -> None:
     axes.minorticks_off()
 
 
-def _numbers_beside(axes: Axes, rows: pd.DataFrame) -> None:
+def _numbers_beside(axes: Axes, panel: ForestPanel) -> None:
     beside = axes.secondary_yaxis("right")
-    beside.set_ticks(
-        range(len(rows)), [format_estimate(*row) for row in rows[["estimate", "lower", "upper"]].to_numpy()]
-    )
+    shown = [text.removesuffix(" points") for text in format_intervals(panel.rows, panel.unit)]
+    beside.set_ticks(range(len(shown)), shown)
     beside.spines["right"].set_visible(False)
     beside.tick_params(length=0)
 
 
-def _beside_text(figure: Figure, columns: Mapping[str, Sequence[str]], count: int) -> list[Axes]:
-    """Draws the text columns, of which the first is cut to fit, and gives the panels to their right."""
-    widths = [
-        2 + max(sum(map(letter_width, cell)) for cell in (f"{heading}  ", *cells))
-        for heading, cells in columns.items()
-    ]
-    widths[0] = max(min(widths[0], (_PAGE - _PANELS) / _LETTER - sum(widths[1:])), 14)
-    inches = _LETTER * sum(widths)
+def _beside_text(
+    figure: Figure,
+    columns: Mapping[str, Sequence[str]],
+    widths: Mapping[str, float],
+    shown: Sequence[ForestPanel],
+) -> list[Axes]:
+    """Draws the text columns, and gives the panels to their right."""
+    letters = sum(widths.values())
+    inches = _LETTER * letters
     table, *drawn = figure.subplots(
-        1, 1 + count, width_ratios=[inches, *[max(_PAGE - inches, 1) / count] * count], sharey=True
+        1,
+        1 + len(shown),
+        width_ratios=[inches, *[(figure.get_figwidth() - inches - 0.4) / len(shown)] * len(shown)],
+        sharey=True,
     )
-    text: dict[str, Any] = {
-        "transform": table.get_yaxis_transform(),
-        "va": "center",
-        "fontsize": 7,
-        "in_layout": False,
-    }
-    for position, (end, (heading, cells)) in enumerate(zip(accumulate(widths), columns.items(), strict=True)):
-        x, side = (end / sum(widths), "right") if position else (0, "left")
-        table.text(x, -1.1, heading, ha=side, fontweight="bold", **text)
+    text: dict[str, Any] = {"transform": table.get_yaxis_transform(), "fontsize": 6.5, "in_layout": False}
+    pooled = set(np.flatnonzero(shown[0].rows.get("pooled", [])))
+    for position, (end, (heading, cells)) in enumerate(
+        zip(accumulate(widths.values()), columns.items(), strict=True)
+    ):
+        x, side = (end / letters, "right") if position else (0, "left")
+        table.text(x, -0.6, heading, ha=side, va="bottom", fontweight="bold", **text)
         for row, cell in enumerate(cells):
-            table.text(x, row, cell if position else short(cell, int(widths[0]) - 1), ha=side, **text)
+            weight = "bold" if row in pooled and not position else "normal"
+            table.text(x, row, short(cell, _LONGEST), ha=side, va="center", fontweight=weight, **text)
     table.set(ylim=(len(cells) - 0.4, -1.7), yticks=[])
     table.set_axis_off()
     for axes in drawn:

@@ -3,7 +3,7 @@
 import math
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 from unicodedata import east_asian_width
 
@@ -27,7 +27,10 @@ def panels(figure: Figure, count: int, across: int = 2, **options: Any) -> list[
     return list(grid[:count])
 
 
-def panels_size(count: int, across: int = 2) -> tuple[float, float]:
+def panels_size(count: int, across: int = 2, square: bool = False) -> tuple[float, float]:
+    """With `square`, panels of ROC space fill the page's width."""
+    if square:
+        return 6.5, 4.4 if count == 1 else 6.6 / min(count, across) * math.ceil(count / across)
     height = (
         3.8 if count == 1 else 0.3 + (2.8 if min(count, across) == 2 else 2.2) * math.ceil(count / across)
     )
@@ -38,9 +41,24 @@ def roc_frame(axes: Axes, title: str = "") -> None:
     """Label ROC space, and draw the diagonal of a useless test."""
     axes.plot([0, 1], [0, 1], **GUIDE)
     axes.set(
-        title=title, xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02)
+        title=title, xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.04, 1.04), ylim=(-0.04, 1.04)
     )
     axes.set_box_aspect(1)
+
+
+def label_points(axes: Axes, x: Iterable[float], y: Iterable[float], names: Iterable[str]) -> None:
+    """Name points in the unit square, on whichever side has room."""
+    for across, up, name in zip(x, y, names, strict=True):
+        side = -1 if across > 0.75 else 1
+        axes.annotate(
+            short(name, 20),
+            (across, up),
+            (5 * side, -2),
+            textcoords="offset points",
+            ha="left" if side > 0 else "right",
+            fontsize=6,
+            in_layout=False,
+        )
 
 
 def legend_below(figure: Figure, styles: Mapping[str, Mapping[str, Any]] | None = None) -> None:

@@ -1,9 +1,14 @@
 """Numbers and words for people: rounded to the precision that they have, and safe in a terminal."""
 
 import math
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from dxeval.reporting.options import report_options
 
 MINUS = "−"
+Unit = Literal["plain", "share", "points"]
+_VAST = 10_000
 
 
 def format_number(value: float, digits: int = 3) -> str:
@@ -19,34 +24,60 @@ def format_number(value: float, digits: int = 3) -> str:
 def format_estimate(
     estimate: float, lower: float = math.nan, upper: float = math.nan, percent: bool = False
 ) -> str:
-    """As "0.69 (0.58 to 0.80)", with two digits of the distance to the nearer limit."""
-    factor, unit = (100, "%") if percent else (1, "")
-    values = [factor * float(value) for value in (estimate, lower, upper)]
-    if math.isnan(estimate):
-        return "not available"
-    if math.isnan(lower) or math.isnan(upper):
-        return format_number(values[0], 3 if percent else 4) + unit
-    sides = [side for limit in values[1:] if 0 < (side := abs(limit - values[0])) < math.inf]
-    if not sides:
-        return "{} ({} to {})".format(*(format_number(value) + unit for value in values))
-    decimals = 1 - _magnitude(min(sides))
-    if math.isfinite(values[0]) and values[0]:
-        decimals = min(decimals, 4 - _magnitude(values[0]))
-    if values[0] > 1 and all(value % 1 == 0 for value in values):
-        decimals = 0
-    shown = (_rounded(value, decimals, is_ratio=lower > 0, null=factor) + unit for value in values)
-    return "{} ({} to {})".format(*shown)
+    """As "0.69 (0.58 to 0.80)". With `percent`, it is a share of patients: "69.0% (58.0% to 80.0%)"."""
+    return format_column([(estimate, lower, upper)], "share" if percent else "plain")[0]
 
 
-def _rounded(value: float, decimals: int, is_ratio: bool, null: float) -> str:
-    """With more digits where fewer would give 0, or a ratio's null, or leave a ratio with just one."""
-    if not math.isfinite(value) or not value:
-        return _fixed(value, min(decimals, 6))
-    if is_ratio or abs(value) < 0.5 * 10.0**-decimals:
-        decimals = max(decimals, 1 - _magnitude(value))
-    if decimals > 6 or abs(value) >= 10.0 ** (5 - max(decimals, 0)):
-        return format_number(value, 3 if abs(value) >= 1 else 2)
-    return _fixed(value, _telling_apart(value, null, max(decimals, 0)))
+def format_column(
+    intervals: Iterable[Iterable[float]], unit: Unit = "plain", limits: bool = True
+) -> list[str]:
+    """Estimates with their limits, all to one precision. `points` are differences between shares."""
+    options = report_options()
+    in_percent = unit != "plain" and options.in_percent
+    rows = [[(100 if in_percent else 1) * float(value) for value in row] for row in intervals]
+    decimals = options.decimals
+    if decimals is None:
+        needed = sorted(_needed(row, in_percent) for row in rows if not math.isnan(row[0]))
+        # One narrow interval in a long column does not set the precision of the rest.
+        decimals = needed[3 * len(needed) // 4] if needed else 0
+    sign, top = ("%" if in_percent else "", 100 if in_percent else 1) if unit == "share" else ("", None)
+    ending = " points" if in_percent and unit == "points" else ""
+    shown = []
+    for row in rows:
+        estimate, lower, upper = (_rounded(value, decimals, top, row[0]) + sign for value in row)
+        bracket = (
+            f" ({lower} to {upper})" if limits and not math.isnan(row[1]) and not math.isnan(row[2]) else ""
+        )
+        shown.append("not available" if math.isnan(row[0]) else estimate + bracket + ending)
+    return shown
+
+
+def _needed(row: Sequence[float], in_percent: bool) -> int:
+    """The usual decimals, or those that show the interval's width, or a lone value's first two digits."""
+    estimate, lower, upper = row
+    usual = 1 if in_percent else 2
+    if 0 < upper - lower < math.inf:
+        if not in_percent and all(value % 1 == 0 for value in row) and abs(estimate) > 1:
+            return 0
+        seen = -_magnitude((upper - lower) / 4)
+        return max(seen, 0 if abs(estimate) >= 100 and not in_percent else usual)
+    if not math.isfinite(estimate) or not estimate or not math.isnan(lower):
+        return usual
+    if not in_percent and (abs(estimate) >= 100 or estimate % 1 == 0):
+        return 0
+    return min(max(1 - _magnitude(estimate), usual if in_percent or abs(estimate) >= 1 else 3), 4)
+
+
+def _rounded(value: float, decimals: int, top: float | None, estimate: float) -> str:
+    """A value that would pass for 0 or for `top`, or that dwarfs its estimate, is given as a bound."""
+    step = 10.0**-decimals
+    if 0 < abs(value) < step / 2 and abs(value) > 1e-13:
+        return ("<" if value > 0 else ">") + _fixed(math.copysign(step, value), decimals)
+    if top and top - step / 2 <= value < top - 1e-11:
+        return ">" + _fixed(top - step, decimals)
+    if _VAST < value < math.inf and abs(estimate) < _VAST / 10:
+        return ">" + _fixed(_VAST, 0)
+    return _fixed(round(value, decimals), decimals)
 
 
 def _telling_apart(value: float, landmark: float, decimals: int) -> int:
@@ -81,19 +112,19 @@ def _fixed(value: float, decimals: int) -> str:
 
 
 def format_percent(estimate: float, lower: float = math.nan, upper: float = math.nan) -> str:
-    """As "69% (58% to 80%)"."""
+    """As "69.0% (58.0% to 80.0%)"."""
     return "not estimable" if math.isnan(estimate) else format_estimate(estimate, lower, upper, percent=True)
 
 
-def format_intervals(rows: Any) -> list[str]:
-    """`format_estimate` for each row of a table of estimates."""
-    return [format_estimate(*row) for row in rows[["estimate", "lower", "upper"]].to_numpy().tolist()]
+def format_intervals(rows: Any, unit: Unit = "plain") -> list[str]:
+    """`format_column` for a table of estimates."""
+    return format_column(rows[["estimate", "lower", "upper"]].to_numpy().tolist(), unit)
 
 
 def format_label(value: Any) -> str:
     """A label or a value that the user gave, such as a time, with no needless digit."""
     if not isinstance(value, float):
-        return str(value)
+        return report_options().labels.get(value, value) if isinstance(value, str) else str(value)
     if math.isnan(value):
         return ""
     return f"{value:.0f}" if value % 1 == 0 and abs(value) < 1e15 else f"{value:.6g}"

@@ -34,11 +34,18 @@ class Chart:
 
 @frozen(eq=False)
 class Listing:
-    """A table. Floats are shown to three significant digits; anything else as it is."""
+    """A table. Floats are shown to three significant digits; anything else as it is.
+
+    Parameters
+    ----------
+    name
+        Names its CSV file, after the analysis. By default, the caption's first words.
+    """
 
     caption: str
     rows: pd.DataFrame
     footnotes: Sequence[str] = ()
+    name: str = ""
 
 
 @frozen(kw_only=True)
@@ -48,7 +55,9 @@ class Section:
     Parameters
     ----------
     answer
-        A sentence or two of plain words, with the numbers.
+        One sentence of plain words, with the counts and the numbers.
+    remark
+        A second sentence. It gives way to one on a goal, a margin or variants.
     cautions
         Shown right under the answer, on the page alone. A `Caution` on the fit reaches every output.
     figures
@@ -60,6 +69,7 @@ class Section:
     """
 
     answer: str = ""
+    remark: str = ""
     cautions: Sequence[str] = ()
     figures: Sequence[Chart] = ()
     tables: Sequence[Listing] = ()

@@ -1,11 +1,80 @@
-"""The names of columns and estimands, as words."""
+"""The names of columns, estimands, estimators and places, as words."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from dxeval.inference.analysis import Analysis
+from dxeval.reporting.numbers import format_label
+from dxeval.reporting.options import report_options
+from dxeval.text import listed
 
 _WORDS = {"ppv": "PPV", "npv": "NPV", "auc": "AUC", "roc": "ROC", "proc": "PROC", "lr": "LR", "sd": "SD"}
+_WORDS |= {"hsroc": "HSROC", "fpr": "FPR"}
+_NAMES = {
+    "lr_positive": "LR+",
+    "lr_negative": "LR−",
+    "youden": "Youden's index",
+    "at_prevalence": "prevalence",
+    "co_primary": "all together",
+    "where": "analysis",
+}
+
+
+def in_words(name: str) -> str:
+    """An identifier as it stands within a sentence."""
+    if known := report_options().labels.get(name) or _NAMES.get(name):
+        return known
+    plain = name.removeprefix("scenario.").removeprefix("design.").replace(".", "_")
+    return " ".join(_WORDS.get(word, word) for word in plain.split("_"))
 
 
 def heading(name: str) -> str:
     """An identifier as words."""
-    words = " ".join(
-        _WORDS.get(word, word) for word in name.removeprefix("scenario.").replace(".", "_").split("_")
-    )
-    return words if words == "n" else words[:1].upper() + words[1:]
+    return capitalised(in_words(name))
+
+
+def capitalised(text: str) -> str:
+    """A name such as "n" or "hsTnT" keeps its case."""
+    first = text.partition(" ")[0]
+    return text if text == "n" or first[1:] != first[1:].lower() else text[:1].upper() + text[1:]
+
+
+def label_in(dim: str, value: Any) -> str:
+    """One value of a dimension. `labels` may name it with its dimension, as "test 0"."""
+    text = format_label(value)
+    if dim == "at_prevalence" and text:
+        return f"{100 * value:.6g}%" if report_options().in_percent else text
+    return report_options().labels.get(f"{dim} {text}", text)
+
+
+def place(row: Mapping[str, Any] | Any, dims: Iterable[str]) -> str:
+    """Where a value applies. A number goes with its dimension's name, unless it has a label of its own."""
+    parts = []
+    for dim in dims:
+        text = label_in(dim, row[dim])
+        named = dim != "at_prevalence" and text != format_label(row[dim])
+        bare = named or (isinstance(row[dim], str) and "." not in dim)
+        parts.append(text if bare or not text else f"{in_words(dim)} {text}")
+    return ", ".join(filter(None, parts))
+
+
+def formula_in_words(text: str) -> str:
+    """Without C(), which only says that a covariate is a category."""
+    return re.sub(r"\bC\(([^(),]+)[^()]*\)", r"\1", text)
+
+
+def counts_in_words(tally: Mapping[str, float]) -> str:
+    """As "13 studies, 120 patients with disease and 340 without"."""
+    parts = []
+    for name, count in tally.items():
+        noun, _, rest = name.partition(" ")
+        one = noun[:-3] + "y" if noun.endswith("ies") else noun.removesuffix("s")
+        parts.append(f"{count:,.0f} {one if count == 1 else noun} {rest}".strip())
+    return listed(parts)
+
+
+def vocabulary_of(analysis: Analysis) -> dict[str, str]:
+    """The labels that the design and the estimators suggest."""
+    called = [(title, each.called) for title, each in analysis.estimators.items() if not each.label]
+    return {title: name for title, name in called if name} | dict(analysis.vocabulary.labels)

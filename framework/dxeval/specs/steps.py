@@ -6,12 +6,14 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
-from dxeval.core.structuring import PENDING, Labelled, structure_fields
+from dxeval.core.structuring import PENDING, Labelled, describe, structure_fields
 from dxeval.errors import DxevalError, InputError, Problems, suggestion
 from dxeval.files import without_folders
 from dxeval.inference.analysis import Analysis
 from dxeval.inference.record import Record
+from dxeval.inference.study_columns import with_columns
 from dxeval.reporting.numbers import format_number
+from dxeval.reporting.options import ReportOptions
 from dxeval.running.setting import Setting
 from dxeval.specs import references
 from dxeval.specs.document import Document, read_document
@@ -29,12 +31,15 @@ class Outline:
     ----------
     seed
         Makes the numbers repeatable. Without it, one is drawn and recorded.
+    report
+        Precision, words and figures.
     analyses
         By name, each with one verb.
     """
 
     title: str = ""
     seed: int | None = field(default=None, validator=between(0, 2**53))
+    report: ReportOptions = field(factory=ReportOptions)
     analyses: Mapping[str, Any]
 
 
@@ -80,6 +85,13 @@ def check(path: Path) -> Spec:
             steps.append(step := _step(name, body, path.parent, offers))
             offer = step.job
         offers[name] = offer
+    if "report" in given and not problems and all(step.job for step in steps):
+        tables = [table for step in steps if step.job for table in step.job.studies]
+        with problems.at("report", "forest"):
+            for name in given["report"].forest.wanted:
+                if not any(table.has(name) for table in tables):
+                    hint = suggestion(name, (column for table in tables for column in table.names))
+                    raise InputError(f"No table of studies has a column {name!r}. {hint}")
     if problems:
         raise InputError(
             *sorted(dict.fromkeys(map(document.locate, problems)), key=lambda p: (p.file, p.line or 0))
@@ -119,6 +131,7 @@ def execute(spec: Spec, setting: Callable[[str, int], Setting], seed: int) -> Re
         try:
             job, notes = (step.job, []) if step.job else _resolved(step, spec.document, done)
             analysis = job.run(setting(step.name, seed if step.seed is None else step.seed))
+            analysis = with_columns(analysis, spec.outline.report.forest.wanted)
             done[step.name] = evolve(analysis, notes=[*analysis.notes, *notes])
         except OSError:
             raise
@@ -129,7 +142,8 @@ def execute(spec: Spec, setting: Callable[[str, int], Setting], seed: int) -> Re
             done[step.name] = Analysis(
                 name=step.name, verb=step.verb, request={}, seed=seed, error=without_folders(reason)
             )
-    return Record(list(done.values()), spec.outline.title, shareable_spec(spec.document.values))
+    shared, options = shareable_spec(spec.document.values), describe(spec.outline.report)
+    return Record(list(done.values()), spec.outline.title, shared, options=options)
 
 
 def _resolved(step: Step, document: Document, done: Mapping[str, Analysis]) -> tuple[Job, list[str]]:

@@ -42,7 +42,8 @@ def _values(record: Record, data: Mapping[str, Any]) -> dict[str, Any]:
         analyses[analysis.name] = {
             analysis.verb: arguments | ({"seed": analysis.seed} if len(seeds) > 1 else {})
         }
-    outline = {"title": record.title} if record.title else {}
+    outline: dict[str, Any] = {"title": record.title} if record.title else {}
+    outline |= {"report": dict(record.options)} if record.options else {}
     return outline | ({"seed": seeds.pop()} if len(seeds) == 1 else {}) | {"analyses": analyses}
 
 

@@ -17,7 +17,8 @@ from dxeval.inference.record import TABLES, Record
 
 STORE, REPORT = "results.nc", "report.html"
 _MANIFEST = ".dxeval.json"
-_FIGURE = re.compile(r"figures/[^/\\]+\.(svg|pdf|png)")
+_OF_THE_REPORT = re.compile(r"figures/[^/\\]+\.(svg|pdf|png)|tables/[^/\\]+\.csv")
+_SUBFOLDERS = ("figures", "tables")
 _FIXED_NAMES = (STORE, REPORT, *(f"{table}.csv" for table in TABLES))
 
 
@@ -38,12 +39,15 @@ class Folder:
         except OSError, ValueError, TypeError, AttributeError:
             return {}
         return {
-            name: known for name, known in listed.items() if name in _FIXED_NAMES or _FIGURE.fullmatch(name)
+            name: known
+            for name, known in listed.items()
+            if name in _FIXED_NAMES or _OF_THE_REPORT.fullmatch(name)
         }
 
     def check(self, analyses: Iterable[str], inputs: Iterable[Path], report: bool) -> None:
         """Refuse, before any work is done, what `write` would refuse afterwards."""
-        if any(f.exists() and not f.is_dir() for f in (self.path / "figures", self.path, *self.path.parents)):
+        folders = (*(self.path / each for each in _SUBFOLDERS), self.path, *self.path.parents)
+        if any(folder.exists() and not folder.is_dir() for folder in folders):
             raise InputError(f"A file stands where the folder {self.path} must go. Choose another --out.")
         nearest = next(folder for folder in (self.path, *self.path.parents) if folder.exists())
         try:
@@ -52,10 +56,12 @@ class Folder:
             raise InputError(
                 f"Nothing can be written in {nearest}: {error.strerror}. Choose another --out."
             ) from None
-        prefixes = tuple(f"figures/{figure_prefix(name)}" for name in analyses) if report else ()
-        present = (f"figures/{file.name}" for file in self.path.glob("figures/*"))
+        prefixes = tuple(
+            f"{each}/{figure_prefix(name)}" for name in analyses for each in _SUBFOLDERS if report
+        )
+        present = (f"{each}/{file.name}" for each in _SUBFOLDERS for file in self.path.glob(f"{each}/*"))
         names = [name for name in _FIXED_NAMES if report or name != REPORT]
-        names += [name for name in present if name.startswith(prefixes) and _FIGURE.fullmatch(name)]
+        names += [name for name in present if name.startswith(prefixes) and _OF_THE_REPORT.fullmatch(name)]
         sources, ours = {path.resolve() for path in inputs}, self.written()
         for name in names:
             if (self.path / name).resolve() in sources:
@@ -104,19 +110,18 @@ def _hash(content: bytes) -> str:
 
 
 def csv_files(record: Record) -> dict[str, bytes]:
-    """Excel takes a file for UTF-8 only if it has a byte-order mark."""
     tables = {name: getattr(record, name) for name in TABLES}
-    return {
-        f"{name}.csv": _inert(table).to_csv(index=False).encode("utf-8-sig")
-        for name, table in tables.items()
-        if len(table)
-    }
+    return {f"{name}.csv": csv_bytes(table) for name, table in tables.items() if len(table)}
 
 
-def _inert(table: pd.DataFrame) -> pd.DataFrame:
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    """Excel takes a file for UTF-8 only if it has a byte-order mark."""
+    columns = [column if column.dtype.kind in "iuf" else column.map(_inert) for _, column in table.items()]
+    header = [str(_inert(name)) for name in table.columns]
+    inert = pd.concat(columns, axis=1) if columns else table
+    return inert.to_csv(index=False, header=header).encode("utf-8-sig")
+
+
+def _inert(cell: object) -> object:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-
-    def quoted(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+@-]", cell) else cell
-
-    return table.assign(**{str(n): c.map(quoted) for n, c in table.items() if c.dtype.kind not in "iuf"})
+    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+@-]", cell) else cell

@@ -42,7 +42,10 @@ def read(path: Path) -> Record:
                 if version > 1 and not sealed:
                     raise ValueError("its checksum is missing")
                 analyses = [_analysis(node) for node in tree.load().children.values()]
-                record = Record(analyses, tree.attrs["title"], tree.attrs["spec"], _json(tree, "versions"))
+                options = json.loads(tree.attrs.get("report", "{}"))
+                record = Record(
+                    analyses, tree.attrs["title"], tree.attrs["spec"], _json(tree, "versions"), options
+                )
                 return from_format_1(record) if version == 1 else record
         message = f"A newer dxeval wrote this store (format {version}). Upgrade to open it."
     except FileNotFoundError:

@@ -29,7 +29,7 @@ def to_bytes(record: Record) -> bytes:
 
 
 def _groups(record: Record) -> dict[str, xr.Dataset]:
-    root = _attributes(title=record.title, spec=record.spec, versions=record.versions)
+    root = _attributes(title=record.title, spec=record.spec, versions=record.versions, report=record.options)
     # R has no 64-bit integers.
     groups = {"/": root.assign_attrs(format_version=np.int32(FORMAT_VERSION))}
     for analysis in record.analyses:

@@ -1,11 +1,12 @@
 """The smallest study that reaches a target power or interval width, by simulation."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from attrs import field, frozen, has
+from attrs import evolve, field, frozen, has
 
 from dxeval.arrays import Array
 from dxeval.core.cautions import Caution
@@ -17,6 +18,7 @@ from dxeval.inference.analysis import Analysis, Run
 from dxeval.inference.performance import rejections
 from dxeval.inference.rows import Rows
 from dxeval.reporting.numbers import format_number
+from dxeval.running.seeding import stream
 from dxeval.running.setting import Setting
 from dxeval.stats.binomial import wilson
 from dxeval.validators import between, confidence_level, inside, positive
@@ -200,7 +202,22 @@ def _search(request: Plan, estimator: Estimator, setting: Setting) -> Run:
         ),
     }
     fit = Fit({}) if target.excludes is None else _side(request, estimator, max(tried), setting)
+    if np.isfinite(found.size):
+        fit = evolve(fit, details=fit.details.including(_expected(request, int(found.size), setting)))
     return Run(estimator=estimator.title, fit=fit, estimates=rows)
+
+
+def _expected(request: Plan, size: int, setting: Setting) -> dict[str, Array]:
+    """The mean of what the design counts, in simulated studies of this size."""
+    design = request.design
+    scenario = changed(design, request.scenario, {request.size: size})
+    block = design.block_size(scenario)
+    tallies = [
+        design.tally(design.simulate(scenario, block, stream(setting.seed, number)))
+        for number in range(min(math.ceil(1000 / block), 20))
+    ]
+    means = [np.mean([tally[name] for tally in tallies]) for name in tallies[0]]
+    return {"tallied": np.array(list(tallies[0]), dtype=object), "expected": np.array(means)} if means else {}
 
 
 def _side(request: Plan, estimator: Estimator, size: int, setting: Setting) -> Fit:

@@ -54,6 +54,7 @@ class HSPROC(BayesianEstimator):
     """
 
     name: ClassVar[str] = "hsproc"
+    called = "HSPROC"
     designs: ClassVar[tuple[str, ...]] = ("meta_analysis",)
     proc_style: ClassVar[str] = "direct"
 

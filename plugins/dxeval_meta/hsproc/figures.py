@@ -11,7 +11,7 @@ from dxeval import Array, Chart, Draws, series_style
 from dxeval.reporting import doubt, legend_below, panels, roc_frame, short
 from dxeval_meta.hsproc.review import INTERCEPTS, POSITIVE, SLOPES
 from dxeval_meta.hsproc.series import PosteriorSeries
-from dxeval_meta.report.plots import draw_studies, proc_frame, scatter_studies
+from dxeval_meta.report.plots import draw_studies, proc_frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +38,7 @@ def curve_charts(series: Sequence[PosteriorSeries], targets: Sequence[float]) ->
                 f"hsproc{suffix}",
                 f"HSPROC summary curves, over the observed false positive rates: the PROC curve at {at}, and "
                 f"the ROC curve.{bands} Filled marks are summary points, with their intervals in ROC space. "
-                f"Open marks are studies, each at its own prevalence and sized by its sample.{warning}",
+                f"Open marks are studies, sized by sample.{warning}",
                 partial(_draw_summary, series=part, prevalence=prevalence),
                 (6.5, 3.3),
             )
@@ -57,8 +57,8 @@ def curve_charts(series: Sequence[PosteriorSeries], targets: Sequence[float]) ->
         charts.append(
             Chart(
                 f"hsproc_by_prevalence{suffix}",
-                f"HSPROC summary PROC curves at the median and {percent} limits of the pooled prevalence. "
-                f"Open marks are studies, sized by sample.{warning}",
+                f"HSPROC summary PROC curves at the median and {percent} limits of the pooled prevalence."
+                f"{warning}",
                 partial(_draw_prevalences, series=part),
                 (6.5, _height(len(part)) + 0.3),
             )
@@ -116,8 +116,7 @@ def _draw_summary(figure: Figure, series: Sequence[PosteriorSeries], prevalence:
     proc, roc = figure.subplots(1, 2)
     proc_frame(proc)
     roc_frame(roc)
-    draw_studies(proc, "proc", series)
-    draw_studies(roc, "roc", series)
+    draw_studies(roc, series)
     for number, each in enumerate(series):
         fpr, sensitivity = each.curve
         _draw_curve(proc, *_proc(fpr, sensitivity, prevalence), number, series)
@@ -151,7 +150,6 @@ def _draw_prevalences(figure: Figure, series: Sequence[PosteriorSeries]) -> None
             axes.plot(
                 *curve, color=series_style(number)["color"], linestyle=dashes, label=f"{prevalence:.2g}"
             )
-        scatter_studies(axes, "proc", each.data, number, each.studies)
         axes.set_title(short(each.name, 24))
         axes.legend(title="Prevalence", fontsize=7, title_fontsize=7)
 

@@ -4,16 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from dxeval import Analysis, Draws, Listing, Section
 from dxeval.mcmc import convergence
-from dxeval.reporting import YUE, Citation, format_percent, heading
+from dxeval.reporting import YUE, Citation, format_percent, formula_in_words, heading
 from dxeval_meta.hsproc import figures
 from dxeval_meta.hsproc.evidence import format_chance
 from dxeval_meta.hsproc.review import INTERCEPTS, POSITIVE
 from dxeval_meta.hsproc.series import PosteriorSeries
 from dxeval_meta.hsproc.summaries import RATES
-from dxeval_meta.report.series import chosen_prevalences, differences, listing
+from dxeval_meta.report.series import answer, chosen_prevalences, listing
 from dxeval_meta.studies import distinct_labels
 
-_MOST_SENTENCES = 3
 _ASSUMPTIONS = (
     "HSPROC assumes that the marker, after some monotone transformation, has Lomax distributions of one "
     "shape in the diseased and the healthy, and that studies differ in threshold, accuracy and prevalence "
@@ -45,7 +44,8 @@ def section(analysis: Analysis, kind: type) -> Section | None:
     # Traces are slow to draw, so beyond the first, only doubtful fits get them.
     traces = [figures.trace_chart(each, n) for n, each in enumerate(fits) if not n or each.run.unconverged]
     return Section(
-        answer=" ".join([*_answers(series), *_comparison(series)]),
+        answer=answer(series[0], ("sensitivity", "specificity", "ppv", "npv")),
+        remark=_remark(series),
         figures=figures.curve_charts(series, chosen_prevalences(analysis)),
         diagnostics=[*convergence(fits), *traces, _shrunken(fits)],
         assumptions=_ASSUMPTIONS,
@@ -54,47 +54,23 @@ def section(analysis: Analysis, kind: type) -> Section | None:
     )
 
 
-def _answers(series: Sequence[PosteriorSeries]) -> Iterator[str]:
-    if len(series) > _MOST_SENTENCES:
-        spans = []
-        for rate in RATES[:2]:
-            (low, lowest), *_, (high, highest) = sorted(
-                (each.interval(rate)[0], each.name) for each in series
-            )
-            spans.append(f"{rate} from {low:.1%} ({lowest}) to {high:.1%} ({highest})")
-        yield f"HSPROC gives {len(series)} summary points, with {' and '.join(spans)}."
-        if any(each.run.unconverged for each in series):
-            yield "Not every fit has converged."
-        return
-    for each in series:
-        opening = f"For {each.name} ({each.sample})" if each.name else f"From {each.sample}"
-        model = "HSPROC, which has not converged," if each.run.unconverged else "HSPROC"
-        sensitivity, specificity = (format_percent(*each.interval(rate)) for rate in RATES[:2])
-        sentence = (
-            f"{opening}, {model} gives a sensitivity of {sensitivity} and a specificity of {specificity}"
-        )
-        if len(series) == 1:
-            ppv, npv = (format_percent(*each.interval(rate)) for rate in ("ppv", "npv"))
-            sentence += (
-                f"; at the pooled prevalence of {each.interval('prevalence')[0]:.1%}, PPV is {ppv} and NPV "
-                f"{npv}"
-            )
-        yield f"{sentence}."
-    yield f"Intervals are {series[0].confidence} credible intervals."
-
-
-def _comparison(series: Sequence[PosteriorSeries]) -> Iterator[str]:
-    """For just two groups or levels, which predicts better."""
-    if len(series) != 2 or series[0].title != series[1].title:
-        return
-    first, second = series
-    if len(rows := differences(first, second, ("ppv", "npv"))):
-        chance = rows.groupby("estimand")["probability_greater"].first()
-        shared = "each one's own" if first.level and first.estimator.prevalence else "a shared"
-        yield (
-            f"At {shared} prevalence, the probability that {first.name} has a higher PPV than {second.name} "
-            f"is {format_chance(chance['ppv'])}, and a higher NPV {format_chance(chance['npv'])}."
-        )
+def _remark(series: Sequence[PosteriorSeries]) -> str:
+    """At which prevalence the predictive values hold; or of two levels, which predicts better."""
+    first, own = series[0], [each for each in series if each.run is series[0].run]
+    if len(own) == 1:
+        pooled = any(each.name in ("ppv", "npv") and not each.grid() for each in first.analysis.estimands)
+        prevalence = format_percent(*first.interval("prevalence"))
+        return f"The predictive values are at the pooled prevalence, {prevalence}." if pooled else ""
+    rows = first.analysis.derive(["ppv", "npv"])
+    if len(own) > 2 or "contrast" not in rows:
+        return ""
+    rows = rows[(rows["estimator"] == first.title) & (rows["contrast"] == "difference")]
+    chance = rows.groupby("estimand")["probability_greater"].first()
+    shared = "each one's own" if first.estimator.prevalence else "the pooled"
+    return (
+        f"At {shared} prevalence, the probability that {first.name} has a higher PPV than {own[1].name} "
+        f"is {format_chance(chance['ppv'])}, and a higher NPV {format_chance(chance['npv'])}."
+    )
 
 
 def _shrunken(fits: Sequence[PosteriorSeries]) -> Listing:
@@ -115,6 +91,7 @@ def _shrunken(fits: Sequence[PosteriorSeries]) -> Listing:
         "HSPROC: each study's shrunken estimates, which borrow from the other studies, with "
         f"{fits[0].confidence} credible intervals.",
         rows,
+        "shrunken",
     )
 
 
@@ -144,7 +121,11 @@ def _settings(fits: Sequence[PosteriorSeries]) -> Iterator[str]:
 
 
 def _covariates(fitted: PosteriorSeries) -> str:
-    terms = [f"{formula} on {effect}" for effect, formula in fitted.estimator.formulas.items() if formula]
+    terms = [
+        f"{formula_in_words(str(formula))} on {effect}"
+        for effect, formula in fitted.estimator.formulas.items()
+        if formula
+    ]
     return f"Covariates were {' and '.join(terms)}" if terms else ""
 
 

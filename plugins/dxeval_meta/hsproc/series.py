@@ -21,7 +21,7 @@ class PosteriorSeries(Series):
     @property
     def _title_if_needed(self) -> str:
         alike = [each for each in self.analysis.estimators.values() if each.name == self.estimator.name]
-        return self.title if len(alike) > 1 else ""
+        return self.called if len(alike) > 1 else ""
 
     @cached_property
     def curve(self) -> tuple[Array, Array]:

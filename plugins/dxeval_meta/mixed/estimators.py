@@ -10,6 +10,7 @@ from attrs import evolve, field, frozen
 from dxeval import (
     Analysis,
     Context,
+    Convention,
     Covariance,
     Design,
     Estimator,
@@ -192,6 +193,14 @@ class MixedModel(Estimator):
             details=details_of(layout, fitted, data, self.nodes) | {"df": df},
         )
 
+    def convention(self, fit: Fit) -> Convention | None:
+        if self.inference == "wald" or "members" not in fit.details:
+            return None
+        reason = (
+            "Normal quantiles, as in Stata and lme4, give intervals that are too narrow with few studies."
+        )
+        return Convention(fit.with_normal_quantiles(), "Wald intervals", reason)
+
     @staticmethod
     def section(analysis: Analysis) -> Section | None:
         from dxeval_meta.mixed.report import section
@@ -215,6 +224,7 @@ class Bivariate(MixedModel):
     """
 
     name: ClassVar[str] = "bivariate"
+    called = "bivariate model"
 
     covariance: Literal["unstructured", "independent", "aic"] = "unstructured"
     fixed: tuple[Literal["sensitivity", "specificity"], ...] = ()
@@ -252,6 +262,7 @@ class Trivariate(MixedModel):
     """
 
     name: ClassVar[str] = "trivariate"
+    called = "trivariate model"
     proc_style: ClassVar[str] = "point"
 
     covariance: Literal["unstructured", "partial", "independent", "aic"] | tuple[Pair, ...] = "unstructured"

@@ -24,7 +24,7 @@ _MOST_PREDICTIONS = 3
 def draw_summary_roc(series: Sequence[MixedSeries], figure: Figure) -> None:
     axes, first = figure.subplots(), series[0]
     roc_frame(axes)
-    draw_studies(axes, "roc", series)
+    draw_studies(axes, series)
     regions = {"confidence": "--"}
     if len(series) <= _MOST_PREDICTIONS and not set(first.estimator.fixed) & set(ACCURACY):
         regions["prediction"] = ":"

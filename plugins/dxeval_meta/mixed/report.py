@@ -7,16 +7,21 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from dxeval import Analysis, Chart, Listing, Section
-from dxeval.reporting import Citation, doubt, format_percent, p_phrase
+from dxeval import Analysis, Chart, Listing, Section, listed
+from dxeval.reporting import (
+    Citation,
+    doubt,
+    format_label,
+    formula_in_words,
+    p_phrase,
+)
 from dxeval_meta.mixed.figures import draw_funnel, draw_influence, draw_summary_roc
 from dxeval_meta.mixed.influence import MOST_REFITS
 from dxeval_meta.mixed.layout import structure_name
 from dxeval_meta.mixed.series import MixedSeries
 from dxeval_meta.mixed.summaries import ACCURACY
-from dxeval_meta.report.series import differences, listing
+from dxeval_meta.report.series import answer, chosen_prevalences, listing
 
-_MOST_SENTENCES = 4
 _ASSUMPTIONS = (
     "The mixed model takes the studies' true logits of sensitivity and specificity to be jointly normal.",
 )
@@ -68,7 +73,7 @@ def section(analysis: Analysis, kind: type) -> Section | None:
     figures = [
         Chart(
             f"summary_roc_{number}" if number > 1 else "summary_roc",
-            f"Summary ROC plot ({series[0].title}). Studies are sized by sample. The confidence region "
+            f"Summary ROC plot ({series[0].called}). Studies are sized by sample. The confidence region "
             "is for the summary point, and any prediction region for a new study. The curve spans the "
             f"observed false positive rates.{doubt(each.run for each in series)}",
             partial(draw_summary_roc, series),
@@ -77,43 +82,29 @@ def section(analysis: Analysis, kind: type) -> Section | None:
         for number, series in enumerate(plotted.values(), start=1)
     ]
     return Section(
-        answer=_answer(leading),
+        answer=answer(leading[0], (*ACCURACY, "ppv", "npv") if chosen_prevalences(analysis) else ACCURACY),
+        remark=_remark(leading[0]),
         figures=figures,
-        tables=[_revman(leading)],
-        diagnostics=[_likelihoods(every), *_influence(leading), *_funnel(leading)],
+        diagnostics=[*_influence(leading), *_funnel(leading), _likelihoods(every), _revman(leading)],
         assumptions=_ASSUMPTIONS,
         methods=" ".join([*map(_methods, models), _shared_methods(leading[0])]),
         references=[*(_SOURCES[series[0].estimator.name] for series in models), *_COMMON_SOURCES],
     )
 
 
-def _answer(series: Sequence[MixedSeries]) -> str:
-    first, sentences = series[0], []
-    for each in series[:_MOST_SENTENCES]:
-        sensitivity, specificity = (format_percent(*each.interval(name)) for name in ACCURACY)
-        opening = f"For {each.label}, in {each.sample}," if each.label else f"In {each.sample},"
-        sentences.append(f"{opening} sensitivity is {sensitivity} and specificity {specificity}.")
-    sentences.append(
-        f"These are the {first.title} model's summaries, with {first.confidence} confidence intervals."
-        + doubt(each.run for each in series)
+def _remark(first: MixedSeries) -> str:
+    if not (test := first.fit.hypotheses.get("covariate")):
+        return ""
+    results = [
+        f"{format_label(name).removesuffix(' on sensitivity and specificity')} ({p_phrase(p)})"
+        for name, p in zip(first.fit.labels["effect"], test.p_value[0], strict=True)
+        if name.endswith("and specificity") and np.isfinite(p)
+    ]
+    return (
+        f"Sensitivity and specificity were tested together for differences by {listed(results)}."
+        if results
+        else ""
     )
-    if len(series) > _MOST_SENTENCES:
-        sentences.append(f"The table has {len(series) - _MOST_SENTENCES} more.")
-    if len(series) == 2 and len(rows := differences(first, series[1], ACCURACY)):
-        points = [
-            f"{format_percent(*interval).replace('%', '')} percentage points in {name}"
-            for name, *interval in rows[["estimand", "estimate", "lower", "upper"]].to_numpy()
-        ]
-        sentences.append(f"The difference, {first.label} minus {series[1].label}, is {' and '.join(points)}.")
-    if len(first.analysis.groups) == 1 and (test := first.fit.hypotheses.get("covariate")):
-        results = zip(first.fit.labels["effect"], test.p_value[0], strict=True)
-        joint = [
-            f"The test of {name} gives {p_phrase(p)}."
-            for name, p in results
-            if name.endswith("and specificity") and np.isfinite(p)
-        ]
-        sentences += joint[:_MOST_SENTENCES]
-    return " ".join(sentences)
 
 
 def revman_values(each: MixedSeries) -> dict[str, float]:
@@ -141,9 +132,10 @@ def _revman(series: Sequence[MixedSeries]) -> Listing:
     values = [revman_values(each) for each in series]
     cells = [[name, *("–" if np.isnan(v[name]) else f"{v[name]:.5g}" for v in values)] for name in values[0]]
     return Listing(
-        f"Values to type into RevMan ({series[0].title}). Those from Lambda on are for its HSROC model."
+        f"Values to type into RevMan ({series[0].called}). Those from Lambda on are for its HSROC model."
         + doubt(each.run for each in series),
         pd.DataFrame(cells, columns=["Field in RevMan", *(each.label or "Value" for each in series)]),
+        name="revman",
     )
 
 
@@ -161,7 +153,7 @@ def _likelihoods(every: Sequence[MixedSeries]) -> Listing:
             rows.append((each, each.group, cells))
     both = len({each.estimator.name for each in every}) > 1
     caveat = " AICs of bivariate and trivariate models cannot be compared with each other." if both else ""
-    return listing(f"Fit by maximum likelihood.{caveat}", rows)
+    return listing(f"Fit by maximum likelihood.{caveat}", rows, "likelihood")
 
 
 def _influence(series: Sequence[MixedSeries]) -> list[Chart]:
@@ -209,7 +201,11 @@ def _methods(series: Sequence[MixedSeries]) -> str:
         + (", and separate for each level." if estimator.separate_covariances else "."),
         *(["The rows of one study shared its random effects."] if estimator.is_paired else []),
         *(f"{name.capitalize()} had no random effect." for name in estimator.fixed),
-        *(f"Logit {name} was regressed on {text}." for name, text in formulas.items() if text),
+        *(
+            f"Logit {name} was regressed on {formula_in_words(str(text))}."
+            for name, text in formulas.items()
+            if text
+        ),
     ]
     dfs = sorted({df for each in series if np.isfinite(df := each.fit.details["df"][0])})
     corrected = estimator.inference == "small_sample"

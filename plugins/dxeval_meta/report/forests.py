@@ -1,64 +1,136 @@
-"""The coupled forest plot of the studies."""
+"""Each study's own results: the coupled forest plots, and a table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import ceil
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dxeval import Analysis, Chart, unpack_covariates
-from dxeval.reporting import ForestPanel, forest
+from dxeval import Analysis, Chart, Listing, unpack_covariates
+from dxeval.reporting import (
+    ForestPanel,
+    forest,
+    format_intervals,
+    format_label,
+    heading,
+    in_words,
+    report_options,
+)
 from dxeval.stats import clopper_pearson
-from dxeval_meta.report.series import joined
-from dxeval_meta.studies import CELLS, binomial, observed
+from dxeval_meta.report.series import Series, joined
+from dxeval_meta.studies import CELLS, binomial, observed, sizes
 
 _ROWS_A_PAGE = 55
 _MOST_SUBGROUPS = 6
+_ACCURACY, _PREDICTIVE = ("sensitivity", "specificity"), ("ppv", "npv")
+_LIMITS = ["estimate", "lower", "upper"]
 
 
-def forest_charts(analysis: Analysis) -> list[Chart]:
-    """One for each group, split evenly so that each part fits a printed page."""
-    charts: list[Chart] = []
-    for group, data in _subgroups(analysis):
-        studies = data.sizes["study"]
-        parts = np.array_split(np.arange(studies), ceil(studies / _ROWS_A_PAGE))
-        for number, rows in enumerate(parts, start=1):
-            whose = f" for {group}" if group else ""
-            part = f", part {number} of {len(parts)}" if len(parts) > 1 else ""
-            caption = (
-                f"Each study's sensitivity and specificity{whose}{part}, with exact "
-                f"{analysis.level * 100:g}% intervals."
-            )
-            name = f"forest_{len(charts) + 1}" if charts else "forest"
-            charts.append(_page(name, caption, data.isel(study=rows), analysis.level))
+def forest_charts(analysis: Analysis, series: Sequence[Series]) -> list[Chart]:
+    """For each group, in parts that fit a printed page. The first model gives the pooled row."""
+    charts = _charts(
+        "forest", _ACCURACY, analysis, [each for each in series if each.title == series[0].title]
+    )
+    if direct := [each for each in series if each.estimator.proc_style == "direct"]:
+        own = [each for each in direct if each.title == direct[0].title]
+        charts += _charts("forest_predictive", _PREDICTIVE, analysis, own)
     return charts
 
 
-def _subgroups(analysis: Analysis) -> Iterator[tuple[str, xr.Dataset]]:
+def _charts(name: str, rates: tuple[str, str], analysis: Analysis, series: Sequence[Series]) -> list[Chart]:
+    charts: list[Chart] = []
+    for group, level, data, members in _subgroups(analysis):
+        studies = _sorted(_studies(data, rates, analysis.level)[members], data, members)
+        pooled = [
+            each
+            for each in series
+            if each.group == group and np.array_equal(each.studies, members) and not each.shares_studies
+        ]
+        parts = np.array_split(np.arange(len(studies)), ceil(len(studies) / _ROWS_A_PAGE))
+        for number, rows in enumerate(parts, start=1):
+            summary = pooled[0] if pooled and number == len(parts) else None
+            whose = f" for {joined(group, level)}" if group or level else ""
+            part = f", part {number} of {len(parts)}" if len(parts) > 1 else ""
+            caption = (
+                f"Each study's {' and '.join(map(in_words, rates))}{whose}{part}, with exact "
+                f"{analysis.level * 100:g}% intervals."
+            )
+            caption += " Each is at its own prevalence." if rates == _PREDICTIVE else ""
+            caption += f" The diamond is the summary ({summary.called})." if summary else ""
+            file = f"{name}_{len(charts) + 1}" if charts else name
+            charts.append(_page(file, caption, studies.iloc[rows], rates, summary))
+    return charts
+
+
+def _subgroups(analysis: Analysis) -> Iterator[tuple[str, str, xr.Dataset, np.ndarray]]:
     """Each group's studies, split further by a covariate of a few categories, such as the test."""
     for group, data in zip(analysis.groups, analysis.data, strict=True):
         texts = [values[0] for values in unpack_covariates(data).values() if values.dtype.kind in "OUT"]
         levels = next((v for v in texts if len(set(v)) <= _MOST_SUBGROUPS), np.full(data.sizes["study"], ""))
         for level in sorted(set(levels)):
-            yield joined(group, level), data.isel(study=levels == level)
+            yield group, level, data, levels == level
 
 
-def _page(name: str, caption: str, data: xr.Dataset, level: float) -> Chart:
-    counts = np.column_stack([data[cell].values[0] for cell in CELLS])
-    columns = {
-        "Study": data["study_label"].values.tolist(),
-        "TP / FP / FN / TN": [" / ".join(f"{count:.0f}" for count in study) for study in counts],
-    }
-    shown = []
-    for rate in ("sensitivity", "specificity"):
+def _studies(data: xr.Dataset, rates: Sequence[str], level: float) -> pd.DataFrame:
+    """The columns are (part, name): the `text` beside each study, and each rate's estimate and limits."""
+    known = data.attrs.get("columns", {})
+    text: dict[str, Any] = {"Study": data["study_label"].values}
+    text |= {heading(name): known[name] for name in report_options().forest.columns if name in known}
+    text |= {cell.upper(): [f"{count:.0f}" for count in data[cell].values[0]] for cell in CELLS}
+    parts = {"text": pd.DataFrame(text)}
+    for rate in rates:
         successes, trials = binomial(data, rate)
-        estimate, (lower, upper) = observed(data, rate)[0], clopper_pearson(successes[0], trials[0], level)
-        columns[rate.capitalize()] = [
-            "–" if np.isnan(value) else f"{value:.2f} ({low:.2f}–{high:.2f})"
-            for value, low, high in zip(estimate, lower, upper, strict=True)
-        ]
-        rows = pd.DataFrame({"estimate": estimate, "lower": lower, "upper": upper})
-        rows = rows.mask(rows["estimate"].isna(), axis=0).assign(label=rows.index.astype(str))
-        shown.append(ForestPanel(rows, rate.capitalize(), limits=(-0.05, 1.05)))
+        values = observed(data, rate)[0], *clopper_pearson(successes[0], trials[0], level)
+        parts[rate] = pd.DataFrame(dict(zip(_LIMITS, values, strict=True)))
+    return pd.concat(parts, axis=1)
+
+
+def _sorted(studies: pd.DataFrame, data: xr.Dataset, members: np.ndarray) -> pd.DataFrame:
+    """Rates and sizes go from the highest down, and anything else upwards."""
+    by, known = report_options().forest.sort, data.attrs.get("columns", {})
+    if by in _ACCURACY or by == "size":
+        keys = pd.Series(-(sizes(data) if by == "size" else observed(data, str(by)))[0])
+    elif by == "study" or by in known:
+        texts = pd.Series(known.get(by, data["study_label"].values))
+        numbers = pd.to_numeric(texts, errors="coerce")
+        keys = numbers if (numbers.notna() | (texts == "")).all() else texts.str.casefold()
+    else:
+        return studies
+    return studies.loc[keys[members].sort_values(kind="stable").index]
+
+
+def _page(
+    name: str, caption: str, studies: pd.DataFrame, rates: Sequence[str], summary: Series | None
+) -> Chart:
+    columns = {str(title): list(cells) for title, cells in studies["text"].items()}
+    if summary:
+        columns = {title: [*cells, "Summary" if title == "Study" else ""] for title, cells in columns.items()}
+    shown = []
+    for rate in rates:
+        values = [*studies[rate].to_numpy(), *([summary.interval(rate)] if summary else [])]
+        rows = pd.DataFrame(values, columns=_LIMITS)
+        rows = rows.assign(label=rows.index.astype(str), pooled=rows.index >= len(studies))
+        columns[heading(rate)] = [_compact(text) for text in format_intervals(rows, "share")]
+        shown.append(ForestPanel(rows, heading(rate), limits=(-0.04, 1.04), unit="share"))
     return forest(name, caption, shown, across=2, columns=columns)
+
+
+def _compact(interval: str) -> str:
+    """The axis has the unit."""
+    return interval.replace("%", "").replace(" to ", "–").replace("not available", "–")
+
+
+def studies_table(analysis: Analysis, predictive: bool) -> Listing:
+    rates, parts = (*_ACCURACY, *(_PREDICTIVE if predictive else ())), []
+    for group, data in zip(analysis.groups, analysis.data, strict=True):
+        studies = _studies(data, rates, analysis.level)
+        levels = {heading(name): values[0] for name, values in unpack_covariates(data).items()}
+        part = pd.DataFrame(studies["text"]).assign(
+            **{name: list(map(format_label, values.tolist())) for name, values in levels.items()},
+            **{heading(rate): format_intervals(studies[rate], "share") for rate in rates},
+        )
+        parts.append(part.assign(Group=format_label(group))[["Group", *part]] if group else part)
+    caption = f"Each study's own results, with exact {analysis.level * 100:g}% intervals."
+    return Listing(caption, pd.concat(parts, ignore_index=True), name="studies")

@@ -1,55 +1,49 @@
-"""The studies, drawn in ROC and PROC space."""
+"""The frame of PROC space, and the studies in ROC space."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-import xarray as xr
-
-from dxeval import Array, series_style
+from dxeval import series_style
+from dxeval.reporting import label_points, report_options
 from dxeval_meta.report.series import Series
 from dxeval_meta.studies import observed, sizes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Space = Literal["roc", "proc"]
-GREY = "0.45"
-_RATES = {"roc": ("specificity", "sensitivity"), "proc": ("npv", "ppv")}
+_GREY = "0.45"
 
 
 def proc_frame(axes: Axes, title: str = "") -> None:
-    """Label PROC space. Its limits follow what is drawn, since 1 − NPV is often small."""
+    """Its limits follow what is drawn, since 1 − NPV is often small.
+
+    Studies are never drawn in it. Each has its own prevalence, so a curve at one would seem to miss them.
+    """
     axes.set(title=title, xlabel="1 − NPV", ylabel="PPV")
+    axes.set_box_aspect(1)
 
 
-def draw_studies(axes: Axes, space: Space, series: Sequence[Series]) -> None:
-    """Each series' studies in its style, or in grey if several share them."""
+def draw_studies(axes: Axes, series: Sequence[Series]) -> None:
+    """Each series' studies in its style, or in grey if several share them. Areas grow with the sample."""
     largest = max(sizes(each.data).max() for each in series)
     for number, each in enumerate(series):
-        if each.shows_studies:
-            color = GREY if each.shares_studies else None
-            scatter_studies(axes, space, each.data, number, each.studies, largest, color)
-
-
-def scatter_studies(
-    axes: Axes,
-    space: Space,
-    data: xr.Dataset,
-    number: int = 0,
-    rows: Array | slice = slice(None),
-    largest: float | None = None,
-    color: str | None = None,
-) -> None:
-    """Areas grow with the sample, up to the `largest`. In PROC space each is at its own prevalence."""
-    patients, style = sizes(data)[0], series_style(number)
-    across, up = (observed(data, rate)[0, rows] for rate in _RATES[space])
-    axes.scatter(
-        1 - across,
-        up,
-        s=8 + 160 * patients[rows] / (largest or patients.max()),
-        marker=style["marker"],
-        facecolors="none",
-        edgecolors=color or style["color"],
-        linewidths=0.7,
-        alpha=0.75,
-    )
+        if not each.shows_studies:
+            continue
+        style = series_style(number)
+        specificity, sensitivity = (
+            observed(each.data, r)[0, each.studies] for r in ("specificity", "sensitivity")
+        )
+        axes.scatter(
+            1 - specificity,
+            sensitivity,
+            s=8 + 160 * sizes(each.data)[0, each.studies] / largest,
+            marker=style["marker"],
+            facecolors="none",
+            edgecolors=_GREY if each.shares_studies else style["color"],
+            linewidths=0.7,
+            alpha=0.75,
+            clip_on=False,
+            in_layout=False,
+        )
+        if report_options().label_studies:
+            label_points(axes, 1 - specificity, sensitivity, each.data["study_label"].values[each.studies])

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from dxeval import Analysis, Array, Chart, Section, series_style
-from dxeval.reporting import doubt, format_label, legend_below, panels, roc_frame, short
-from dxeval_meta.report.plots import GREY, proc_frame, scatter_studies
+from dxeval.reporting import doubt, format_label, in_words, label_in, legend_below, panels, roc_frame, short
+from dxeval_meta.report.plots import proc_frame
 from dxeval_meta.report.series import Series, joined
 
 if TYPE_CHECKING:
@@ -59,8 +59,7 @@ def comparison_section(series: Sequence[Series], prevalence: float) -> Section:
 
     caption = (
         f"Predictive values at a prevalence of {prevalence:g}, as the threshold moves over the "
-        "observed false positive rates. An indirect curve is the HSROC curve in these coordinates. Studies "
-        "are sized by sample, and stand at their own prevalence."
+        "observed false positive rates. An indirect curve is the HSROC curve in these coordinates."
     )
     if any(backward_steps(**curve).any() for *_, curve in marks):
         caption += (
@@ -73,14 +72,13 @@ def comparison_section(series: Sequence[Series], prevalence: float) -> Section:
 
 
 def _draw_comparison(marks: list[tuple[Series, str, dict]], figure: Figure) -> None:
-    studies = {each.group: each.data for each, _, _ in marks}
-    drawn = dict(zip(studies, panels(figure, len(studies)), strict=True))
+    groups = list(dict.fromkeys(each.group for each, _, _ in marks))
+    drawn = dict(zip(groups, panels(figure, len(groups)), strict=True))
     for group, axes in drawn.items():
         proc_frame(axes, short(group, 40))
-        scatter_studies(axes, "proc", studies[group], color=GREY)
     numbers: dict[str, int] = {}
     for each, kind, curve in marks:
-        label = joined(short(each.title), short(each.level)) + _KINDS[kind]
+        label = joined(short(each.called), short(each.level)) + _KINDS[kind]
         look: dict[str, Any] = series_style(numbers.setdefault(label, len(numbers))) | {"label": label}
         if kind == "point":
             look |= {"linestyle": "none", "markersize": 8, "markeredgecolor": "black"}
@@ -128,9 +126,7 @@ def truth_section(analysis: Analysis) -> Section:
 
 
 def _label(place: dict[str, Any]) -> str:
-    names = (key.removeprefix("scenario.").removeprefix("at_") for key in place)
-    values = map(format_label, place.values())
-    return ", ".join(f"{name} = {value}" for name, value in zip(names, values, strict=True))
+    return ", ".join(f"{in_words(name)} {label_in(name, value)}" for name, value in place.items())
 
 
 def _draw_truth(operating: list, predictive: list, figure: Figure) -> None:

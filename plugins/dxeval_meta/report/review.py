@@ -4,10 +4,18 @@ import numpy as np
 import pandas as pd
 
 from dxeval import Analysis, Listing, Section
-from dxeval.reporting import Findings, doubt, format_percent, heading, without_comparisons
+from dxeval.reporting import (
+    Findings,
+    capitalised,
+    doubt,
+    format_label,
+    format_percent,
+    heading,
+    without_comparisons,
+)
 from dxeval_meta.cautions import CASE_CONTROL
 from dxeval_meta.estimands import PerThousand
-from dxeval_meta.report.forests import forest_charts
+from dxeval_meta.report.forests import forest_charts, studies_table
 from dxeval_meta.report.proc import comparison_section, truth_section
 from dxeval_meta.report.series import Series, chosen_prevalences, listing
 from dxeval_meta.studies import RATES, observed
@@ -25,10 +33,10 @@ _ASSUMPTIONS = (
 def sections(analysis: Analysis) -> list[Section]:
     if analysis.verb != "estimate":
         return [truth_section(analysis)] if analysis.verb == "evaluate" and analysis.runs else []
-    found = []
+    found, series = [], Series.of(analysis)
     parameters = {name for each in Findings.of(analysis) for name in each.fit.parameters}
     if {"sensitivity", "specificity"} <= parameters:
-        series, chosen = Series.of(analysis), chosen_prevalences(analysis)
+        chosen = chosen_prevalences(analysis)
         found.append(Section(tables=[_per_thousand(analysis, chosen), *_predictions(series)]))
         styles = {each.estimator.proc_style for each in series}
         predictive = any(estimand.name in _PREDICTIVE for estimand in analysis.estimands)
@@ -40,25 +48,14 @@ def sections(analysis: Analysis) -> list[Section]:
     return [
         *found,
         Section(
-            answer=_lone_studies(analysis),
-            figures=forest_charts(analysis),
+            figures=forest_charts(analysis, series),
+            diagnostics=[
+                studies_table(analysis, any(each.estimator.proc_style == "direct" for each in series))
+            ],
             assumptions=assumptions,
             closing=True,
         ),
     ]
-
-
-def _lone_studies(analysis: Analysis) -> str:
-    lone = {
-        each.group: each
-        for each in Findings.of(analysis)
-        if "one_study" in (c.kind for c in each.fit.cautions)
-    }
-    return " ".join(
-        f"For {group}, the only study has a sensitivity of {format_percent(*each.interval('sensitivity'))} "
-        f"and a specificity of {format_percent(*each.interval('specificity'))}."
-        for group, each in lone.items()
-    )
 
 
 def _predictions(series: list[Series]) -> list[Listing]:
@@ -70,7 +67,11 @@ def _predictions(series: list[Series]) -> list[Listing]:
     if not rows:
         return []
     return [
-        listing(f"The true rates in a new study, with {series[0].confidence} prediction intervals.", rows)
+        listing(
+            f"The true rates in a new study, with {series[0].confidence} prediction intervals.",
+            rows,
+            "predictions",
+        )
     ]
 
 
@@ -108,7 +109,10 @@ def _per_thousand(analysis: Analysis, chosen: list[float]) -> Listing:
         if key in frame and frame[key].nunique(dropna=False) > 1
     ]
     rows = [
-        {key.capitalize(): value for key, value in zip(keys, place[:-1], strict=True)}
+        {
+            key.capitalize(): capitalised(format_label(value)) if key == "estimator" else format_label(value)
+            for key, value in zip(keys, place[:-1], strict=True)
+        }
         | {"Prevalence": f"{place[-1] * 100:g}%"}
         | {heading(output): cell for output, cell in zip(part["output"], part["cell"], strict=True)}
         for place, part in frame.groupby([*keys, "at_prevalence"], sort=False, dropna=False)
@@ -118,4 +122,5 @@ def _per_thousand(analysis: Analysis, chosen: list[float]) -> Listing:
         f"Results expected among 1,000 patients{which}, with {analysis.level * 100:g}% intervals."
         + doubt(analysis.runs),
         pd.DataFrame(rows),
+        name="per_thousand",
     )

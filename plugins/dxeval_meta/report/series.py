@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
-from dxeval import Analysis, Array, Listing, counted
-from dxeval.reporting import Findings, doubt
-from dxeval_meta.studies import fpr_grid, sizes
+from dxeval import Analysis, Array, Listing
+from dxeval.reporting import Findings, asked_rows, capitalised, doubt, format_label, sample_of, stated
+from dxeval_meta.studies import fpr_grid
 
 
 @frozen(eq=False)
@@ -58,11 +58,6 @@ class Series(Findings):
     def _alike(self) -> Array:
         return (self.fit.details["members"] == self.studies).all(axis=1)
 
-    @property
-    def sample(self) -> str:
-        patients = sizes(self.data)[0, self.studies].sum()
-        return f"{counted(self.studies.sum(), 'study', 'studies')} of {patients:,.0f} patients"
-
     def spans(self, fpr: Array) -> Array:
         """Whether each false positive rate is within those that its own studies observed."""
         seen = fpr_grid(self.data.isel(study=self.studies), detailed=True)
@@ -70,14 +65,18 @@ class Series(Findings):
 
 
 def joined(*parts: str) -> str:
-    return ", ".join(filter(None, parts))
+    return ", ".join(format_label(part) for part in parts if part)
 
 
-def differences(first: Series, second: Series, estimands: Sequence[str]) -> pd.DataFrame:
-    """The rows for the first minus the second, which are one estimator's only levels or pooled groups."""
-    runs = list(dict.fromkeys([first.run, second.run]))
-    rows = evolve(first.analysis, runs=runs, comparisons=()).derive(estimands)
-    return rows[rows["contrast"] == "difference"] if "contrast" in rows else rows[:0]
+def answer(first: Series, preferred: Sequence[str]) -> str:
+    """What one model gives for the measures that were asked for, or for the `preferred` among them."""
+    analysis = first.analysis
+    clauses = stated(analysis, asked_rows(analysis, first.title, preferred), "level")
+    if not clauses:
+        points = analysis.derive(["sensitivity", "specificity"])
+        clauses = stated(analysis, points[points["estimator"] == first.title], "level")
+    doubtful = ", which has not converged" if first.run.unconverged else ""
+    return f"From {sample_of(analysis)} ({first.called}{doubtful}), {clauses}."
 
 
 def chosen_prevalences(analysis: Analysis) -> list[float]:
@@ -87,12 +86,16 @@ def chosen_prevalences(analysis: Analysis) -> list[float]:
     return list(dict.fromkeys(values))
 
 
-def listing(caption: str, rows: Sequence[tuple[Series, str, dict[str, Any]]]) -> Listing:
+def listing(caption: str, rows: Sequence[tuple[Series, str, dict[str, Any]]], name: str) -> Listing:
     """One table for several fits. Each row comes with its series, and a label for it."""
     several = len({each.title for each, _, _ in rows}) > 1
     labelled = any(label for _, label, _ in rows)
     table = [
-        ({"Estimator": each.title} if several else {}) | ({"For": label} if labelled else {}) | cells
+        ({"Estimator": capitalised(each.called)} if several else {})
+        | ({"For": label} if labelled else {})
+        | cells
         for each, label, cells in rows
     ]
-    return Listing(caption + doubt(each.run for each, _, _ in rows), pd.DataFrame(table).fillna("–"))
+    return Listing(
+        caption + doubt(each.run for each, _, _ in rows), pd.DataFrame(table).fillna("–"), name=name
+    )

@@ -6,10 +6,11 @@ import numpy as np
 import xarray as xr
 from attrs import evolve
 
-from dxeval import Caution, Fit, Hypothesis, format_number
+from dxeval import Caution, Fit, Hypothesis
 from dxeval.reporting import p_phrase
 from dxeval_paired.accuracy import accuracy, bounds, one_more_diseased, verified_only
 from dxeval_paired.counts import Counts, pairs
+from dxeval_paired.lr_test.hypotheses import hypotheses
 
 SHOWN = ("sensitivity", "specificity", "lr_positive", "lr_negative")
 # A change in sensitivity, from one patient, that a reader should hear of at once.
@@ -44,10 +45,7 @@ def appraised(
     else:
         before, after = np.asarray(fit.parameters["sensitivity"].value)[0], details["nudged"][0]
         test = int(np.nan_to_num(np.abs(after - before)).argmax())
-        moves = (
-            f"the sensitivity of {tests[test]} from {format_number(before[test])} to "
-            f"{format_number(after[test])}"
-        )
+        moves = f"the sensitivity of {tests[test]} from {before[test]:.1%} to {after[test]:.1%}"
         fragile = abs(after[test] - before[test]) >= _FRAGILE
         if "global" in fit.hypotheses:
             was, now = fit.hypotheses["global"].p_value[0], tests_of(nudged)["global"].p_value[0]
@@ -61,6 +59,9 @@ def appraised(
         )
         details["thinnest"] = np.array([finding], dtype=object)
         cautions += [Caution("fragile", f"These results are fragile. {finding}")] if fragile else []
+    if not is_wald and len(tests) > 1:
+        wald = hypotheses(counts, "wald", "wald", "none", None)["global"]
+        details["wald"] = np.concatenate([wald.statistic, np.ravel(wald.df), wald.p_value])
     if is_wald and len(tests) > 1:
         cautions.append(Caution("wald_test", _WALD, "minor", {"hypothesis": ["global"]}))
     return evolve(fit, cautions=cautions, details=details)

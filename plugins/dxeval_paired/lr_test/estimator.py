@@ -43,6 +43,7 @@ class LRTest(Estimator):
     """
 
     name: ClassVar[str] = "lr_test"
+    called = "maximum likelihood"
     designs: ClassVar[tuple[str, ...]] = ("paired_tests",)
 
     statistic: Statistic = "score"

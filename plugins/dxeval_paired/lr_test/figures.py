@@ -44,7 +44,7 @@ def charts(found: PairedFindings, suffix: str) -> Iterator[Chart]:
 
 
 def _accuracy(found: PairedFindings, name: str) -> ForestPanel:
-    rows = found.rows(name).assign(label=found.names, series="Corrected")
+    rows = found.rows(name).assign(label=found.labels, series="Corrected")
     if not found.identified:
         least, most = (found.version(end)[name].to_numpy() for end in ("least", "most"))
         rows = rows.assign(
@@ -52,7 +52,7 @@ def _accuracy(found: PairedFindings, name: str) -> ForestPanel:
         )
     if found.partial:
         naive = {
-            "label": found.names,
+            "label": found.labels,
             "estimate": found.version("uncorrected")[name],
             "series": "Verified patients only",
         }
@@ -60,7 +60,7 @@ def _accuracy(found: PairedFindings, name: str) -> ForestPanel:
     if name.startswith("lr_"):
         return ForestPanel(rows, _AXES[name], null=1, log=True)
     lowest = np.nanmin([*rows["estimate"], *rows["lower"], 0.55])
-    return ForestPanel(rows, _AXES[name], limits=(max(lowest - 0.05, 0), 1))
+    return ForestPanel(rows, _AXES[name], limits=(max(lowest - 0.05, 0), 1.01), unit="share")
 
 
 def _arrows(panels: Sequence[ForestPanel]) -> str:

@@ -1,19 +1,18 @@
 """What the report needs of one fit."""
 
 from functools import cached_property
+from typing import Literal
 
 import pandas as pd
 from attrs import frozen
 
-from dxeval.reporting import Findings
+from dxeval.reporting import Findings, format_label
 from dxeval_paired.counts import Counts
 from dxeval_paired.lr_test.appraisal import SHOWN
 
-#: For each likelihood ratio: the estimand that compares two tests, and the hypothesis of no difference.
-RATIOS = {
-    "LR+": ("relative_lr_positive", "equal_lr_positive"),
-    "LR−": ("relative_lr_negative", "equal_lr_negative"),
-}
+
+def unit(measure: str) -> Literal["plain", "share"]:
+    return "plain" if measure.startswith("lr_") else "share"
 
 
 @frozen(eq=False)
@@ -27,8 +26,12 @@ class PairedFindings(Findings):
         return self.data["test_label"].values.tolist()
 
     @property
+    def labels(self) -> list[str]:
+        return list(map(format_label, self.names))
+
+    @property
     def lead(self) -> str:
-        return f"{self.group}: " if self.group else ""
+        return f"{format_label(self.group)}: " if self.group else ""
 
     @property
     def identified(self) -> bool:

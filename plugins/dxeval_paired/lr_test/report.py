@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from dxeval import Analysis, Listing, Section, format_number
-from dxeval.reporting import Citation, format_intervals, p_phrase
+from dxeval import Analysis, Listing, Section
+from dxeval.reporting import Citation, asked_rows, format_label, p_phrase, sample_of, stated
 from dxeval_paired.lr_test import tables
 from dxeval_paired.lr_test.appraisal import SHOWN
 from dxeval_paired.lr_test.figures import charts
-from dxeval_paired.lr_test.findings import RATIOS, PairedFindings
-from dxeval_paired.parameters import WORDS
+from dxeval_paired.lr_test.findings import PairedFindings
 
 _STATISTICS = {
     "score": "Rao's score test of equal sensitivities and specificities",
@@ -79,7 +78,8 @@ def section(analysis: Analysis) -> Section | None:
     chosen = [option for each in estimators.values() for option in (each.statistic, each.adjustment)]
     sources = [_SOURCES[option] for option in chosen if option in _SOURCES and len(groups[0].names) > 1]
     return Section(
-        answer=" ".join(found.lead + _answer(found) for found in groups),
+        answer=_answer(groups[0]),
+        remark=_remark(groups[0]),
         figures=[
             chart
             for n, found in enumerate(groups, 1)
@@ -94,16 +94,21 @@ def section(analysis: Analysis) -> Section | None:
 
 
 def _tables(found: PairedFindings) -> Iterator[Listing]:
-    yield tables.accuracy_table(found)
-    if len(found.names) > 1:
-        yield tables.pairwise_table(found)
-        if not found.identified and found.rows("relative_sensitivity")["estimate"].notna().any():
+    if not found.identified:
+        yield tables.bounds_table(found)
+        if len(found.names) > 1 and found.rows("relative_sensitivity")["estimate"].notna().any():
             yield tables.screening_table(found)
 
 
 def _diagnostics(found: PairedFindings) -> list[str | Listing]:
-    thinnest = [found.lead + text for text in found.fit.details.get("thinnest", ())]
-    return [*thinnest, tables.robustness_table(found), tables.counts_table(found)]
+    said = any(caution.kind == "fragile" for caution in found.fit.cautions)
+    thinnest = [] if said else [found.lead + text for text in found.fit.details.get("thinnest", ())]
+    return [
+        *thinnest,
+        *tables.convention_table(found),
+        tables.robustness_table(found),
+        tables.counts_table(found),
+    ]
 
 
 def _threshold(found: PairedFindings) -> str:
@@ -111,61 +116,27 @@ def _threshold(found: PairedFindings) -> str:
 
 
 def _answer(found: PairedFindings) -> str:
-    if len(found.names) > 1:
-        bounded = (
-            "" if found.identified else "Each test's own accuracy cannot be estimated, but only bounded."
-        )
-        detail = _two_tests(found) if len(found.names) == 2 else _several_tests(found)
-        return " ".join(filter(None, [_overall(found), *detail, bounded]))
+    analysis = found.analysis
     if not found.identified:
-        return f"The accuracy of {found.names[0]} cannot be estimated from these data, but only bounded."
-    shown = [f"{WORDS[name]} {format_intervals(found.rows(name))[0]}" for name in SHOWN]
-    corrected = "Corrected for verification, " if found.partial else ""
-    return f"{corrected}{found.names[0]} has {', '.join(shown[:-1])} and {shown[-1]}."
+        whose = "each test" if len(found.names) > 1 else format_label(found.names[0])
+        return f"In {sample_of(analysis)}, the accuracy of {whose} cannot be estimated, but only bounded."
+    clauses = stated(analysis, asked_rows(analysis, found.title, SHOWN), "test")
+    corrected = " after correction for verification," if found.partial else ""
+    return f"In {sample_of(analysis)},{corrected} {clauses}." if clauses else ""
 
 
-def _overall(found: PairedFindings) -> str:
+def _remark(found: PairedFindings) -> str:
+    if len(found.names) < 2:
+        return ""
     overall, alpha = found.tests("global").iloc[0], 1 - found.analysis.level
     if np.isnan(overall["p_value"]):
-        return f"The global test is undefined. {overall['note']}"
-    figures = (
-        f"χ² = {format_number(overall['statistic'])} on {overall['df']:.0f} df, "
-        f"{p_phrase(overall['p_value'])}"
-    )
+        return "The global test of whether the tests differ is undefined."
+    figures = f"χ² = {overall['statistic']:.2f} on {overall['df']:.0f} df, {p_phrase(overall['p_value'])}"
     if found.analysis.level != 0.95:
         figures += f", judged {_threshold(found)}"
     if overall["p_value"] >= alpha:
-        return (
-            f"These data do not show that the tests differ in accuracy ({figures}), nor that they are equal."
-        )
-    return f"The tests differ in accuracy ({figures})."
-
-
-def _two_tests(found: PairedFindings) -> list[str]:
-    first, second = found.names
-    sentences = []
-    for measure, (name, hypothesis) in RATIOS.items():
-        rows, p_value = found.rows(name), found.tests(hypothesis)["p_adjusted"].iloc[0]
-        if rows["estimate"].notna().all() and not np.isnan(p_value):
-            ratio = format_intervals(rows)[0]
-            sentences.append(
-                f"The ratio of {measure}, {first} to {second}, is {ratio}, adjusted {p_phrase(p_value)}."
-            )
-    return sentences
-
-
-def _several_tests(found: PairedFindings) -> list[str]:
-    p_values = np.concatenate([found.tests(name)["p_adjusted"] for _, name in RATIOS.values()])
-    significant, made = (p_values < 1 - found.analysis.level).sum(), np.isfinite(p_values).sum()
-    verdict = f"{significant or 'none'} {'are' if significant > 1 else 'is'} significant"
-    sentences = [f"Of {made} pairwise comparisons of likelihood ratios, {verdict}."] if made > 1 else []
-    for name, end, sign in (("lr_positive", "highest", 1), ("lr_negative", "lowest", -1)):
-        rows = found.rows(name)
-        merit = sign * rows["estimate"]
-        if len(best := rows[merit == merit.max()]) == 1:
-            value = format_intervals(best)[0]
-            sentences.append(f"The {end} estimated {WORDS[name]} is {value}, for {best['test'].iloc[0]}.")
-    return sentences
+        return f"The global test shows neither that the tests differ ({figures}) nor that they are equal."
+    return f"By the global test, the tests differ in accuracy ({figures})."
 
 
 def _methods(first: PairedFindings, partial: bool, estimators: Mapping[str, Any]) -> Iterator[str]:

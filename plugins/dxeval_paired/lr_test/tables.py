@@ -3,53 +3,44 @@
 import numpy as np
 import pandas as pd
 
-from dxeval import Listing, format_number, format_p
-from dxeval.reporting import format_intervals
+from dxeval import Listing, format_p
+from dxeval.reporting import format_column, format_intervals, format_label, heading
 from dxeval_paired.lr_test.appraisal import SHOWN
-from dxeval_paired.lr_test.findings import RATIOS, PairedFindings
-from dxeval_paired.parameters import WORDS
+from dxeval_paired.lr_test.findings import PairedFindings, unit
 
 
-def heading(name: str) -> str:
-    return WORDS[name][0].upper() + WORDS[name][1:]
-
-
-def accuracy_table(found: PairedFindings) -> Listing:
-    if found.identified:
-        columns = {name: format_intervals(found.rows(name)) for name in SHOWN}
-        corrected = ", corrected for verification" if found.partial else ""
-        caption = f"Accuracy{corrected} ({found.confidence} interval)."
-    else:
-        least, most = (found.version(end).map(format_number) for end in ("least", "most"))
-        columns = {name: list(least[name] + " to " + most[name]) for name in SHOWN}
-        caption = (
-            "Bounds on accuracy, whatever the disease status in the patterns where nobody was verified. "
-            "They do not allow for sampling error."
-        )
-    return Listing(
-        found.lead + caption, pd.DataFrame({"Test": found.names} | {heading(n): columns[n] for n in SHOWN})
+def bounds_table(found: PairedFindings) -> Listing:
+    least, most = (found.version(end) for end in ("least", "most"))
+    columns = {
+        heading(name): [
+            f"{low} to {high}" for low, high in zip(_shown(least[name]), _shown(most[name]), strict=True)
+        ]
+        for name in SHOWN
+    }
+    caption = (
+        "Bounds on accuracy, whatever the disease status in the patterns where nobody was verified. "
+        "They do not allow for sampling error."
     )
+    return Listing(found.lead + caption, pd.DataFrame({"Test": found.labels} | columns), name="bounds")
 
 
-def pairwise_table(found: PairedFindings) -> Listing:
-    parts, at_odds = [], False
-    for measure, (ratio, hypothesis) in RATIOS.items():
-        tested, rows = found.tests(hypothesis), found.rows(ratio)
-        excludes_one = ((rows["lower"] > 1) | (rows["upper"] < 1)).to_numpy()
-        at_odds |= bool((tested["p_value"][excludes_one] >= 1 - found.analysis.level).any())
-        columns = {
-            "Measure": measure,
-            "Pair": tested["pair"].tolist(),
-            f"Ratio ({found.confidence} interval)": format_intervals(rows),
-            "z": tested["statistic"].tolist(),
-            "p": list(map(format_p, tested["p_value"])),
-            "Adjusted p": list(map(format_p, tested["p_adjusted"])),
-        }
-        parts.append(pd.DataFrame(columns))
-    caption = "Pairwise comparisons. An adjusted p-value is never below that of the global test."
-    if at_odds:
-        caption += " Intervals and tests use different methods, and disagree here: go by the adjusted p."
-    return Listing(found.lead + caption, pd.concat(parts, ignore_index=True))
+def _shown(values: pd.Series) -> list[str]:
+    """Of one measure, which names the series."""
+    return format_column([(value, 0, 1) for value in values], unit(str(values.name)), limits=False)
+
+
+def convention_table(found: PairedFindings) -> list[Listing]:
+    if "wald" not in found.fit.details:
+        return []
+    statistic, df, p_value = found.fit.details["wald"]
+    row = {
+        "χ²": "" if np.isnan(statistic) else f"{statistic:.2f}",
+        "df": format_label(df),
+        "p": format_p(p_value),
+    }
+    caption = f"{found.lead}For comparison with other software: the conventional Wald test of equal accuracy"
+    reason = "It can reject far too often when few patients are verified in some patterns."
+    return [Listing(caption, pd.DataFrame([row]), [reason], name="conventional")]
 
 
 def screening_table(found: PairedFindings) -> Listing:
@@ -76,13 +67,12 @@ def robustness_table(found: PairedFindings) -> Listing:
     if found.identified:
         versions["One more diseased"] = found.version("nudged")
         changes.append("with one more diseased patient in the thinnest pattern")
-    rows = [
-        {"Test": test, "Analysis": version} | {heading(name): values.loc[test, name] for name in SHOWN}
-        for test in found.names
-        for version, values in versions.items()
-        if values.loc[test].notna().any()
-    ]
-    return Listing(f"{found.lead}The estimates {', and '.join(changes)}.", pd.DataFrame(rows))
+    stacked = pd.concat(versions).swaplevel().loc[found.names].dropna(how="all")
+    rows = pd.DataFrame(
+        [(format_label(test), version) for test, version in stacked.index], columns=["Test", "Analysis"]
+    )
+    rows = rows.assign(**{heading(name): _shown(stacked[name]) for name in SHOWN})
+    return Listing(f"{found.lead}The estimates {', and '.join(changes)}.", rows, name="robustness")
 
 
 def counts_table(found: PairedFindings) -> Listing:
@@ -91,9 +81,9 @@ def counts_table(found: PairedFindings) -> Listing:
     columns = {"Diseased": counts.diseased, "Healthy": counts.healthy}
     if found.partial:
         columns["Not verified"] = counts.unverified
-    labels = counts.cell_labels(found.names, found.data["stratum_label"].values.tolist())
+    labels = counts.cell_labels(found.labels, found.data["stratum_label"].values.tolist())
     rows = pd.DataFrame({"Results": [labels[cell] for cell in cells]})
     rows = rows.assign(**{name: values[0, cells].astype(int) for name, values in columns.items()})
     if found.partial:
         rows["Verified"] = [f"{share:.0%}" for share in counts.verified[0, cells] / counts.patients[0, cells]]
-    return Listing(f"{found.lead}Patients by pattern of results.", rows)
+    return Listing(f"{found.lead}Patients by pattern of results.", rows, name="patterns")

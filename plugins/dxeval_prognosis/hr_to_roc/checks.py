@@ -59,9 +59,10 @@ class Checks:
             worst = (0, position, gaps[0, position].argmax())
             if gaps[worst] > _NEGLIGIBLE:
                 text = (
-                    f"The Cox model and the nonparametric estimate disagree on {marker}: at time "
-                    f"{sample.design.times[worst[2]]:g} the AUC is {implied[worst]:.3f} against "
-                    f"{observed[worst]:.3f} ({p_phrase(test.p_adjusted[worst])}). Prefer the nonparametric "
+                    f"The Cox model and the nonparametric estimate disagree on {marker}: at "
+                    f"{sample.design.moment(sample.design.times[worst[2]])} the AUC is {implied[worst]:.2f} "
+                    f"against {observed[worst]:.2f} ({p_phrase(test.p_adjusted[worst])}). Prefer the "
+                    "nonparametric "
                     "one, or transform the marker."
                 )
                 said.append(Caution("model_disagrees", text, "serious", {"marker": [marker]}))

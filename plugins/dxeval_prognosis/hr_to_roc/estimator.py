@@ -29,6 +29,7 @@ class HRToROC(Estimator):
     """
 
     name = "hr_to_roc"
+    called = "proportional hazards"
     designs = ("published_hazard_ratio", "cohort")
     modelled = True
 

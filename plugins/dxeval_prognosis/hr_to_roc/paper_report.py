@@ -13,7 +13,7 @@ from dxeval_prognosis.distributions import Discrete
 from dxeval_prognosis.published import PublishedHazardRatio, rows_of
 from dxeval_prognosis.report import figures, wording
 from dxeval_prognosis.report.figures import BY_RISK, BY_TIME, MOST_SERIES, Course, Panel
-from dxeval_prognosis.timing import clock, evenly, timed
+from dxeval_prognosis.timing import evenly, timed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -62,10 +62,11 @@ def section(analysis: Analysis, kind: type) -> Section | None:
     unit = " per SD" if np.isnan(printed[0]["positivity"]) else ""
     return Section(
         answer=(
-            f"At time {clock(horizon)}, the AUC that the published hazard ratio implies is "
+            f"At {design.moment(horizon)}, the AUC that the published hazard ratio implies is "
             f"{wording.auc_phrase(aucs[aucs['time'] == horizon])}."
-            f"{_crossing_sentence(analysis) if len(models) > 1 else ''}{wording.requirement(analysis, unit)}"
         ),
+        remark=wording.requirement(analysis, unit)
+        or (_crossing_sentence(analysis) if len(models) > 1 else ""),
         figures=_charts(design, models, aucs, continuous),
         assumptions=assumptions,
         methods=methods,
@@ -79,17 +80,12 @@ def _crossing_sentence(analysis: Analysis) -> str:
     rows = analysis.parameters
     rows = rows[rows["estimand"] == "crossing_time"]
     crossed = [(row.crossing, row.estimate) for row in rows.itertuples() if row.crossing.startswith("AUC")]
+    design = timed(analysis.design)
     if not crossed:
-        return (
-            " The markers' order by AUC does not change up to time "
-            f"{clock(timed(analysis.design).times.max())}."
-        )
+        return f"The markers' order by AUC does not change up to {design.moment(design.times.max())}."
     label, time = min(crossed, key=lambda crossing: crossing[1])
-    pair = label.removeprefix("AUC of ")
-    return (
-        f" Which is better depends on the horizon: the AUCs of {pair} cross at time "
-        f"{clock(float(f'{time:.3g}'))}."
-    )
+    pair, when = label.removeprefix("AUC of "), design.moment(float(f"{time:.3g}"))
+    return f"Which is better depends on the horizon: the AUCs of {pair} cross at {when}."
 
 
 def _charts(

@@ -7,9 +7,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from dxeval import Analysis, Array, Chart, Section, format_number, series_style
-from dxeval.reporting import GUIDE, YUE, Citation, Findings, p_phrase, panels, panels_size, wrapped
+from dxeval import Analysis, Array, Chart, Section, series_style
+from dxeval.reporting import (
+    GUIDE,
+    YUE,
+    Citation,
+    Findings,
+    format_label,
+    p_phrase,
+    panels,
+    panels_size,
+    wrapped,
+)
 from dxeval_prognosis.report import wording
+from dxeval_prognosis.report.figures import BY_TIME
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,8 +76,8 @@ def _diagnostics(groups: Sequence[Findings]) -> list[str | Chart]:
     shown = markers[:_MOST_PANELS]
     return [
         f"{verdict} against proportional hazards. The strongest is for {wording.row_name(worst)} "
-        f"(χ² = {format_number(worst['statistic'])}, {p_phrase(worst['p_value'])}). A marker can pass this "
-        "test and still be on the wrong scale, which the test agrees_with_ipcw looks for.",
+        f"(χ² = {worst['statistic']:.2f}, {p_phrase(worst['p_value'])}). A marker can pass this "
+        "test and still be on the wrong scale, which comparing its AUC with the nonparametric one looks for.",
         Chart(
             "proportional_hazards",
             "The hazard ratio in successive periods with equally many events, with 95% intervals, from "
@@ -85,7 +96,9 @@ def _draw_periods(markers: Sequence[tuple[str, bool, Array]], figure: Figure) ->
     for axes, (name, binary, periods) in zip(panels(figure, len(markers)), markers, strict=True):
         time, lower, ratio, upper, overall = periods
         axes.set(
-            title=wrapped(name), xlabel="Time, t", ylabel="Hazard ratio" if binary else "Hazard ratio per SD"
+            title=wrapped(name),
+            xlabel=format_label(BY_TIME),
+            ylabel="Hazard ratio" if binary else "Hazard ratio per SD",
         )
         if np.isnan(overall[0]):
             axes.text(0.5, 0.5, "No finite hazard ratio", ha="center", transform=axes.transAxes)

@@ -10,6 +10,7 @@ from dxeval import (
     Analysis,
     Array,
     Context,
+    Convention,
     Design,
     Estimator,
     Fit,
@@ -37,6 +38,7 @@ class IPCW(Estimator):
     """
 
     name = "ipcw"
+    called = "nonparametric"
     designs = ("cohort",)
     modelled = False
 
@@ -52,6 +54,12 @@ class IPCW(Estimator):
     def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
         """A fit from a store of format 1 lacks what the report draws."""
         return fit if "roc" in fit.details else evolve(fit, details=self.fit(data, context).details)
+
+    def convention(self, fit: Fit) -> Convention:
+        reason = (
+            "Normal quantiles, as in timeROC, cover too seldom with few events. These keep the logit scale."
+        )
+        return Convention(fit.with_normal_quantiles(), "Wald intervals", reason)
 
     @staticmethod
     def section(analysis: Analysis) -> Section:

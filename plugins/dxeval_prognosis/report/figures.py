@@ -8,8 +8,19 @@ import pandas as pd
 from attrs import frozen
 
 from dxeval import Array, Chart, series_style
-from dxeval.reporting import GUIDE, ForestPanel, forest, legend_below, panels, roc_frame, wrapped
-from dxeval_prognosis.timing import clock, evenly
+from dxeval.reporting import (
+    GUIDE,
+    ForestPanel,
+    forest,
+    format_label,
+    heading,
+    legend_below,
+    panels,
+    roc_frame,
+    wrapped,
+)
+from dxeval_prognosis.report.wording import moment
+from dxeval_prognosis.timing import evenly
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,7 +29,7 @@ if TYPE_CHECKING:
 MOST_SERIES = 9
 MOST_PANELS = 4
 _ISOCHRONE: dict[str, Any] = {"color": "0.25", "linewidth": 0.9, "linestyle": ":", "zorder": 0}
-BY_TIME, BY_RISK = "Time, t", "Proportion with the event, 1 − S(t)"
+BY_TIME, BY_RISK = "time axis", "Proportion with the event"
 
 
 @frozen(eq=False)
@@ -58,7 +69,7 @@ def time_axis(axes: Axes, horizons: Array) -> None:
         axes.set_xlim(0, 1.5 * later.max())
         axes.locator_params(axis="x", numticks=6)
         axes.xaxis.set_major_formatter("{x:g}")
-    axes.set_xlabel(BY_TIME)
+    axes.set_xlabel(format_label(BY_TIME))
 
 
 def _frame(axes: Axes, panel: Panel, measure: str) -> None:
@@ -125,17 +136,17 @@ def roc_curves(figure: Figure, shown: Sequence[tuple[str, float, Sequence[Course
             x = np.r_[0, 1 - course.values["curve_specificity"][at], 1]
             y = np.r_[0, course.values["curve_sensitivity"][at], 1]
             axes.plot(x, y, **{**series_style(i), "marker": ""})
-        roc_frame(axes, f"{wrapped(title)}\nt = {clock(horizon)}".strip())
+        roc_frame(axes, f"{wrapped(title)}\nAt {moment(horizon)}".strip())
     legend_below(figure, _legend_of(shown[0][2], marker=""))
 
 
 def auc_forest(name: str, caption: str, rows: pd.DataFrame) -> Chart:
     """Each marker's AUC and interval, by each estimator, at up to three horizons."""
-    rows = rows.assign(label=rows["name"], series=rows["estimator"])
+    rows = rows.assign(label=rows["name"], series=rows["estimator"].map(heading))
     values = np.append(rows[["estimate", "lower", "upper"]], 0.5)
     limits = np.nanmin(values) - 0.03, np.nanmax(values) + 0.03
     shown = [
-        ForestPanel(rows[rows["time"] == time], "AUC", 0.5, limits=limits, title=f"t = {clock(time)}")
+        ForestPanel(rows[rows["time"] == time], "AUC", 0.5, limits=limits, title=f"At {moment(time)}")
         for time in evenly(rows.dropna(subset="estimate")["time"].unique(), 3)
     ]
     return forest(name, caption, shown, across=len(shown))

@@ -7,10 +7,26 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from dxeval import Analysis, Array, Chart, Listing, Section, series_style
-from dxeval.reporting import GUIDE, Findings, legend_below, panels, panels_size, roc_frame, wrapped
+from dxeval.reporting import (
+    GUIDE,
+    Findings,
+    asked_rows,
+    capitalised,
+    format_intervals,
+    format_label,
+    heading,
+    legend_below,
+    panels,
+    panels_size,
+    roc_frame,
+    sample_of,
+    short,
+    stated,
+    wrapped,
+)
 from dxeval_prognosis.report import figures, wording
 from dxeval_prognosis.sample import Sample
-from dxeval_prognosis.timing import clock, timed
+from dxeval_prognosis.timing import timed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,15 +45,17 @@ def sections(analysis: Analysis) -> list[Section]:
         return []
     design = timed(analysis.design)
     ending = f" Accuracy is {design.definition}."
+    answer, remark = _answer(aucs.dropna(subset="estimate"), fits)
     opening = Section(
-        answer=_answer(aucs.dropna(subset="estimate"), fits),
-        figures=[_auc_chart(aucs, ending), *_roc_charts(fits, ending)],
+        answer=answer,
+        remark=remark,
+        figures=[*_roc_charts(fits, aucs, ending), _auc_chart(aucs, ending)],
         tables=[_counts(analysis)],
         assumptions=_ASSUMPTIONS,
         methods=(
             f"Prognostic accuracy was described by time-dependent ROC curves ({wording.HEAGERTY}). "
             f"{design.definition_sentence} Ties in a marker counted one half, and each marker's direction "
-            "was set in advance."
+            "was taken as declared."
         ),
         references=[wording.HEAGERTY],
     )
@@ -49,21 +67,25 @@ def sections(analysis: Analysis) -> list[Section]:
     return [opening, Section(methods=intervals, closing=True)]
 
 
-def _answer(aucs: pd.DataFrame, fits: Sequence[Findings]) -> str:
-    """The first estimator that needs no model, then the first that has one."""
+def _answer(aucs: pd.DataFrame, fits: Sequence[Findings]) -> tuple[str, str]:
+    """At the last horizon: by the first estimator that needs no model, then by the first that has one."""
     titles: dict[bool, str] = {}
     for each in fits:
         if (aucs["estimator"] == each.title).any():
             titles.setdefault(each.estimator.modelled, each.title)
     if not titles:
-        return ""
-    horizon = aucs[aucs["estimator"] == titles[min(titles)]]["time"].max()
-    sentences = []
+        return "", ""
+    analysis, horizon = fits[0].analysis, aucs[aucs["estimator"] == titles[min(titles)]]["time"].max()
+    said = []
     for modelled, title in sorted(titles.items()):
-        if len(rows := aucs[(aucs["estimator"] == title) & (aucs["time"] == horizon)]):
-            opening = "the Cox model implies an AUC of" if modelled else "the nonparametric AUC is"
-            sentences.append(f"{opening} {wording.auc_phrase(rows)}")
-    return f"At time {clock(horizon)}, {'; '.join(sentences)}."
+        asked = asked_rows(analysis, title, ["auc"])
+        if "time" in asked and (asked["estimand"] != "auc").any():
+            clauses = stated(analysis, asked[asked["time"] == horizon].drop(columns="time"), "marker")
+            said.append(f"by the Cox model, {clauses}" if modelled else clauses)
+        elif len(rows := aucs[(aucs["estimator"] == title) & (aucs["time"] == horizon)]):
+            said.append(f"{'by the Cox model, ' if modelled else ''}the AUC is {wording.auc_phrase(rows)}")
+    opening = f"In {sample_of(analysis)}, at {wording.moment(horizon)} {said[0]}."
+    return opening, f"{capitalised(said[1])}." if said[1:] else ""
 
 
 def _counts(analysis: Analysis) -> Listing:
@@ -78,8 +100,13 @@ def _counts(analysis: Analysis) -> Listing:
                 "Controls": controls,
                 "Neither": data.sizes["patient"] - cases - controls,
             }
-            rows.append(({"Group": group} if group else {}) | {"Horizon": clock(time), **counts})
-    return Listing("Patients who are cases, controls or neither at each horizon.", pd.DataFrame(rows))
+            rows.append(
+                ({"Group": format_label(group)} if group else {})
+                | {"Horizon": wording.moment(time), **counts}
+            )
+    return Listing(
+        "Patients who are cases, controls or neither at each horizon.", pd.DataFrame(rows), name="cases"
+    )
 
 
 def _auc_chart(aucs: pd.DataFrame, ending: str) -> Chart:
@@ -103,31 +130,42 @@ def _draw_auc(rows: pd.DataFrame, figure: Figure) -> None:
         axes.axhline(0.5, **GUIDE)
         axes.set(title=wrapped(name), ylabel="AUC")
         figures.time_axis(axes, own["time"].to_numpy())
-    legend_below(figure, styles)
+    legend_below(figure, {heading(name): style for name, style in styles.items()})
 
 
-def _roc_charts(fits: Sequence[Findings], ending: str) -> list[Chart]:
-    curves: dict[tuple[str, float], dict[str, Array]] = {}
+def _roc_charts(fits: Sequence[Findings], aucs: pd.DataFrame, ending: str) -> list[Chart]:
+    """Several markers share a panel for each estimator and horizon. A lone marker's estimators share one."""
+    alone = aucs["name"].nunique() == 1
+    area = dict(
+        zip(aucs[["estimator", "name", "time"]].itertuples(False, None), format_intervals(aucs), strict=True)
+    )
+    curves: dict[str, dict[str, tuple[Array, str]]] = {}
     for each in fits:
         for marker, by_time in zip(each.fit.labels["marker"], each.fit.details["roc"], strict=False):
+            name = wording.marker_name(marker, each.group)
             for time, curve in zip(each.fit.details["roc_times"], by_time, strict=True):
-                curves.setdefault((wording.marker_name(marker, each.group), time), {})[each.title] = curve
+                title = f"At {wording.moment(time)}" + ("" if alone else f", {each.called}")
+                own = curves.setdefault(title, {})
+                if len(own) < figures.MOST_SERIES:
+                    own[each.called if alone else name] = curve, area.get((each.title, name, time), "")
     shown = dict(list(curves.items())[:_MOST_PANELS])
-    markers = sum(data.sizes["marker"] for data in fits[0].analysis.data)
-    caption = (
-        f"Time-dependent ROC curves.{ending}{wording.selection(len({name for name, _ in shown}), markers)}"
-    )
-    titles = list(dict.fromkeys(each.title for each in fits))
+    drawn = aucs["name"].nunique() if alone else len({name for own in shown.values() for name in own})
+    caption = f"Time-dependent ROC curves, with each one's AUC.{ending}"
+    caption += wording.selection(drawn, aucs["name"].nunique())
     return (
-        [Chart("roc", caption, partial(_draw_roc, shown, titles), panels_size(len(shown)))] if shown else []
+        [Chart("roc", caption, partial(_draw_roc, shown), panels_size(len(shown), square=True))]
+        if shown
+        else []
     )
 
 
-def _draw_roc(
-    curves: Mapping[tuple[str, float], Mapping[str, Array]], titles: list[str], figure: Figure
-) -> None:
-    for axes, ((name, time), own) in zip(panels(figure, len(curves)), curves.items(), strict=True):
-        roc_frame(axes, f"{wrapped(name, 30)}, t = {clock(time)}")
-        for title, curve in own.items():
-            axes.plot(*curve, label=title, **{**series_style(titles.index(title)), "marker": ""})
-    legend_below(figure)
+def _draw_roc(curves: Mapping[str, Mapping[str, tuple[Array, str]]], figure: Figure) -> None:
+    names = list(dict.fromkeys(name for own in curves.values() for name in own))
+    for axes, (title, own) in zip(panels(figure, len(curves)), curves.items(), strict=True):
+        roc_frame(axes, wrapped(title, 40))
+        lines = [
+            axes.plot(*curve, **{**series_style(names.index(name)), "marker": ""})[0]
+            for name, (curve, _) in own.items()
+        ]
+        labels = [f"{short(name, 16)}: {area}" for name, (_, area) in own.items()]
+        axes.legend(lines, labels, loc="lower right", fontsize=6.5, handlelength=2.2).set_in_layout(False)

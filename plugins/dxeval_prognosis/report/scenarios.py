@@ -8,13 +8,13 @@ import numpy as np
 from attrs import evolve
 
 import dxeval
-from dxeval import Analysis, Array, Chart, Run, Section, format_number, listed
-from dxeval.reporting import YUE, panels_size
+from dxeval import Analysis, Array, Chart, Run, Section, listed
+from dxeval.reporting import YUE, format_estimate, format_percent, panels_size
 from dxeval_prognosis.conversion import dense_times
 from dxeval_prognosis.markers import BinaryMarker
 from dxeval_prognosis.report import figures, wording
 from dxeval_prognosis.report.figures import BY_RISK, BY_TIME, MOST_PANELS, MOST_SERIES, Course, Panel
-from dxeval_prognosis.timing import clock, evenly, timed
+from dxeval_prognosis.timing import evenly, timed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,7 +27,8 @@ def sections(analysis: Analysis) -> list[Section]:
     varied = analysis.request.get("vary", {})
     first = " In the first scenario," if varied else ""
     section = Section(
-        answer=_answer(analysis) + ("" if varied else wording.requirement(analysis)),
+        answer=_answer(analysis),
+        remark="" if varied else wording.requirement(analysis),
         figures=_charts(analysis),
         assumptions=[wording.PROPORTIONAL, "These are a scenario's true values, with no sampling error."],
         methods=(
@@ -47,28 +48,29 @@ def _values(run: Run) -> dict[str, Array]:
 
 
 def _answer(analysis: Analysis) -> str:
-    times, scenario = timed(analysis.design).times, analysis.scenario
+    design, scenario = timed(analysis.design), analysis.scenario
+    times = design.times
     ends = list(dict.fromkeys([times.argmin(), times.argmax()]))
     if len(analysis.runs) > 1:
         aucs = np.array([_values(run)["auc"] for run in analysis.runs])
         spans = [
-            f"from {format_number(aucs[:, i].min())} to {format_number(aucs[:, i].max())} at time "
-            f"{clock(times[i])}"
+            f"from {format_estimate(aucs[:, i].min())} to {format_estimate(aucs[:, i].max())} at "
+            f"{design.moment(times[i])}"
             for i in ends
         ]
         return f"Across {len(aucs):,} scenarios, the AUC runs {', and '.join(spans)}."
     values = _values(analysis.runs[0])
     if isinstance(scenario.marker, BinaryMarker):
         parts = [
-            f"a sensitivity of {values['sensitivity'][i]:.1%} and a specificity of "
-            f"{values['specificity'][i]:.1%} at time {clock(times[i])}"
+            f"a sensitivity of {format_percent(values['sensitivity'][i])} and a specificity of "
+            f"{format_percent(values['specificity'][i])} at {design.moment(times[i])}"
             for i in ends
         ]
         return (
             f"A hazard ratio of {scenario.hazard_ratio:.3g}, with {100 * scenario.marker.positivity:.3g}% "
             f"of patients positive, gives {'; and '.join(parts)}."
         )
-    parts = [f"{format_number(values['auc'][i])} at time {clock(times[i])}" for i in ends]
+    parts = [f"{format_estimate(values['auc'][i])} at {design.moment(times[i])}" for i in ends]
     return f"A hazard ratio of {scenario.hazard_ratio:.3g} per unit gives an AUC of {listed(parts)}."
 
 
@@ -131,7 +133,7 @@ def _charts(analysis: Analysis) -> list[Chart]:
         figures.roc_curves(figure, [(title, t, drawn) for title, drawn in by_panel for t in horizons])
 
     size = panels_size(len(titles))
-    marks = f"Points mark t = {listed([clock(t) for t in evenly(design.horizons, 5)])}."
+    marks = f"Points mark {design.moment(*evenly(design.horizons, 5))}."
     ending = f" Accuracy is {design.definition}.{selection}"
     auc = Chart(
         "auc",

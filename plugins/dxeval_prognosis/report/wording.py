@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from dxeval import Analysis, listed
-from dxeval.reporting import Citation, format_intervals, without_comparisons
+from dxeval.reporting import Citation, format_intervals, format_label, place, without_comparisons
 from dxeval_prognosis.survival import Survival
-from dxeval_prognosis.timing import clock, timed
+from dxeval_prognosis.timing import timed
 
 HEAGERTY = Citation(
     "Heagerty PJ, Zheng Y", 2005, "Survival model predictive accuracy and ROC curves. Biometrics 61:92–105."
@@ -27,8 +27,13 @@ def whose(survival: Survival) -> str:
     return f"survival in the reference group{where} is {survival}"
 
 
+def moment(time: float) -> str:
+    """A horizon, in the report's words."""
+    return place({"time": float(time)}, ["time"])
+
+
 def marker_name(marker: str, group: str) -> str:
-    return f"{marker} in group {group}" if group else marker
+    return ", ".join(format_label(name) for name in (marker, group) if name)
 
 
 def row_name(row: Mapping[Any, Any] | pd.Series) -> str:
@@ -45,13 +50,12 @@ def auc_rows(analysis: Analysis) -> pd.DataFrame:
 def auc_phrase(rows: pd.DataFrame) -> str:
     """The AUCs at one horizon, as "0.86 (0.81 to 0.90) for A and ...". Of many, the highest and lowest."""
     rows = rows.dropna(subset="estimate")
-    many = len(rows) > 4
-    if many:
-        rows = rows.sort_values("estimate").iloc[[0, -1]]
+    many = len(rows) > 3
+    rows = rows.sort_values("estimate", ascending=False).iloc[[0, -1] if many else slice(None)]
     parts = [
         f"{interval} for {name}" for interval, name in zip(format_intervals(rows), rows["name"], strict=True)
     ]
-    return f"between {listed(parts)}" if many else listed(parts)
+    return "from {1} to {0}".format(*parts) if many else listed(parts)
 
 
 def requirement(analysis: Analysis, unit: str = "") -> str:
@@ -60,11 +64,11 @@ def requirement(analysis: Analysis, unit: str = "") -> str:
     if not design.target_auc:
         return ""
     row = rows[(rows["estimand"] == "required_hazard_ratio") & (rows["time"] == design.times.max())].iloc[0]
-    subject = f"an AUC of {row['target_auc']:g} at time {clock(row['time'])}"
+    subject = f"an AUC of {row['target_auc']:g} at {design.moment(row['time'])}"
     subject += "" if analysis.verb == "evaluate" else f" for {row_name(row)}"
     if np.isnan(row["estimate"]):
-        return f" No hazard ratio gives {subject}."
-    return f" It would take a hazard ratio of {row['estimate']:.3g}{unit} to give {subject}."
+        return f"No hazard ratio gives {subject}."
+    return f"It would take a hazard ratio of {row['estimate']:.3g}{unit} to give {subject}."
 
 
 def selection(drawn: int, count: int) -> str:

@@ -46,7 +46,8 @@ class IntentionToTreat(_ByArm):
 
     name: ClassVar[str] = "itt"
     compliers_only = False
-    question = "As randomised, whatever patients then did, assigning"
+    called = "intention to treat"
+    question = "as randomised"
 
     def _needs(self, two_arm: bool) -> tuple[str, ...]:
         return ("assigned_test",) if two_arm else ("result_test0", "result_test1", "assigned_treatment")
@@ -62,7 +63,8 @@ class PerProtocol(_ByArm):
 
     name: ClassVar[str] = "per_protocol"
     compliers_only = True
-    question = "Among patients who complied, following"
+    called = "per protocol"
+    question = "among those who complied"
 
     def _needs(self, two_arm: bool) -> tuple[str, ...]:
         if two_arm:

@@ -4,12 +4,12 @@ from typing import Any
 
 from dxeval import Analysis, Section
 from dxeval_trials.designs import DiscordantTrial
-from dxeval_trials.report.wording import shared_methods
+from dxeval_trials.report.wording import labelled, shared_methods
 
 
 def section(analysis: Analysis, kind: type[Any]) -> Section:
     methods, assumptions = [], []
-    for title, estimator in analysis.estimators.items():
+    for estimator in analysis.estimators.values():
         if not isinstance(estimator, kind):
             continue
         name, who = "intention-to-treat", "patients as randomised"
@@ -20,5 +20,5 @@ def section(analysis: Analysis, kind: type[Any]) -> Section:
             )
         if isinstance(analysis.design, DiscordantTrial):
             who = f"discordant {who}, and scaled the difference by the discordance rate"
-        methods += [f"The {name} analysis ({title}) compared {who}.", *shared_methods(estimator)]
+        methods += [f"The {name} analysis{labelled(estimator)} compared {who}.", *shared_methods(estimator)]
     return Section(assumptions=assumptions, methods=" ".join(methods))

@@ -8,6 +8,7 @@ import xarray as xr
 from attrs import frozen
 
 from dxeval import Array
+from dxeval.reporting import format_label, format_percent
 from dxeval_trials.equations.regressors import ROLES, Columns
 
 STATES = ("No disease", "Disease", "Disease unknown")
@@ -30,16 +31,22 @@ class Arm:
     test: int | None = None
 
 
+def _named(test: int) -> str:
+    return format_label(f"test {test}")
+
+
 def arms_of(columns: Columns) -> list[Arm]:
     if not np.isnan(columns["assigned_test"]).all():
         return [
-            Arm(f"Assigned test {test}", columns["assigned_test"] == test, columns["test_result"], test)
+            Arm(f"Assigned {_named(test)}", columns["assigned_test"] == test, columns["test_result"], test)
             for test in (0, 1)
         ]
     assigned, agreed = columns["assigned_treatment"], columns["result_test0"] == columns["result_test1"]
     followed = [
         Arm(
-            f"Discordant, follow test {test}", ~agreed & (assigned == columns[f"result_test{test}"]), assigned
+            f"Discordant, follow {_named(test)}",
+            ~agreed & (assigned == columns[f"result_test{test}"]),
+            assigned,
         )
         for test in (0, 1)
     ]
@@ -51,7 +58,7 @@ def steps_of(columns: Columns, arm: Arm) -> list[dict[str, int]]:
     received, treated, known = columns["received_test"], columns["received_treatment"], columns["outcome"]
     steps = []
     if arm.test is not None and not np.isnan(received).all():
-        tests = {f"Had test {test}": received == test for test in (arm.test, 1 - arm.test)}
+        tests = {f"Had {_named(test)}": received == test for test in (arm.test, 1 - arm.test)}
         steps.append(tests | ({"Had neither": np.isnan(received)} if np.isnan(received).any() else {}))
     if not np.isnan(arm.assigned).all():
         names = ("Positive", "Negative") if arm.test is not None else ("To be treated", "Not to be treated")
@@ -87,5 +94,5 @@ def compliance(columns: Columns) -> pd.DataFrame:
         for number, state in enumerate(STATES)
         if (among := faced & (states == number)).any()
     ]
-    table = pd.DataFrame(rows, columns=["Arm", "Stage", "Disease", "Patients", "Complied"])
-    return table.assign(Percent=100 * table["Complied"] / table["Patients"])
+    shown = [(*names, f"{part:,}/{whole:,} ({format_percent(part / whole)})") for *names, whole, part in rows]
+    return pd.DataFrame(shown, columns=["Arm", "Stage", "Disease", "Complied"])

@@ -6,8 +6,19 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from dxeval import Analysis, Chart, Listing, Section, format_estimate
-from dxeval.reporting import Citation, Findings, ForestPanel, forest, p_phrase, without_comparisons
+from dxeval import Analysis, Chart, Listing, Section, listed
+from dxeval.reporting import (
+    Citation,
+    Findings,
+    ForestPanel,
+    forest,
+    format_column,
+    format_label,
+    heading,
+    p_phrase,
+    sample_of,
+    without_comparisons,
+)
 from dxeval_trials.designs import DiscordantTrial
 from dxeval_trials.equations.rows import is_binary
 from dxeval_trials.estimator import TrialEstimator
@@ -20,7 +31,7 @@ LU = Citation(
     "Efficiency of study designs in diagnostic randomized clinical trials. Statistics in Medicine "
     "32(9):1451–1466.",
 )
-_MOST_SENTENCES = 4
+_MOST_OTHERS = 3
 
 
 def sections(analysis: Analysis) -> list[Section]:
@@ -35,10 +46,14 @@ def sections(analysis: Analysis) -> list[Section]:
     trial = (
         "trial that randomised patients with discordant results" if discordant else "two-arm randomised trial"
     )
+    answer, remark = _answer(fits, binary) if ours else ("", "")
     opening = Section(
-        answer=_answer(fits, binary) if ours else "",
-        figures=[*(_comparison(analysis, binary) if fits else []), flow],
-        tables=[Listing("Compliance by arm, stage and disease", complied)] if len(complied) else [],
+        answer=answer,
+        remark=remark,
+        figures=[*(_comparison(analysis, binary) if fits and not pooled else []), flow],
+        tables=[Listing("Compliance by arm, stage and disease", complied, name="compliance")]
+        if len(complied)
+        else [],
         assumptions=list(_assumptions(ours, discordant)),
         methods=f"Two testing strategies were compared in a {trial} ({LU}).",
         references=[LU],
@@ -46,51 +61,36 @@ def sections(analysis: Analysis) -> list[Section]:
     return [opening, Section(methods=_inference(ours, analysis.level) if ours else "", closing=True)]
 
 
-def _answer(fits: Sequence[Findings], binary: bool) -> str:
-    """The first estimator's answer in each group. With no groups, also that of intention to treat."""
+def _answer(fits: Sequence[Findings], binary: bool) -> tuple[str, str]:
+    """The first estimator's answer, and then every other's, which may point the other way."""
     if not (fits := [each for each in fits if not np.isnan(each.interval("difference")[0])]):
-        return "The effect of the testing strategies could not be estimated."
-    itt = [each.title for each in fits if each.estimator.name == "itt" and not each.group]
-    shown = [each for each in fits if each.title in (fits[0].title, *itt[:1])]
-    sentences = [_sentence(each, binary) for each in shown[:_MOST_SENTENCES]]
-    if len(shown) > _MOST_SENTENCES:
-        sentences.append("The table gives the other groups.")
-    return " ".join([*sentences, f"Brackets hold {fits[0].confidence} confidence intervals."])
-
-
-def _sentence(found: Findings, binary: bool) -> str:
-    outcome, difference = getattr(found.analysis.design, "outcome", "outcome"), found.interval("difference")
-    text = f"{found.estimator.question} test 1 instead of test 0 changes the "
-    if binary:
-        text += f"risk of {outcome} by {format_estimate(*100 * difference)} percentage points"
-        if not np.isnan((ratio := found.interval("ratio"))[0]):
-            text += f", a risk ratio of {format_estimate(*ratio)}"
-    else:
-        text += f"mean {outcome} by {format_estimate(*difference)}"
-    if not np.isnan(p_value := next(iter(found.fit.hypotheses.values())).p_value[0]):
-        text += f"; {p_phrase(p_value)}"
-    return f"{found.group}: {text}." if found.group else f"{text}."
+        return "The effect of the testing strategies could not be estimated.", ""
+    first, analysis = fits[0], fits[0].analysis
+    outcome = format_label(getattr(analysis.design, "outcome", "outcome"))
+    changes = format_column([each.interval("difference") for each in fits], "points" if binary else "plain")
+    how = [each.estimator.question + (f" ({each.called})" if each.estimator.label else "") for each in fits]
+    p_value = next(iter(first.fit.hypotheses.values())).p_value[0]
+    answer = (
+        f"In {sample_of(analysis).replace(' and ', ' with ')}, {format_label('test 1')} instead of "
+        f"{format_label('test 0')} changes the {'risk of' if binary else 'mean'} {outcome} by {changes[0]} "
+        f"{how[0]}{'' if np.isnan(p_value) else f', {p_phrase(p_value)}'}."
+    )
+    others = [f"{change} {words}" for change, words in zip(changes[1:], how[1:], strict=True)]
+    return answer, f"The change is {listed(others)}." if 0 < len(others) <= _MOST_OTHERS else ""
 
 
 def _comparison(analysis: Analysis, binary: bool) -> list[Chart]:
     rows = without_comparisons(analysis.derive(["difference", "ratio"]))
     if rows["estimate"].isna().all():
         return []
-    labels = rows["estimator"] + ", " + rows["group"] if "group" in rows else rows["estimator"]
+    labels = rows["estimator"].map(heading)
     differences, ratios = (
-        rows.assign(label=labels, series=rows["estimator"])[rows["estimand"] == name]
-        for name in ("difference", "ratio")
+        rows.assign(label=labels, series=labels)[rows["estimand"] == name] for name in ("difference", "ratio")
     )
-    shown = [
-        ForestPanel(
-            differences, f"{'Risk difference' if binary else 'Difference in means'}, test 1 − test 0", 0
-        )
-    ]
+    shown = [ForestPanel(differences, heading("difference"), 0, unit="points" if binary else "plain")]
     asked = {estimand.name for estimand in analysis.estimands}
     if binary or ("ratio" in asked and "difference" not in asked):
-        shown.append(
-            ForestPanel(ratios, f"{'Risk ratio' if binary else 'Ratio of means'}, test 1 / test 0", 1)
-        )
+        shown.append(ForestPanel(ratios, heading("ratio"), 1, log=True))
     caption = f"Each estimator's answer, with its {100 * analysis.level:g}% confidence interval."
     return [forest("estimators", caption, shown)]
 

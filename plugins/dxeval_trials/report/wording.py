@@ -2,7 +2,12 @@
 
 from collections.abc import Iterator
 
+from dxeval.reporting import format_label
 from dxeval_trials.estimator import TrialEstimator
+
+
+def labelled(estimator: TrialEstimator) -> str:
+    return f" ({format_label(estimator.label)})" if estimator.label else ""
 
 
 def shared_methods(estimator: TrialEstimator) -> Iterator[str]:

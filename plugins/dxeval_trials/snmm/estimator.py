@@ -120,7 +120,8 @@ class SNMM(TrialEstimator):
     """
 
     name: ClassVar[str] = "snmm"
-    question = "Had everyone complied, following"
+    called = "full compliance"
+    question = "had everyone complied"
 
     link: Link = "identity"
     covariates: tuple[str, ...] = ()

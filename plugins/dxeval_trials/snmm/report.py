@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 from dxeval import Analysis, Chart, Design, Section, listed
-from dxeval.reporting import YUE, Citation, Findings, ForestPanel, forest
+from dxeval.reporting import YUE, Citation, Findings, ForestPanel, capitalised, forest, format_label
 from dxeval_trials.designs import DiscordantTrial
-from dxeval_trials.report.wording import shared_methods
+from dxeval_trials.report.wording import labelled, shared_methods
 
 if TYPE_CHECKING:
     from dxeval_trials.snmm.estimator import SNMM
@@ -16,7 +16,7 @@ ROBINS = Citation(
     "Correcting for non-compliance in randomized trials using structural nested mean models. Communications "
     "in Statistics: Theory and Methods 23(8):2379–2412.",
 )
-_EFFECTS = {"received_treatment": "Treatment", "received_test": "Test 1", "test_result": "positive result"}
+_EFFECTS = {"received_treatment": "Treatment", "received_test": "test 1", "test_result": "positive result"}
 
 
 def section(analysis: Analysis, kind: type[SNMM]) -> Section:
@@ -27,22 +27,24 @@ def section(analysis: Analysis, kind: type[SNMM]) -> Section:
     return Section(
         figures=[_blips(each, f"blips_{n}" if n > 1 else "blips") for n, each in enumerate(drawn, 1)],
         assumptions=[text for snmm in models.values() for text in _assumptions(analysis.design, snmm)],
-        methods=" ".join(text for title, snmm in models.items() for text in _methods(title, snmm)),
+        methods=" ".join(text for snmm in models.values() for text in _methods(snmm)),
         references=[ROBINS, YUE],
     )
 
 
 def _blips(found: Findings, name: str) -> Chart:
     rows = found.rows("blip")
-    labels = [" × ".join(_EFFECTS.get(x, x) for x in effect.split(":")) for effect in rows["effect"]]
-    rows = rows.assign(label=[label.replace("× Test", "× test") for label in labels])
+    labels = [
+        " × ".join(format_label(_EFFECTS.get(x, x)) for x in effect.split(":")) for effect in rows["effect"]
+    ]
+    rows = rows.assign(label=list(map(capitalised, labels)))
     scale = "mean outcome" if found.estimator.link == "identity" else "log of the mean outcome"
     caption = (
-        f"The blips of {found.title}. “Treatment” is its effect when every modifier is 0, and each product "
-        "adds to that."
+        f"The effects in the structural model ({found.called}). “Treatment” is its effect when every "
+        "modifier is 0, and each product adds to that."
     )
     if (rows["effect"] == "received_test").any():
-        caption += " “Test 1” is its direct effect on an untreated patient."
+        caption += f" “{capitalised(format_label('test 1'))}” is its direct effect on an untreated patient."
     return forest(name, caption, [ForestPanel(rows, f"Change in the {scale}", 0)])
 
 
@@ -79,9 +81,10 @@ def _assumptions(design: Design, snmm: SNMM) -> list[str]:
     return said
 
 
-def _methods(title: str, snmm: SNMM) -> list[str]:
+def _methods(snmm: SNMM) -> list[str]:
     said = [
-        f"The effect under full compliance ({title}) was estimated by g-estimation of a structural nested "
+        f"The effect under full compliance{labelled(snmm)} was estimated by g-estimation of a structural "
+        "nested "
         f"mean model with the {snmm.link} link ({ROBINS}; {YUE}). It was adjusted for "
         f"{_adjusted_for(snmm)}, and standardised over the trial's patients."
     ]
@@ -97,7 +100,9 @@ def _methods(title: str, snmm: SNMM) -> list[str]:
         uncertain = any(hasattr(value, "estimate") for value in accuracies)
         said.append(
             "Disease status was imputed fractionally from a mixture model fitted by maximum likelihood, with "
-            "sensitivities of {} and {} and specificities of {} and {} for tests 0 and 1.".format(*values)
+            "sensitivities of {} and {} and specificities of {} and {} for {} and {}.".format(
+                *values, *map(format_label, ("test 0", "test 1"))
+            )
         )
         sources = "the imputation and of the accuracies" if uncertain else "the imputation"
         said.append(f"Intervals include the uncertainty of {sources}.")

@@ -1,0 +1,142 @@
+"""One view of an analysis's groups and variants: a sentence, and a forest plot or a curve."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from attrs import evolve
+
+from dxeval.inference.analysis import Analysis
+from dxeval.inference.variants import varied
+from dxeval.report.grids import Grid, tallies_of
+from dxeval.report.listings import interval_name
+from dxeval.reporting.answers import asked_rows, measures, sample_of, stated, unit_of
+from dxeval.reporting.findings import without_comparisons
+from dxeval.reporting.forests import ForestPanel, forest
+from dxeval.reporting.frames import legend_below, panels, panels_size, wrapped
+from dxeval.reporting.numbers import format_column, format_label
+from dxeval.reporting.options import report_options
+from dxeval.reporting.sections import Chart
+from dxeval.reporting.style import series_style
+from dxeval.reporting.words import capitalised, heading, in_words, place
+from dxeval.text import listed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_PANELS, _MOST_ROWS = 3, 60
+
+
+def groups_answer(analysis: Analysis) -> str:
+    """Of the main analysis, by its first estimator that gave anything."""
+    for title in dict.fromkeys(run.estimator for run in analysis.runs):
+        if clauses := stated(analysis, leading(analysis, title), "group"):
+            sample = sample_of(analysis)
+            groups = f"{len(analysis.groups)} groups"
+            return f"In {groups}{sample and f' with {sample} in all'}, {clauses}."
+    return ""
+
+
+def leading(analysis: Analysis, estimator: str) -> pd.DataFrame:
+    """The rows that answer the question: an effect, if one was asked for. Only groups stay compared."""
+    rows = asked_rows(analysis, estimator, [each.name for each in analysis.estimands if each.compares])
+    if "contrast" not in rows:
+        return rows
+    between = sum(len(each) for run in analysis.comparisons for each in run.estimates.values())
+    return rows[(rows["contrast"] == "") | (rows.index >= len(analysis.estimates) - between)]
+
+
+def range_across(analysis: Analysis, what: str) -> str:
+    """How far the first two measures move across the "variants", or across the "estimators"."""
+    titles = list(dict.fromkeys(run.estimator for run in analysis.runs))
+    apart, parts = varied(analysis) or ["estimator"], [leading(analysis, title) for title in titles]
+    rows = without_comparisons(parts[0] if varied(analysis) else pd.concat(parts))
+    clauses: list[str] = []
+    for name, own in measures(rows, apart) if len(rows) else ():
+        if len(own) > 1 and len(clauses) < 2:
+            ends = own.sort_values("estimate").iloc[[0, -1]][["estimate", "lower", "upper"]].to_numpy()
+            low, high = format_column(ends, unit_of(analysis, own["estimand"].iloc[0]), limits=False)
+            clauses.append(f"{name} stays at {low}" if low == high else f"{name} runs from {low} to {high}")
+    return f"Across the {len(rows.drop_duplicates(apart))} {what}, {listed(clauses)}." if clauses else ""
+
+
+def methods(analysis: Analysis) -> Iterator[str]:
+    if by := analysis.request.get("by"):
+        factors = listed(map(format_label, [by] if isinstance(by, str) else by))
+        yield f"Groups by {factors} were fitted separately, and compared as independent samples."
+        if len(set(analysis.groups)) > 2:
+            yield (
+                "Their heterogeneity was tested by a form of Cochran's Q that is our own: the least sum "
+                "of the squared normal scores that the groups' intervals give to one common value."
+            )
+    if varied(analysis):
+        names = dict.fromkeys(place(run.variant, run.variant) for run in analysis.runs)
+        main, *others = (f"“{name}”" for name in names)
+        yield f"The main analysis is {main}" + (f"; it was repeated as {listed(others)}." if others else ".")
+
+
+def overview_chart(analysis: Analysis, grid: Grid) -> list[Chart]:
+    values = grid.values[np.isfinite(grid.values["estimate"])]
+    effects = values[values["estimand"].isin([each.title for each in analysis.estimands if each.compares])]
+    values = effects if len(effects) else values
+    names = list(values["measure"].unique())
+    names = names[: 2 if len(names) > _MOST_PANELS else None]
+    if not names:
+        return []
+    grid = evolve(grid, rows=values[values["measure"].isin(names)])
+    numeric = [
+        path for path in varied(analysis) if values[path].dtype.kind in "if" and values[path].nunique() > 2
+    ]
+    if numeric:
+        caption = f"The estimates as {in_words(numeric[0])} varies, with the {interval_name(analysis)}."
+        return [
+            Chart(
+                "overview",
+                caption,
+                partial(_draw_curves, analysis, grid, numeric[0]),
+                panels_size(len(names)),
+            )
+        ]
+    return [_forest(analysis, grid)]
+
+
+def _forest(analysis: Analysis, grid: Grid) -> Chart:
+    rows = grid.rows.assign(label=[place(row, grid.dims) for row in grid.rows.to_dict("records")])
+    firsts = rows.drop_duplicates("label")
+    rest = " The table has the rest." if len(firsts) > _MOST_ROWS else ""
+    firsts = firsts.head(_MOST_ROWS)
+    unit_name = "analysis" if varied(analysis) else "group"
+    counts = pd.DataFrame(tallies_of(firsts, analysis))
+    columns = {unit_name.capitalize(): list(firsts["label"])} | {
+        wrapped(capitalised(str(name)), 13): ["" if n != n else f"{n:,.0f}" for n in own]
+        for name, own in counts.items()
+    }
+    shown = []
+    for name, own in rows.groupby("measure", sort=False):
+        estimand = next((each for each in analysis.estimands if each.title == own["estimand"].iloc[0]), None)
+        log = bool(estimand and estimand.scale == "log")
+        null = 1 if log else 0 if estimand and estimand.compares else None
+        aligned = own.drop_duplicates("label").set_index("label").reindex(firsts["label"]).reset_index()
+        unit = unit_of(analysis, own["estimand"].iloc[0])
+        shown.append(ForestPanel(aligned, wrapped(str(name), 26), null, log, unit=unit))
+    caption = f"The estimates in each {unit_name}, with the {interval_name(analysis)}."
+    return forest("overview", caption + rest, shown, len(shown), columns)
+
+
+def _draw_curves(analysis: Analysis, grid: Grid, path: str, figure: Figure) -> None:
+    others = [dim for dim in grid.dims if dim != path]
+    rows = grid.rows.assign(series=[place(row, others) for row in grid.rows.to_dict("records")])
+    series, by_measure = list(rows["series"].unique()), rows.sort_values(path).groupby("measure", sort=False)
+    for axes, (name, own) in zip(panels(figure, len(by_measure)), by_measure, strict=True):
+        in_percent = unit_of(analysis, own["estimand"].iloc[0]) != "plain" and report_options().in_percent
+        for label, line in own.groupby("series", sort=False):
+            style = series_style(series.index(label))
+            estimate, lower, upper = (100 if in_percent else 1) * line[
+                ["estimate", "lower", "upper"]
+            ].to_numpy().T
+            axes.fill_between(line[path], lower, upper, color=style["color"], alpha=0.15, linewidth=0)
+            axes.plot(line[path], estimate, label=label, **style)
+        axes.set(xlabel=heading(path), ylabel=wrapped(f"{name} (%)" if in_percent else str(name)))
+    legend_below(figure)

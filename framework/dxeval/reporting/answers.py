@@ -1,0 +1,86 @@
+"""Estimates in the words of a sentence, each measure to one precision."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from dxeval.inference.analysis import Analysis, dimensions
+from dxeval.reporting.findings import without_comparisons
+from dxeval.reporting.numbers import Unit, format_intervals, format_label, p_phrase
+from dxeval.reporting.words import counts_in_words, in_words, label_in, place
+from dxeval.text import listed
+
+
+def unit_of(analysis: Analysis, title: str, contrast: str = "") -> Unit:
+    """How an estimand's values, or their comparisons, are shown."""
+    estimand = next((each for each in analysis.estimands if each.title == title), None)
+    name = estimand.name if estimand else title
+    if contrast == "ratio" or not (name in analysis.vocabulary.shares or (estimand and estimand.is_share)):
+        return "plain"
+    return "points" if contrast or (estimand and estimand.compares) else "share"
+
+
+def sample_of(analysis: Analysis) -> str:
+    """What the design counts, over all the groups, in words."""
+    return counts_in_words(pd.DataFrame(analysis.tallies).sum().to_dict()) if analysis.data else ""
+
+
+def asked_rows(analysis: Analysis, estimator: str, preferred: Sequence[str] = ()) -> pd.DataFrame:
+    """One estimator's estimates and comparisons, without curves; of the `preferred`, if any was asked for."""
+    rows = analysis.estimates
+    if not len(rows):
+        return rows
+    rows = rows[(rows["estimator"] == estimator) & (rows.get("output", "") == "") & rows["estimate"].notna()]
+    titles = [each.title for each in analysis.estimands if each.name in preferred or each.claims]
+    return rows[rows["estimand"].isin(titles)] if rows["estimand"].isin(titles).any() else rows
+
+
+def measures(rows: pd.DataFrame, apart: Iterable[str]) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each estimand at each of its places, except those along `apart`, with its name and its rows.
+
+    Every estimand comes once before any comes again.
+    """
+    dims = [name for name in dimensions(rows) if name not in apart]
+    parts = [part for _, part in rows.groupby(["estimand", *dims], sort=False, dropna=False)]
+    titles = pd.Series([part["estimand"].iloc[0] for part in parts])
+    for position in np.argsort(titles.groupby(titles).cumcount().to_numpy(), kind="stable"):
+        first = parts[position].iloc[0]
+        where = place(first, dims)
+        yield in_words(first["estimand"]) + (f" ({where})" if where else ""), parts[position]
+
+
+def stated(analysis: Analysis, rows: pd.DataFrame, along: str = "", most: int = 4) -> str:
+    """As "sensitivity is 90.0% (70.7% to 98.3%) and specificity 92.5% (80.9% to 98.1%)".
+
+    Along a dimension such as `test`, two values come with their p-value, and more as their range.
+    """
+    if not len(rows):
+        return ""
+    if along not in rows or without_comparisons(rows)[along].map(format_label).nunique() < 2:
+        clauses = [
+            f"{name}{'' if position else ' is'} {_shown(analysis, own)[0]}"
+            for position, (name, own) in zip(
+                range(most), measures(without_comparisons(rows), ()), strict=False
+            )
+        ]
+        return listed(clauses)
+    found = [(name, own) for name, own in measures(rows, [along]) if len(without_comparisons(own))]
+    return "; ".join(f"{name} {_across(analysis, own, along)}" for name, own in found[: max(most // 2, 1)])
+
+
+def _shown(analysis: Analysis, values: pd.DataFrame) -> list[str]:
+    return format_intervals(values, unit_of(analysis, values["estimand"].iloc[0]))
+
+
+def _across(analysis: Analysis, rows: pd.DataFrame, along: str) -> str:
+    values = without_comparisons(rows)
+    ends = values if len(values) <= 2 else values.sort_values("estimate").iloc[[0, -1]]
+    shown = [
+        f"{text} for {name}" if (name := label_in(along, label)) else text
+        for text, label in zip(_shown(analysis, ends), ends[along], strict=True)
+    ]
+    if len(values) > 2:
+        return f"runs from {shown[0]} to {shown[1]}"
+    p_values = rows["p_value"].dropna() if "p_value" in rows else []
+    return f"is {listed(shown)}" + (f", {p_phrase(next(iter(p_values)))}" if len(p_values) else "")
