@@ -5,6 +5,8 @@
 # six of its likelihood ratios and all six of its z values to the printed digits. Do not cite them as source data.
 title: Three tests for coronary stenosis (counts recalled by a language model, matching the published results)
 seed: 1
+report:
+  labels: {dobutamine_echo: dobutamine echo, stress_echo: stress echo, ct: CT}
 analyses:
   coronary:
     estimate:

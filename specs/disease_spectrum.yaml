@@ -1,6 +1,12 @@
 # Does a marker's accuracy change with prevalence? Meta-regression and subsets (Lipinski 2014; Yue 2017, section 1.5.2).
 title: Disease spectrum and the accuracy of copeptin and troponin
 seed: 1
+report:
+  labels:
+    gamma_alpha: effect on accuracy
+    logit((TP + FN) / (TP + FP + FN + TN)): per unit of logit prevalence
+    (TP + FN) / (TP + FP + FN + TN) < 0.2: prevalence below 20%
+    not ((TP + FN) / (TP + FP + FN + TN) < 0.2): prevalence of 20% or more
 analyses:
   # Table 1.5: gamma_alpha is 0.135 (-1.13 to 1.78).
   copeptin:

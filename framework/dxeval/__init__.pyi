@@ -55,6 +55,7 @@ from .result import load as load
 from .stats.numerics import covariance_root as covariance_root
 from .stats.numerics import newton as newton
 from .stats.numerics import solve as solve
+from .tables import CELL_COLUMNS as CELL_COLUMNS
 from .tables import Column as Column
 from .tables import Table as Table
 from .tables import repeated_patients as repeated_patients

@@ -6,16 +6,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 import xarray as xr
-from attrs import frozen
+from attrs import evolve, frozen
 
-from dxeval import Analysis, Array, Column, Design, Fit, InputError, Table, Vocabulary
+from dxeval import CELL_COLUMNS, Analysis, Array, Column, Design, Fit, InputError, Table, Vocabulary
 from dxeval.reporting import formula_in_words
 from dxeval_meta.reading.cells import cells_of
 from dxeval_meta.reading.contradictions import contradictions, refuse_sums, same_patients
 from dxeval_meta.reading.naming import one_row_a_test, refuse_unnamed_repeats, study_labels
 from dxeval_meta.reading.revman import read_rm5
 from dxeval_meta.scenarios import Population, Scenario
-from dxeval_meta.studies import CELLS, RATES, binomial
+from dxeval_meta.studies import CELLS, RATES, binomial, repeated_labels
 
 _optional = partial(Column, required=False)
 _count = partial(Column, required=False, additive=True)
@@ -30,10 +30,7 @@ _COLUMNS = (
     _optional(
         "year", ("publication year", "year of publication", "pub year"), doc="Added to the study's name."
     ),
-    _count("tp", ("true positive", "true positives", "true pos", "n tp"), doc="True positives."),
-    _count("fp", ("false positive", "false positives", "false pos", "n fp"), doc="False positives."),
-    _count("fn", ("false negative", "false negatives", "false neg", "n fn"), doc="False negatives."),
-    _count("tn", ("true negative", "true negatives", "true neg", "n tn"), doc="True negatives."),
+    *(evolve(column, required=False) for column in CELL_COLUMNS),
     _optional("sensitivity", ("sens",), doc="With `diseased`, in place of TP and FN."),
     _optional("specificity", ("spec",), doc="With `healthy`, in place of TN and FP."),
     _count(
@@ -48,7 +45,11 @@ _COLUMNS = (
     ),
 )
 
-_WORDS = {"covariate": "no effect of the covariate", "funnel_asymmetry": "a symmetric funnel plot (Deeks)"}
+_WORDS = {
+    "meta_analysis": "meta-analysis",
+    "covariate": "no effect of the covariate",
+    "funnel_asymmetry": "a symmetric funnel plot (Deeks)",
+}
 
 
 @frozen(kw_only=True)
@@ -131,6 +132,10 @@ class MetaAnalysis(Design):
 
     def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
         diseased, patients = (each.sum(axis=1) for each in binomial(data, "prevalence"))
+        if not self.independent and "study_label" in data and repeated_labels(data):
+            # A study's tables may hold the same patients.
+            counts = {"studies": len(self.units(data)), "tables of results": data.sizes["study"]}
+            return {name: np.array([count]) for name, count in counts.items()}
         return {
             "studies": np.full(len(patients), data.sizes["study"]),
             "patients with disease": diseased,

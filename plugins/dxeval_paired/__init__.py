@@ -1,13 +1,52 @@
-"""Binary tests given to the same patients, of whom only some may have had the reference standard."""
+"""Binary tests in one study: a two-by-two table, or several tests on the same patients."""
 
-from dxeval import Design, Estimator, hookimpl
+from typing import TYPE_CHECKING
+
+from dxeval import hookimpl
 from dxeval_paired.design import PairedTests
 from dxeval_paired.lr_test.estimator import LRTest
+from dxeval_paired.proportions.agreement import (
+    Agreement,
+    Kappa,
+    NegativeAgreement,
+    OverallAgreement,
+    PositiveAgreement,
+)
+from dxeval_paired.proportions.estimator import Proportions
+from dxeval_paired.proportions.rule import CountLimits
 from dxeval_paired.scenario import PairedScenario
+from dxeval_paired.two_by_two import TwoByTwo, TwoByTwoScenario
 
-__all__ = ["LRTest", "PairedScenario", "PairedTests"]
+if TYPE_CHECKING:
+    from dxeval import Analysis, Section
+
+__all__ = [
+    "Agreement",
+    "Kappa",
+    "LRTest",
+    "NegativeAgreement",
+    "OverallAgreement",
+    "PairedScenario",
+    "PairedTests",
+    "PositiveAgreement",
+    "Proportions",
+    "TwoByTwo",
+    "TwoByTwoScenario",
+]
 
 
 @hookimpl
-def dxeval_components() -> list[type[Design | Estimator]]:
-    return [PairedTests, LRTest]
+def dxeval_components() -> list[type]:
+    estimands = [PositiveAgreement, NegativeAgreement, OverallAgreement, Kappa]
+    return [TwoByTwo, PairedTests, Proportions, LRTest, Agreement, *estimands, CountLimits]
+
+
+@hookimpl
+def dxeval_report(analysis: Analysis) -> Section | None:
+    design = analysis.design
+    has_reference = isinstance(design, TwoByTwo) or (isinstance(design, PairedTests) and design.disease)
+    if not has_reference or not analysis.data:
+        return None
+    from dxeval_paired.study_report import section
+
+    return section(analysis)

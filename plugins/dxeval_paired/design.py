@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from attrs import frozen
+from attrs import evolve, frozen
 
 from dxeval import (
-    Analysis,
     Array,
     Caution,
     Column,
@@ -21,15 +21,18 @@ from dxeval import (
     InputError,
     Problem,
     Table,
-    Vocabulary,
     in_yaml,
     repeated_patients,
 )
+from dxeval.reporting import format_label
 from dxeval_paired import unlisted
 from dxeval_paired.accuracy import accuracy
-from dxeval_paired.counts import MAX_TESTS, STATUSES
+from dxeval_paired.cells import INDETERMINATE, Cells
+from dxeval_paired.counts import MAX_TESTS, STATUSES, pairs
 from dxeval_paired.parameters import available, describe, labels_of
+from dxeval_paired.proportions import agreement
 from dxeval_paired.scenario import PairedScenario
+from dxeval_paired.words import CASE_CONTROL, vocabulary
 
 MAX_STRATA = 200
 _MOST_CODES = 4
@@ -37,13 +40,6 @@ _MOST_CODES = 4
 _UNVERIFIED = STATUSES.index("unverified")
 _DISEASE = ("disease_status", "diseased", "reference", "reference_standard", "gold_standard", "D")
 _VERIFIED = ("is_verified", "was_verified", "verification", "verification_status")
-_WORDS = {
-    "global": "equal accuracy of all the tests",
-    "equal_lr_positive": "equal LR+, after the global test",
-    "equal_lr_negative": "equal LR−, after the global test",
-    "relative_lr_positive": "ratio of LR+",
-    "relative_lr_negative": "ratio of LR−",
-}
 
 
 @frozen(kw_only=True)
@@ -55,7 +51,8 @@ class PairedTests(Design):
     tests
         The columns of test results, or conditions such as `level > 0.5`. A simulation needs none.
     disease
-        The column of the reference standard's result, empty where the patient was not verified.
+        The column of the reference standard's result, empty where the patient was not verified. With null there
+        is no reference standard, and the tests can only be said to agree.
     verified
         The column that says who was verified. One called "verified" is used without being named here.
     count
@@ -67,6 +64,12 @@ class PairedTests(Design):
     incomplete
         What to do with a patient who lacks a test result or a stratum. Leaving them out is unbiased only
         if the gaps are unrelated to the results and the disease.
+    indeterminate
+        The values that mark a result which could not be read, such as `[equivocal]`. Those are not missing.
+    cluster
+        The column that names patients, if each row is one of a patient's several lesions.
+    case_control
+        Patients were chosen by their disease status. Predictive values and accuracy then need a prevalence.
     id
         The column that identifies patients, none of whom may have two rows.
     independent
@@ -83,15 +86,19 @@ class PairedTests(Design):
         "ppv",
         "npv",
         "prevalence",
+        *agreement.NAMES,
     )
 
     tests: tuple[str, ...] = ()
-    disease: str = "disease"
+    disease: str | None = "disease"
     verified: str | None = None
     count: str | None = None
     strata: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     incomplete: Literal["refuse", "leave_out"] = "refuse"
+    indeterminate: tuple[str | float, ...] = ()
+    cluster: str | None = None
+    case_control: bool = False
     id: str | None = None
     independent: bool = False
 
@@ -105,7 +112,7 @@ class PairedTests(Design):
                 raise InputError(f"The column {column!r} is named twice. Each column has one role.")
 
     def _named(self) -> list[str]:
-        roles = (self.tests, self.disease, self.verified, self.count, self.strata, self.ignore)
+        roles = (self.tests, self.disease, self.verified, self.count, self.strata, self.ignore, self.cluster)
         return [name for role in roles if role for name in ([role] if isinstance(role, str) else role)]
 
     def columns(self) -> Sequence[Column]:
@@ -118,8 +125,13 @@ class PairedTests(Design):
         columns = [
             Column(test, required=not _is_condition(test), doc="A test's result.") for test in self.tests
         ]
-        columns.append(Column(self.disease, synonyms, doc="The reference standard; empty if not verified."))
-        if self.verified or free("verified"):
+        if self.disease:
+            columns.append(
+                Column(self.disease, synonyms, doc="The reference standard; empty if not verified.")
+            )
+        if self.cluster:
+            columns.append(Column(self.cluster, doc="The patient whose lesion this is."))
+        if self.disease and (self.verified or free("verified")):
             columns.append(
                 Column(
                     self.verified or "verified",
@@ -138,40 +150,90 @@ class PairedTests(Design):
             raise InputError("paired_tests needs `tests`: the columns that hold the tests' results.")
         if self.incomplete == "refuse":
             return table
-        gaps = [np.isnan(_results(table, test)) for test in self.tests]
+        gaps = [np.isnan(self._results(table, test)) for test in self.tests]
         lacking = np.any(gaps + [table.text(name) == "" for name in self.strata], axis=0)
         reason = f"a test result{' or stratum' if self.strata else ''} is missing"
         if self.count:
             reason += f": {self._patients(table)[lacking].sum():,.0f} patients"
         return table.keep(~lacking, reason)
 
+    @property
+    def _has_cells(self) -> bool:
+        """Whether a row is more than a pattern of positive and negative results."""
+        return bool(self.cluster or self.indeterminate)
+
     def read(self, table: Table) -> xr.Dataset:
         patients, status = self._patients(table), self._status(table)
-        cell, strata = self._strata(table)
-        for test in self.tests:
-            result = _results(table, test)
+        stratum, strata = self._strata(table)
+        results = [self._results(table, test) for test in self.tests]
+        cell, base = stratum, 3 if self._has_cells else 2
+        for test, result in zip(self.tests, results, strict=True):
             table.refuse(np.isnan(result), _columns_of(table, test)[0], _lacking("test result"))
-            cell *= 2
-            cell += result == 1
-        verified = status != _UNVERIFIED
-        if not (checked := patients @ verified):
+            cell *= base
+            cell += result == 1 if base == 2 else np.nan_to_num(result).astype(int)
+        if self.disease and not patients @ (status != _UNVERIFIED):
             raise FitError("No patient was verified, so accuracy cannot be judged.")
+        notes = self._screen(table, patients, status, cell)
+        if self._has_cells:
+            data = self._cells(table, patients, status, cell % 3 ** len(self.tests))
+        else:
+            cells = len(strata) * 2 ** len(self.tests)
+            counts = np.bincount(status * cells + cell, patients, minlength=3 * cells).astype(np.int64)
+            data = _dataset(counts.reshape(1, 3, len(strata), -1), self.tests, strata)
+        return data.assign_attrs(notes=notes, left_out={} if self.count else table.left_out)
 
+    def _screen(self, table: Table, patients: Array, status: Array, cell: Array) -> list[str | Caution]:
+        """Refuses a table that is not what the design says, and gives the notes on one that may be."""
         listed = {column.name for column in self.columns()} | {table.header(self.id or "")}
-        others = [name for name in table.names if name not in listed]
+        others, verified = [name for name in table.names if name not in listed], status != _UNVERIFIED
+        notes: list[str | Caution] = [CASE_CONTROL] if self.case_control else []
         if not self.count:
             unlisted.refuse_counts(table, others, 3 * cell + status, len(self.tests))
-        notes: list[str | Caution] = [self._assumption(patients.sum(), checked)]
-        notes += [] if self.count else repeated_patients(table, self.independent, self.id)
+        if not self.count and not self.cluster:
+            try:
+                notes += repeated_patients(table, self.independent, self.id)
+            except InputError as error:
+                advice = "If the rows are a patient's lesions, name the patient's column with `cluster`."
+                raise InputError(
+                    *(evolve(p, message=f"{p.message} {advice}") for p in error.problems)
+                ) from None
+        if not self.disease:
+            return notes
         if not verified.all():
             notes += unlisted.screen_predictors(table, others, cell, verified, patients)
         elif not self._verified_column(table):
             unlisted.refuse_hidden_verification(table, others, cell, status == 0, patients)
+        return [self._assumption(patients.sum(), patients @ verified), *notes]
 
-        cells = len(strata) * 2 ** len(self.tests)
-        counts = np.bincount(status * cells + cell, patients, minlength=3 * cells).astype(np.int64)
-        data = _dataset(counts.reshape(1, 3, len(strata), -1), self.tests, strata)
-        return data.assign_attrs(notes=notes)
+    def _cells(self, table: Table, patients: Array, status: Array, pattern: Array) -> xr.Dataset:
+        """`pattern` has a digit in base three for each test."""
+        if not self.disease:
+            raise InputError("`cluster` and `indeterminate` need a reference standard.")
+        table.refuse(
+            (status == _UNVERIFIED) & (patients > 0),
+            self.disease,
+            "With `cluster` or `indeterminate`, every row needs the reference standard's result.",
+        )
+        patient, patterns = np.zeros(len(table), dtype=int), 3 ** len(self.tests)
+        if self.cluster:
+            patient, names = pd.factorize(table.text(self.cluster))
+            table.refuse((names == "")[patient], self.cluster, "The patient is missing.")
+        keys, cell = np.unique(patient * patterns + pattern, return_inverse=True)
+        counts = np.bincount((status > 0) * len(keys) + cell, patients, minlength=2 * len(keys))
+        results = keys[:, None] // 3 ** np.arange(len(self.tests))[::-1] % 3
+        cells = Cells(counts.reshape(1, 2, -1), results, keys // patterns if self.cluster else None)
+        return cells.dataset(test_label=("test", np.array(self.tests)))
+
+    def _results(self, table: Table, test: str) -> Array:
+        """0, 1, INDETERMINATE, or NaN where it is missing."""
+        if not self.indeterminate:
+            return _results(table, test)
+        marks = [format_label(each).casefold() for each in self.indeterminate]
+        cells = [pd.Series(table.text(name), dtype=str).str.casefold() for name in _columns_of(table, test)]
+        unread = np.any([each.isin(marks) for each in cells], axis=0)
+        results = np.full(len(table), float(INDETERMINATE))
+        results[~unread] = _results(table.keep(~unread, "indeterminate"), test)
+        return results
 
     def _patients(self, table: Table) -> Array:
         if not self.count:
@@ -188,6 +250,8 @@ class PairedTests(Design):
 
     def _status(self, table: Table) -> Array:
         """Each row's position in STATUSES."""
+        if self.disease is None:
+            return np.full(len(table), _UNVERIFIED)
         disease = table.binary(self.disease)
         unverified = np.isnan(disease)
         if column := self._verified_column(table):
@@ -221,7 +285,8 @@ class PairedTests(Design):
     def _assumption(self, patients: float, verified: float) -> str:
         if verified == patients:
             return (
-                f"All {patients:,.0f} patients were verified. This assumes that no patient was left out "
+                f"All {patients:,.0f} {'lesions' if self.cluster else 'patients'} were verified. This "
+                "assumes that no patient was left out "
                 "of the data for lacking the reference standard."
             )
         return (
@@ -236,18 +301,44 @@ class PairedTests(Design):
             )
         return scenario.names or self.tests or [f"Test {number + 1}" for number in range(scenario.tests)]
 
-    def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
-        diseased, healthy, unverified = (data[status].values.sum(axis=(1, 2)) for status in STATUSES)
-        counts = {"patients with disease": diseased, "without disease": healthy}
-        return counts | ({"not verified": unverified} if unverified.any() else {})
+    def default_estimators(self, source: Any) -> Sequence[str]:
+        if self.disease is None:
+            return ["agreement"]
+        complete = self._has_cells
+        if isinstance(source, PairedScenario):
+            complete = not source.chances[_UNVERIFIED].any()
+        else:
+            # What is wrong with the table is said when it is read.
+            with suppress(InputError):
+                complete |= not (self._status(source) == _UNVERIFIED).any()
+        return ["proportions" if complete else "lr_test"]
 
-    def vocabulary(self, analysis: Analysis) -> Vocabulary:
-        return Vocabulary(_WORDS)
+    def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
+        if "cell_count" in data:
+            return Cells.of(data).tally()
+        diseased, healthy, unverified = (data[status].values.sum(axis=(1, 2)) for status in STATUSES)
+        if self.disease is None:
+            return {"patients": diseased + healthy + unverified}
+        if unverified.any():
+            return {
+                "patients verified with disease": diseased,
+                "verified without": healthy,
+                "not verified": unverified,
+            }
+        return Cells.of(data).tally()
+
+    vocabulary = staticmethod(vocabulary)
 
     def truth(self, scenario: PairedScenario, needs: Collection[str]) -> Fit:
         values = accuracy(scenario.population(), available(scenario.tests))
+        parameters = {name: describe(name, value) for name, value in values.items()}
+        if scenario.tests > 1 and set(needs) & set(agreement.NAMES):
+            table = agreement.cross_tables(scenario.population(), *pairs(scenario.tests))
+            parameters |= {
+                n: agreement.agreement_parameter(n, v) for n, v in agreement.agreement_values(table).items()
+            }
         return Fit(
-            {name: describe(name, value) for name, value in values.items()},
+            parameters,
             labels=labels_of(self._test_names(scenario)),
             compare="test" if scenario.tests > 1 else "",
         )

@@ -159,6 +159,8 @@ class Trial(Design):
     def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
         outcome = data["outcome"].values
         counts = {"patients": np.full(len(outcome), outcome.shape[1])}
+        if "disease" in data and not np.isnan(data["disease"].values).any():
+            counts["with disease"] = data["disease"].values.sum(axis=1)
         return counts | ({"events": np.nansum(outcome, axis=1)} if is_binary(outcome) else {})
 
     def test_names(self) -> list[str]:
@@ -181,8 +183,13 @@ class Trial(Design):
             "strategy_mean": "risk" if binary else "mean",
             "difference": f"{'risk difference' if binary else 'difference'}, {second} − {first}",
             "ratio": f"{'risk ratio' if binary else 'ratio'}, {second} / {first}",
-            "blip": "effect",
+            "blip": "structural effect",
+            "two_arm_trial": "two-arm trial",
         }
+        parts = {"received_treatment": "treatment", "received_test": second, "test_result": "positive result"}
+        for run in analysis.runs:
+            for effect in run.fit.labels.get("effect", ()) if run.fit else ():
+                labels[effect] = " × ".join(parts.get(part, part) for part in effect.split(":"))
         return Vocabulary(labels, shares=("strategy_mean", "difference") if binary else ())
 
     def truth(self, scenario: TrialScenario, needs: Collection[str]) -> Fit:

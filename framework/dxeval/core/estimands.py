@@ -100,6 +100,7 @@ class Accuracy(_AtPrevalence):
     """The chance of a right result."""
 
     name = "accuracy"
+    gives_way = True
     scale = "logit"
     favourable = "higher"
     is_share = True

@@ -33,6 +33,9 @@ class Component:
     """
 
     name: ClassVar[str]
+    #: Whether an installed plugin's component of the same name is taken instead. True of newer built-ins.
+    gives_way: ClassVar[bool] = False
+
     label: str | None = None
 
     @property

@@ -49,6 +49,9 @@ class Registry:
 
     def find[C: Component](self, kind: type[C], name: str) -> type[C]:
         owners = self.claims.get((kind, name), {})
+        owners = {
+            owner: cls for owner, cls in owners.items() if not getattr(cls, "gives_way", False)
+        } or owners
         noun = kind.__name__.lower()
         if not owners:
             hints = [suggestion(name, self.names(kind)), *self.broken]

@@ -1,6 +1,7 @@
 """How a fit supplies its own limits and p-values, in place of those from its draws or covariance."""
 
 from collections.abc import Callable
+from typing import ClassVar
 
 from attrs import frozen
 
@@ -15,6 +16,8 @@ class Interval:
 
     Parameters
     ----------
+    p_value
+        Of a comparison. Without it, the interval is inverted. A costly one may be given as a function.
     note
         What a reader must know about these limits.
     numerator, denominator
@@ -29,7 +32,7 @@ class Interval:
     se: Array | float
     lower: Array | float
     upper: Array | float
-    p_value: Array | None = None
+    p_value: Array | Callable[[], Array] | None = None
     probability_greater: Array | None = None
     numerator: Array | None = None
     denominator: Array | None = None
@@ -72,6 +75,9 @@ class IntervalRule(Component):
 
     It reads only the fit, so that it serves a stored one too. The store keeps its name and its options.
     """
+
+    #: Whether groups are compared on their own values, and not at one value of an estimand's `shared`.
+    compares_as_observed: ClassVar[bool] = False
 
     def interval(self, question: Question, usual: Interval) -> Interval:
         """The rule's own interval, or `usual` for a question on which it has nothing better."""

@@ -49,13 +49,19 @@ def _values(fits: Mapping[str, Fit], estimand: Estimand, level: float) -> dict[s
     return {group: outputs[""] for group, outputs in values.items() if "" in outputs}
 
 
+def held_equal(estimand: Estimand, fits: Sequence[Fit]) -> list[str]:
+    """The parameters that these groups are given one value of, for a comparison."""
+    as_observed = all(fit.intervals and fit.intervals.compares_as_observed for fit in fits)
+    return [] if as_observed else [name for name in estimand.shared if name in estimand.needs()]
+
+
 def _on_common_ground(estimand: Estimand, fits: list[Fit]) -> list[Fit]:
     """With the groups' mean in place of each parameter that must be equal, to compare the test alone.
 
     Empty if that cannot be done, as the comparison would then mislead.
     """
     needs = estimand.needs()
-    for name in (name for name in estimand.shared if name in needs):
+    for name in held_equal(estimand, fits):
         whole = [fit for fit in fits if fit.parameters.keys() >= set(needs)]
         own = [apply(ParameterEstimand(name=name), fit)[""] for fit in whole]
         if len(whole) < len(fits) or not all(own[0].has_labels_of(other) for other in own):

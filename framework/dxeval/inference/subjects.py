@@ -67,6 +67,9 @@ class Subject:
         """With `tested`, a comparison gets its p-value, and a proportion its counts."""
         found, kind = self.interval, self.question.contrast
         values = {name: value for name in _COLUMNS if (value := getattr(found, name)) is not None}
+        if callable(found.p_value):
+            del values["p_value"]
+            values |= {"p_value": found.p_value()} if tested else {}
         if tested and found.numerator is not None:
             values |= {"numerator": found.numerator, "denominator": found.denominator}
         if tested and kind and found.p_value is None and not np.isnan(found.lower).all():

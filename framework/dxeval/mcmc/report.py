@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from dxeval.reporting.findings import Findings, doubt
-from dxeval.reporting.numbers import format_number
+from dxeval.reporting.numbers import format_label, format_number
 from dxeval.reporting.sections import Listing
 
 
@@ -14,11 +14,14 @@ def convergence(fits: Sequence[Findings]) -> list[str | Listing]:
     if not (fits := [each for each in fits if "rhat" in each.fit.details]):
         return []
     caption = f"R-hat and effective sample sizes (ESS).{doubt(each.run for each in fits)}"
-    return [*map(_verdict, fits), Listing(caption, pd.concat(map(_table, fits), ignore_index=True))]
+    return [
+        *map(_verdict, fits),
+        Listing(caption, pd.concat(map(_table, fits), ignore_index=True), name="convergence"),
+    ]
 
 
 def _name(found: Findings) -> str:
-    return f"{found.title} for {found.group}" if found.group else found.title
+    return f"{found.called} for {format_label(found.group)}" if found.group else found.called
 
 
 def _table(found: Findings) -> pd.DataFrame:

@@ -20,6 +20,7 @@ from dxeval.report import claims, grids, listings, overview
 from dxeval.report.conventions import conventional
 from dxeval.report.defaults import default_section
 from dxeval.report.planning import planning_section
+from dxeval.report.scenarios import scenario_table
 from dxeval.report.simulation import simulation_section
 from dxeval.reporting.numbers import format_label
 from dxeval.reporting.options import ReportOptions, report_options, using
@@ -115,12 +116,13 @@ def assemble(analysis: Analysis) -> Section:
     )
     if not remark and len(main.estimators) > 1:
         remark = overview.range_across(main, "methods")
+    assumed = [scenario_table(analysis)] if "scenario" in analysis.request else []
     tables = [*estimates, *claims.claims_table(analysis), *comparisons, *listings.own_tests(analysis)]
     return evolve(
         section,
         remark=remark,
         tables=[*tables, *section.tables],
-        diagnostics=[*conventional(main), *section.diagnostics],
+        diagnostics=[*conventional(main), *section.diagnostics, *assumed],
     )
 
 

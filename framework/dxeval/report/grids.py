@@ -32,6 +32,8 @@ class Grid:
 
     rows: pd.DataFrame
     dims: Sequence[str]
+    #: The test or marker, if there is just one.
+    subject: str = ""
 
     @property
     def values(self) -> pd.DataFrame:
@@ -66,7 +68,7 @@ def grids(analysis: Analysis) -> list[Grid]:
         for dim in dims
         if dim not in compared
         and rows[dim].nunique() <= 6
-        and (dim.startswith("at_") or has[dim].mean() < 0.5)
+        and (dim.startswith("at_") or has[dim].mean() <= 0.5)
     ]
     rows = rows.assign(measure=[_measure(row, folded) for row in rows.to_dict("records")])
     shapes = {
@@ -106,6 +108,9 @@ def _measure(row: Mapping[Any, Any], folded: Sequence[str]) -> str:
 def _widened(rows: pd.DataFrame, fixed: Sequence[str], shape: Sequence[str], compared: set[str]) -> Grid:
     """With dimensions moved across for as long as there is room, and comparisons under what they compare."""
     several = ["estimator"] if rows["estimator"].nunique() > 1 else []
+    lone = [dim for dim in shape if rows[dim].nunique() == 1 and isinstance(rows[dim].iloc[0], str)]
+    subject = place(rows.iloc[0], [dim for dim in lone if rows[dim].iloc[0] != dim])
+    shape = [dim for dim in shape if dim not in lone]
     dims = [*several, *fixed, *shape]
     for dim in (dim for dim in (*shape, *several) if dim not in compared):
         others_remain = len(dims) > 1 or rows[dim].nunique() == 1
@@ -122,7 +127,7 @@ def _widened(rows: pd.DataFrame, fixed: Sequence[str], shape: Sequence[str], com
         keys = [rows[dim].astype(str).fillna("") for dim in outer]
         keys += [(rows["along"] == "group") & (rows["contrast"] != "")] if inner != "group" else []
         rows = rows.iloc[np.argsort(rows.groupby(keys, sort=False).ngroup().to_numpy(), kind="stable")]
-    return Grid(rows, dims)
+    return Grid(rows, dims, subject)
 
 
 def tables(analysis: Analysis, shown: Sequence[Grid]) -> tuple[list[Listing], list[Listing]]:
@@ -150,7 +155,8 @@ def _listings(caption: str, grid: Grid, analysis: Analysis, counted: bool = Fals
     for measure, where, text in zip(rows["measure"], places, texts, strict=True):
         cells.setdefault(measure, {})[where] = text
     counts = _counts(grid, places, analysis) if counted else {}
-    title = f"{caption} ({interval_name(analysis)})" if rows["lower"].notna().any() else caption
+    title = f"{caption} for {grid.subject}" if grid.subject else caption
+    title += f" ({interval_name(analysis)})" if rows["lower"].notna().any() else ""
 
     def listing(columns: Sequence[tuple[str, Sequence[str]]]) -> Listing:
         shown = "".join(cell for _, column in columns for cell in column)

@@ -8,9 +8,9 @@ from attrs import evolve
 
 from dxeval.inference.analysis import Analysis, dimensions
 from dxeval.reporting.answers import unit_of
-from dxeval.reporting.numbers import format_intervals, format_label, format_number, format_p
+from dxeval.reporting.numbers import fixed, format_intervals, format_label, format_number, format_p
 from dxeval.reporting.sections import Listing
-from dxeval.reporting.words import heading, label_in
+from dxeval.reporting.words import capitalised, heading, label_in
 
 #: The rows that a page or a terminal shows, and those that are formatted for a file in tables/.
 MOST_SHOWN, _MOST_LISTED = 200, 5000
@@ -78,7 +78,11 @@ def _filled(frame: pd.DataFrame, column: str) -> pd.Series:
 
 def _naming(frame: pd.DataFrame, subject: str, title: str) -> dict[str, list[str]]:
     """The columns that say what each row is about."""
-    columns = {"Estimator": list(map(format_label, frame.estimator))} if frame.estimator.nunique() > 1 else {}
+    columns = (
+        {"Estimator": [capitalised(format_label(each)) for each in frame.estimator]}
+        if frame.estimator.nunique() > 1
+        else {}
+    )
     columns[title] = list(map(heading, frame[subject]))
     if subject != "estimand" and _filled(frame, "estimand").any():
         columns["Quantity"] = list(map(heading, frame["estimand"]))
@@ -138,9 +142,7 @@ def _tests(whole: pd.DataFrame) -> Listing:
     frame = whole.head(_MOST_LISTED)
     columns = _naming(frame, "hypothesis", "Hypothesis")
     if frame.statistic.notna().any():
-        columns["Statistic"] = [
-            "" if value != value else f"{value:,.2f}".replace("-", "−") for value in frame.statistic
-        ]
+        columns["Statistic"] = [fixed(value, 2) for value in frame.statistic]
     if frame.df.notna().any():
         columns["df"] = [format_label(round(value, 1)) for value in frame.df]
     columns["p"] = [marked(format_p(row.p_value), row.status) for row in frame.itertuples()]
@@ -152,11 +154,11 @@ def _tests(whole: pd.DataFrame) -> Listing:
 def _performance(caption: str, long: pd.DataFrame) -> Listing:
     rows: dict[tuple[str, ...], dict[str, str]] = {}
     notes: dict[tuple[str, ...], dict[str, None]] = {}
-    naming = _naming(long, "target", "Target")
+    naming, decimals = _naming(long, "target", "Target"), simulated_decimals(long)
     for key, row in zip(zip(*naming.values(), strict=True), long.itertuples(), strict=True):
         cells = rows.setdefault(key, {})
-        cells["Truth"] = format_number(row.truth, 4)
-        cells[_MEASURES[row.measure]] = _measured(row.measure, row.value, row.mcse)
+        cells["Truth"] = fixed(row.truth, decimals)
+        cells[_MEASURES[row.measure]] = _measured(row.measure, row.value, row.mcse, decimals)
         notes.setdefault(key, {})[row.note] = None
     keys = list(rows)[:_MOST_LISTED]
     columns = {name: [key[at] for key in keys] for at, name in enumerate(naming)}
@@ -171,16 +173,22 @@ def _performance(caption: str, long: pd.DataFrame) -> Listing:
     )
 
 
-def _measured(measure: str, value: float, error: float) -> str:
+def _measured(measure: str, value: float, error: float, decimals: int) -> str:
     if value != value:
         return ""
     if measure in ("coverage", "rejection_rate", "failure_rate"):
         rate = f"{100 * value:.1f}%" if value == 0 or value >= 0.0005 else "< 0.1%"
         return rate if measure == "failure_rate" else f"{rate} ({100 * error:.1f})"
     if not 0 < error < math.inf or error < 1e-9 * abs(value):
-        return format_number(value)
-    digits = math.floor(math.log10(max(abs(value), error))) - math.floor(math.log10(error)) + 1
-    return f"{format_number(value, min(digits, 4))} ({format_number(error, 1)})"
+        return fixed(value, decimals)
+    step = 10**-decimals
+    return f"{fixed(value, decimals)} ({'<' if error < step / 2 else ''}{fixed(max(error, step), decimals)})"
+
+
+def simulated_decimals(rows: pd.DataFrame) -> int:
+    """Enough for the first digit of a typical Monte Carlo error."""
+    errors = rows.mcse[(rows.measure == "mean") & (rows.mcse > 1e-12) & (rows.mcse < math.inf)]
+    return min(max(-math.floor(math.log10(errors.median())), 0), 6) if len(errors) else 3
 
 
 def as_text(listing: Listing) -> pd.DataFrame:

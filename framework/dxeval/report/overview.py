@@ -40,8 +40,8 @@ def groups_answer(analysis: Analysis) -> str:
 
 
 def leading(analysis: Analysis, estimator: str) -> pd.DataFrame:
-    """The rows that answer the question: an effect, if one was asked for. Only groups stay compared."""
-    rows = asked_rows(analysis, estimator, [each.name for each in analysis.estimands if each.compares])
+    """The rows that answer the question. Only groups stay compared."""
+    rows = asked_rows(analysis, estimator)
     if "contrast" not in rows:
         return rows
     between = sum(len(each) for run in analysis.comparisons for each in run.estimates.values())
@@ -79,8 +79,10 @@ def methods(analysis: Analysis) -> Iterator[str]:
 
 def overview_chart(analysis: Analysis, grid: Grid) -> list[Chart]:
     values = grid.values[np.isfinite(grid.values["estimate"])]
-    effects = values[values["estimand"].isin([each.title for each in analysis.estimands if each.compares])]
-    values = effects if len(effects) else values
+    asked = {
+        title for each in analysis.estimators for title in asked_rows(analysis, each).get("estimand", ())
+    }
+    values = values[values["estimand"].isin(asked)] if values["estimand"].isin(asked).any() else values
     names = list(values["measure"].unique())
     names = names[: 2 if len(names) > _MOST_PANELS else None]
     if not names:

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from dxeval.inference.analysis import Analysis, dimensions
+from dxeval.report.listings import simulated_decimals
 from dxeval.report.scenarios import scenario_table
 from dxeval.reporting.citations import Citation
 from dxeval.reporting.findings import without_comparisons
 from dxeval.reporting.frames import GUIDE, legend_below, panels, wrapped
-from dxeval.reporting.numbers import format_label, format_number
+from dxeval.reporting.numbers import fixed, format_label
 from dxeval.reporting.sections import Chart, Section
 from dxeval.reporting.style import series_style
 from dxeval.reporting.words import heading, in_words, place
@@ -67,8 +68,10 @@ def _percent(value: float) -> str:
     return f"{100 * value:.1f}%" if value == 0 or value >= 0.001 else "0.1%"
 
 
-def _span(values: pd.Series, percent: bool = True) -> str:
-    low, high = (_percent(v) if percent else format_number(v, 2) for v in (values.min(), values.max()))
+def _span(values: pd.Series, decimals: int | None = None) -> str:
+    low, high = (
+        _percent(v) if decimals is None else fixed(v, decimals) for v in (values.min(), values.max())
+    )
     return low if low == high else f"{low} to {high}"
 
 
@@ -83,8 +86,8 @@ def _answer(rows: pd.DataFrame, replicates: int, cells: int) -> str:
             first = own[own.target == measured.target.iloc[0]]
             target, values = in_words(first.target.iloc[0]), first.value[first.measure == measure]
             if measure == "coverage":
-                bias = _span(first.value[first.measure == "bias"], percent=False)
-                found.append(f"estimated {target} with a bias of {bias} and coverage of {_span(values)}")
+                bias = _span(first.value[first.measure == "bias"], simulated_decimals(rows))
+                found.append(f"had a bias of {bias} and coverage of {_span(values)} for the {target}")
             else:
                 found.append(f"rejected “{target}” in {_span(values)}")
         if found:

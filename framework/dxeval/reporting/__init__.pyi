@@ -7,6 +7,8 @@ from .citations import Citation as Citation
 from .findings import Findings as Findings
 from .findings import doubt as doubt
 from .findings import without_comparisons as without_comparisons
+from .flows import Box as Box
+from .flows import flow_diagram as flow_diagram
 from .forests import ForestPanel as ForestPanel
 from .forests import forest as forest
 from .frames import GUIDE as GUIDE

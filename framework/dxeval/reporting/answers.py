@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dxeval.inference.analysis import Analysis, dimensions
+from dxeval.inference.subgroups import held_equal
 from dxeval.reporting.findings import without_comparisons
 from dxeval.reporting.numbers import Unit, format_intervals, format_label, p_phrase
 from dxeval.reporting.words import counts_in_words, in_words, label_in, place
@@ -22,18 +23,29 @@ def unit_of(analysis: Analysis, title: str, contrast: str = "") -> Unit:
 
 
 def sample_of(analysis: Analysis) -> str:
-    """What the design counts, over all the groups, in words."""
-    return counts_in_words(pd.DataFrame(analysis.tallies).sum().to_dict()) if analysis.data else ""
+    """What the design counts, over all the groups, in words. Empty if that would count someone twice."""
+    if not analysis.data or any(each.kind == "shared_units" for each in analysis.general_cautions):
+        return ""
+    return counts_in_words(pd.DataFrame(analysis.tallies).sum().to_dict())
 
 
 def asked_rows(analysis: Analysis, estimator: str, preferred: Sequence[str] = ()) -> pd.DataFrame:
-    """One estimator's estimates and comparisons, without curves; of the `preferred`, if any was asked for."""
+    """One estimator's estimates and comparisons that a sentence should give.
+
+    If any of the `preferred` was asked for: those, the first estimand, and any with a goal or margin.
+    An effect of one strategy against another stands alone. Curves are left out.
+    """
     rows = analysis.estimates
     if not len(rows):
         return rows
     rows = rows[(rows["estimator"] == estimator) & (rows.get("output", "") == "") & rows["estimate"].notna()]
-    titles = [each.title for each in analysis.estimands if each.name in preferred or each.claims]
-    return rows[rows["estimand"].isin(titles)] if rows["estimand"].isin(titles).any() else rows
+    given = [each for each in analysis.estimands if each.title in set(rows["estimand"])]
+    # Prevalence says nothing of a test.
+    about_test = [each for each in given if each.name != "prevalence"]
+    chosen = [each for each in about_test if each.name in preferred]
+    chosen = [*about_test[:1], *chosen, *(each for each in given if each.claims)] if chosen else about_test
+    titles = [each.title for each in [each for each in given if each.compares] or chosen]
+    return rows[rows["estimand"].isin(titles)] if titles else rows
 
 
 def measures(rows: pd.DataFrame, apart: Iterable[str]) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -42,6 +54,8 @@ def measures(rows: pd.DataFrame, apart: Iterable[str]) -> Iterator[tuple[str, pd
     Every estimand comes once before any comes again.
     """
     dims = [name for name in dimensions(rows) if name not in apart]
+    # The only test or marker, which every row has, needs no naming.
+    dims = [name for name in dims if rows[name].dtype.kind in "iuf" or rows[name].nunique() > 1]
     parts = [part for _, part in rows.groupby(["estimand", *dims], sort=False, dropna=False)]
     titles = pd.Series([part["estimand"].iloc[0] for part in parts])
     for position in np.argsort(titles.groupby(titles).cumcount().to_numpy(), kind="stable"):
@@ -83,4 +97,8 @@ def _across(analysis: Analysis, rows: pd.DataFrame, along: str) -> str:
     if len(values) > 2:
         return f"runs from {shown[0]} to {shown[1]}"
     p_values = rows["p_value"].dropna() if "p_value" in rows else []
-    return f"is {listed(shown)}" + (f", {p_phrase(next(iter(p_values)))}" if len(p_values) else "")
+    estimand = next((each for each in analysis.estimands if each.title == rows["estimand"].iloc[0]), None)
+    fits = [run.fit for run in analysis.runs if run.fit and run.estimator == rows["estimator"].iloc[0]]
+    held = held_equal(estimand, fits) if estimand and along == "group" else []
+    where = f" at a shared {listed(held)}" if held else ""
+    return f"is {listed(shown)}" + (f", {p_phrase(next(iter(p_values)))}{where}" if len(p_values) else "")

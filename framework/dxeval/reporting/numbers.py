@@ -14,11 +14,11 @@ _VAST = 10_000
 def format_number(value: float, digits: int = 3) -> str:
     """To `digits` significant digits, or as a whole number if it has more."""
     if not math.isfinite(value) or value == 0:
-        return _fixed(value, 0)
+        return fixed(value, 0)
     size = _magnitude(float(f"{value:.{digits}g}"))
     if not -6 < size < 9:
         return f"{value:.{digits - 1}e}".replace("-", MINUS)
-    return _fixed(value, digits - 1 - size)
+    return fixed(value, digits - 1 - size)
 
 
 def format_estimate(
@@ -44,7 +44,7 @@ def format_column(
     ending = " points" if in_percent and unit == "points" else ""
     shown = []
     for row in rows:
-        estimate, lower, upper = (_rounded(value, decimals, top, row[0]) + sign for value in row)
+        estimate, lower, upper = (_rounded(value, decimals, top, row) + sign for value in row)
         bracket = (
             f" ({lower} to {upper})" if limits and not math.isnan(row[1]) and not math.isnan(row[2]) else ""
         )
@@ -68,16 +68,16 @@ def _needed(row: Sequence[float], in_percent: bool) -> int:
     return min(max(1 - _magnitude(estimate), usual if in_percent or abs(estimate) >= 1 else 3), 4)
 
 
-def _rounded(value: float, decimals: int, top: float | None, estimate: float) -> str:
-    """A value that would pass for 0 or for `top`, or that dwarfs its estimate, is given as a bound."""
+def _rounded(value: float, decimals: int, top: float | None, row: Sequence[float]) -> str:
+    """A positive value that would pass for 0 or `top`, or that dwarfs its estimate, becomes a bound."""
     step = 10.0**-decimals
-    if 0 < abs(value) < step / 2 and abs(value) > 1e-13:
-        return ("<" if value > 0 else ">") + _fixed(math.copysign(step, value), decimals)
+    if 1e-13 < value < step / 2 and not any(each < 0 for each in row):
+        return "<" + fixed(step, decimals)
     if top and top - step / 2 <= value < top - 1e-11:
-        return ">" + _fixed(top - step, decimals)
-    if _VAST < value < math.inf and abs(estimate) < _VAST / 10:
-        return ">" + _fixed(_VAST, 0)
-    return _fixed(round(value, decimals), decimals)
+        return ">" + fixed(top - step, decimals)
+    if _VAST < value < math.inf and abs(row[0]) < _VAST / 10:
+        return ">" + fixed(_VAST, 0)
+    return fixed(0 if abs(value) < 1e-13 else value, decimals)
 
 
 def _telling_apart(value: float, landmark: float, decimals: int) -> int:
@@ -91,7 +91,9 @@ def format_p(p: float) -> str:
         return "not available"
     if p < 1e-4:
         return "< 0.0001"
-    return _fixed(p, _telling_apart(p, 0.05, 1 - _magnitude(float(f"{p:.2g}"))))
+    if p >= 0.995:
+        return "1.00"
+    return fixed(p, _telling_apart(p, 0.05, 1 - _magnitude(float(f"{p:.2g}"))))
 
 
 def p_phrase(p: float) -> str:
@@ -104,7 +106,7 @@ def _magnitude(value: float) -> int:
     return math.floor(math.log10(abs(value)))
 
 
-def _fixed(value: float, decimals: int) -> str:
+def fixed(value: float, decimals: int) -> str:
     if math.isnan(value):
         return ""
     text = f"{value + 0.0:,.{max(decimals, 0)}f}"

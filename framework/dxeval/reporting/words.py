@@ -37,7 +37,11 @@ def heading(name: str) -> str:
 def capitalised(text: str) -> str:
     """A name such as "n" or "hsTnT" keeps its case."""
     first = text.partition(" ")[0]
-    return text if text == "n" or first[1:] != first[1:].lower() else text[:1].upper() + text[1:]
+    return (
+        text
+        if len(text) < 2 or "_" in first or first[1:] != first[1:].lower()
+        else text[:1].upper() + text[1:]
+    )
 
 
 def label_in(dim: str, value: Any) -> str:
@@ -45,6 +49,9 @@ def label_in(dim: str, value: Any) -> str:
     text = format_label(value)
     if dim == "at_prevalence" and text:
         return f"{100 * value:.6g}%" if report_options().in_percent else text
+    if "." in dim and text.startswith("{"):
+        # A varied part of a scenario or a design, which is labelled as a spec would hold it.
+        return re.sub(r"[{}:]|type: ", "", text).replace("_", " ")
     return report_options().labels.get(f"{dim} {text}", text)
 
 

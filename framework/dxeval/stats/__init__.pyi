@@ -1,6 +1,9 @@
 from .binomial import clopper_pearson as clopper_pearson
+from .binomial import clopper_pearson_lower as clopper_pearson_lower
 from .binomial import korn_graubard as korn_graubard
+from .binomial import mid_p_lower as mid_p_lower
 from .binomial import wilson as wilson
+from .binomial import wilson_at as wilson_at
 from .censoring import Censoring as Censoring
 from .censoring import FollowUp as FollowUp
 from .censoring import product_limit as product_limit
@@ -10,8 +13,10 @@ from .glm import logistic_regression as logistic_regression
 from .glm import null_space as null_space
 from .glm import poisson_regression as poisson_regression
 from .glm import sweep_inverse as sweep_inverse
+from .mover import Limits as Limits
 from .multiplicity import Adjustment as Adjustment
 from .multiplicity import adjust_p as adjust_p
+from .numerics import bisect as bisect
 from .numerics import covariance_root as covariance_root
 from .numerics import damped as damped
 from .numerics import newton as newton

@@ -1,17 +1,47 @@
 """Limits for a proportion."""
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
+from scipy.special import betainc, betaincinv, betaln, ndtri
 
 from dxeval.arrays import Array
 
 
 def clopper_pearson(successes: Array, trials: Array, level: float) -> tuple[Array, Array]:
     """Exact limits (Clopper and Pearson 1934). The counts need not be whole. NaN without trials."""
-    tail, failures = (1 - level) / 2, trials - successes
-    lower = np.where(successes == 0, 0, betaincinv(successes, failures + 1, tail))
-    upper = np.where(failures == 0, 1, betaincinv(successes + 1, failures, 1 - tail))
-    return np.where(trials > 0, lower, np.nan), np.where(trials > 0, upper, np.nan)
+    tail = (1 - level) / 2
+    return clopper_pearson_lower(successes, trials, tail), 1 - clopper_pearson_lower(
+        trials - successes, trials, tail
+    )
+
+
+def clopper_pearson_lower(successes: Array, trials: Array, tail: Array | float) -> Array:
+    """The exact limit with this probability below it. The upper one is 1 less that of the failures."""
+    lower = np.where(successes == 0, 0, betaincinv(successes, trials - successes + 1, tail))
+    return np.where(trials > 0, lower, np.nan)
+
+
+def mid_p_lower(successes: Array, trials: Array, tail: Array | float) -> Array:
+    """As `clopper_pearson_lower`, counting half the chance of what was seen. With no failure it is exact."""
+    if np.ndim(tail) == 0 and np.size(successes) > 200:
+        # A simulation draws the same table many times.
+        distinct, index = np.unique(successes + 1j * trials, return_inverse=True)
+        return _mid_p_lower(distinct.real, distinct.imag, tail)[index]
+    return _mid_p_lower(successes, trials, tail)
+
+
+@np.errstate(all="ignore")
+def _mid_p_lower(successes: Array, trials: Array, tail: Array | float) -> Array:
+    """Newton's method on log probability against log limit, from the exact limit, which is lower."""
+    exact, failures = clopper_pearson_lower(successes, trials, tail), trials - successes
+    limit, scale = exact, betaln(successes, failures + 1)
+    for _ in range(30):
+        below = (betainc(successes, failures + 1, limit) + betainc(successes + 1, failures, limit)) / 2
+        slope = np.exp(successes * np.log(limit) + failures * np.log1p(-limit) - scale) / (2 * below)
+        step = np.log(tail / below) / (slope * (1 + failures * limit / (successes * (1 - limit))))
+        limit = np.minimum(limit * np.exp(step), (1 + limit) / 2)
+        if not (np.abs(step) > 1e-11)[(successes > 0) & (failures > 0) & np.isfinite(step)].any():
+            break
+    return np.where((successes > 0) & (failures > 0), limit, exact)
 
 
 def korn_graubard(share: Array, se: Array, level: float) -> tuple[Array, Array]:
@@ -24,7 +54,13 @@ def korn_graubard(share: Array, se: Array, level: float) -> tuple[Array, Array]:
 
 def wilson(successes: Array, trials: Array, level: float) -> tuple[Array, Array]:
     """Score limits (Wilson 1927)."""
-    z, share = ndtri((1 + level) / 2), successes / trials
+    return wilson_at(successes, trials, ndtri((1 + level) / 2))
+
+
+def wilson_at(successes: Array, trials: Array, z: Array | float) -> tuple[Array, Array]:
+    """Wilson's limits for a normal or t score."""
+    share = successes / trials
     centre = (successes + z**2 / 2) / (trials + z**2)
     margin = z * np.sqrt(trials * share * (1 - share) + z**2 / 4) / (trials + z**2)
-    return np.clip(centre - margin, 0, share), np.clip(centre + margin, share, 1)
+    lower, upper = np.clip(centre - margin, 0, share), np.clip(centre + margin, share, 1)
+    return np.where(share == 0, 0 * z, lower), np.where(share == 1, 1 + 0 * z, upper)

@@ -117,3 +117,16 @@ def newton(
             if not len(members):
                 break
     return Solution(coefficients, merit, information, converged)
+
+
+@np.errstate(all="ignore")
+def bisect(
+    passed: Callable[[Array], Array], low: Array | float, high: Array | float, steps: int = 48
+) -> Array:
+    """For each element, the point between two at which `passed` turns from False to True."""
+    below, above = np.broadcast_arrays(low, high)
+    for _ in range(steps):
+        middle = (below + above) / 2
+        beyond = passed(middle)
+        below, above = np.where(beyond, below, middle), np.where(beyond, middle, above)
+    return (below + above) / 2

@@ -39,6 +39,23 @@ class Column:
     additive: bool = False
 
 
+#: The four counts of a two-by-two table.
+CELL_COLUMNS = tuple(
+    Column(
+        truth[0] + result[0],
+        (f"{truth} {result}", f"{truth} {result}s", f"{truth} {result[:3]}", f"n {truth[0]}{result[0]}"),
+        doc=f"{truth.capitalize()} {result}s.",
+        additive=True,
+    )
+    for truth, result in (
+        ("true", "positive"),
+        ("false", "positive"),
+        ("false", "negative"),
+        ("true", "negative"),
+    )
+)
+
+
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """A name without case, spacing or punctuation. Signs stay, since CD4+ is not CD4-."""

@@ -1,6 +1,7 @@
 """Estimates and tests from real data."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,7 @@ class Estimate:
     Parameters
     ----------
     data
-        A path (relative to the spec), a mapping with `path` and how to read it, or a list of rows.
+        A path (relative to the spec), a mapping with `path` and how to read it, a list of rows, or one row of counts.
     estimators, estimands
         By default, the design's.
     where
@@ -78,7 +79,7 @@ class _Ready:
 
 def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     problems = Problems()
-    given = structure_fields(arguments, Estimate, problems)
+    given = structure_fields({**arguments, **_as_rows(arguments.get("data"))}, Estimate, problems)
     if "versus" in given and isinstance(given["versus"], float):
         given["versus"] = format_label(given["versus"])
     tables: dict[str, Table] = {}
@@ -252,10 +253,21 @@ def _studies(variant: _Ready) -> dict[str, Table]:
 def _check_versus(versus: str | None, runs: Sequence[Run]) -> None:
     """Only the fits know what they compare."""
     names = [run.key["group"] for run in runs if "group" in run.key]
-    names += [str(label) for run in runs if run.fit for label in run.fit.labels.get(run.fit.compare, ())]
+    names += [
+        str(label)
+        for run in runs
+        if run.fit
+        for label in run.fit.labels.get(run.fit.compare or "comparator", ())
+    ]
     if versus is not None and versus not in names and any(run.has_values for run in runs):
         hint = suggestion(versus, dict.fromkeys(names)) if names else "This analysis compares nothing."
         raise InputError(f"`versus` names {versus!r}, which is no test, marker or group here. {hint}")
+
+
+def _as_rows(data: Any) -> dict[str, Any]:
+    """A mapping of numbers is one row, as the four counts of a table are."""
+    is_row = isinstance(data, Mapping) and data and all(isinstance(each, Real) for each in data.values())
+    return {"data": [data]} if is_row else {}
 
 
 def _located(data: Any, folder: Path) -> Any:

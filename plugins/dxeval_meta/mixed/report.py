@@ -148,7 +148,9 @@ def _likelihoods(every: Sequence[MixedSeries]) -> Listing:
             cells = {
                 "Covariance": structure_name(structure, len(estimator.formulas())),
                 "AIC": f"{aic:.2f}",
-                "Log likelihood": f"{details['log_likelihood'][0]:.3f}" if chosen else "not chosen",
+                "Log likelihood": f"{details['log_likelihood'][0]:.3f}".replace("-", "−")
+                if chosen
+                else "not chosen",
             }
             rows.append((each, each.group, cells))
     both = len({each.estimator.name for each in every}) > 1

@@ -76,7 +76,7 @@ def answer(first: Series, preferred: Sequence[str]) -> str:
         points = analysis.derive(["sensitivity", "specificity"])
         clauses = stated(analysis, points[points["estimator"] == first.title], "level")
     doubtful = ", which has not converged" if first.run.unconverged else ""
-    return f"From {sample_of(analysis)} ({first.called}{doubtful}), {clauses}."
+    return f"From {sample_of(analysis) or 'these studies'} ({first.called}{doubtful}), {clauses}."
 
 
 def chosen_prevalences(analysis: Analysis) -> list[float]:

@@ -9,8 +9,9 @@ from attrs import evolve
 from dxeval import Caution, Fit, Hypothesis
 from dxeval.reporting import p_phrase
 from dxeval_paired.accuracy import accuracy, bounds, one_more_diseased, verified_only
-from dxeval_paired.counts import Counts, pairs
+from dxeval_paired.counts import Counts
 from dxeval_paired.lr_test.hypotheses import hypotheses
+from dxeval_paired.oddities import coded_backwards, identical_tests, no_negatives
 
 SHOWN = ("sensitivity", "specificity", "lr_positive", "lr_negative")
 # A change in sensitivity, from one patient, that a reader should hear of at once.
@@ -87,25 +88,14 @@ def _blind(counts: Counts, cells: list[str], is_wald: bool) -> Iterator[Caution]
 
 def _oddities(counts: Counts, tests: list[str]) -> Iterator[Caution]:
     patients = counts.patients[0]
-    if not patients[~counts.results.any(axis=1)].any():
-        text = (
-            "Every patient has a positive result. If those with none were left out of the data, "
-            "sensitivity is overstated and specificity understated: add them, verified or not."
-        )
-        yield Caution("no_negatives", text, "serious")
+    yield from no_negatives(patients, counts.results)
     if counts.unverified.any() and not counts.healthy.any():
         text = (
             "Every verified patient is diseased, so the unverified are taken to be diseased too. "
             "If an empty cell means no disease, write 0 in it."
         )
         yield Caution("no_healthy", text, "serious")
-    for first, second in zip(*pairs(len(tests)), strict=True):
-        if not patients[counts.results[:, first] != counts.results[:, second]].any():
-            text = (
-                f"{tests[first]} and {tests[second]} gave the same result in every patient, so the data "
-                "cannot tell them apart. Check that one column is not a copy of the other."
-            )
-            yield Caution("identical_tests", text, rows={"test": [tests[first], tests[second]]})
+    yield from identical_tests(patients, counts.results, tests)
 
 
 def _backwards(fit: Fit, tests: list[str], level: float) -> Iterator[Caution]:
@@ -113,9 +103,4 @@ def _backwards(fit: Fit, tests: list[str], level: float) -> Iterator[Caution]:
     doubtful = np.asarray(fit.parameters["lr_positive"].value)[0] < 1
     if doubtful.any() and fit.spread:
         doubtful &= (fit.spread.values["lr_positive"][:, 0] < 1).mean(axis=0) > (1 + level) / 2
-    for test in np.array(tests)[doubtful].tolist():
-        text = (
-            f"{test} is positive more often in the healthy than in the diseased. Check how the columns are "
-            "coded."
-        )
-        yield Caution("coded_backwards", text, "serious", {"test": [test]})
+    yield from map(coded_backwards, np.array(tests)[doubtful].tolist())

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from attrs import field, frozen
 
-from dxeval import Array, Context, Design, Draws, Estimator, Fit, Hypothesis, validators
+from dxeval import Array, Context, Design, Draws, Estimator, Fit, FitError, Hypothesis, validators
 from dxeval.stats import Adjustment
 from dxeval_paired.accuracy import accuracy, posterior
 from dxeval_paired.counts import MAX_TESTS, Counts
@@ -58,12 +58,21 @@ class LRTest(Estimator):
         return self.statistic if self.statistic == "wald" or self.statistic == "log_wald" else "moderated"
 
     def supplies(self, design: Design) -> Collection[str]:
-        return available(len(getattr(design, "tests", ())) or MAX_TESTS)
+        names = available(len(getattr(design, "tests", ())) or MAX_TESTS)
+        sampled = ("prevalence", "ppv", "npv") if getattr(design, "case_control", False) else ()
+        return [name for name in names if name not in sampled]
+
+    def check(self, data: xr.Dataset, design: Design) -> None:
+        if getattr(design, "disease", "") is None:
+            raise FitError("Without a reference standard there is no accuracy. Use the estimator agreement.")
+        if "cell_count" in data:
+            raise FitError("Clusters and indeterminate results need the estimator proportions.")
 
     def fit(self, data: xr.Dataset, context: Context) -> Fit:
         counts = Counts.of(data)
         tests = data.variables["test_label"].values.tolist()
-        names = [name for name in available(len(tests)) if context.detailed or name in context.needs]
+        supplied = [name for name in available(len(tests)) if name in self.supplies(context.design)]
+        names = [name for name in supplied if context.detailed or name in context.needs]
         values = accuracy(counts, names) if names else {}
         notes = explain(counts, values, with_bounds=context.detailed) if names else {}
         # A simulation holds a whole block's draws at once, and more would not change its coverage.

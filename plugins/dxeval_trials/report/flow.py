@@ -8,7 +8,7 @@ import xarray as xr
 from attrs import frozen
 
 from dxeval import Array
-from dxeval.reporting import format_label, format_percent
+from dxeval.reporting import Box, format_label, format_percent
 from dxeval_trials.equations.regressors import ROLES, Columns
 
 STATES = ("No disease", "Disease", "Disease unknown")
@@ -73,6 +73,20 @@ def steps_of(columns: Columns, arm: Arm) -> list[dict[str, int]]:
         )
     steps.append({"Outcome known": ~np.isnan(known), "Outcome missing": np.isnan(known)})
     return [{name: int((mask & arm.inside).sum()) for name, mask in step.items()} for step in steps]
+
+
+def flow_of(columns: Columns) -> Box:
+    arms, chains = arms_of(columns), []
+    for arm in arms:
+        steps = [
+            "\n".join(f"{name}: {count:,}" for name, count in step.items()) for step in steps_of(columns, arm)
+        ]
+        chain: list[Box] = []
+        for text in reversed([f"{arm.name}\n{arm.inside.sum():,} patients", *steps]):
+            chain = [Box(text, chain)]
+        chains += chain
+    start = "Randomised" if arms[0].test is not None else "Had both tests"
+    return Box(f"{start}: {len(columns['outcome']):,}", chains)
 
 
 def _stages(columns: Columns, arm: Arm) -> Iterator[tuple[str, Array, Array]]:

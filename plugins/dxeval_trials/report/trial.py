@@ -1,29 +1,27 @@
 """A trial's answer, the comparison of its estimators, and its flow of patients."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from dxeval import Analysis, Chart, Listing, Section, listed
+from dxeval import Analysis, Chart, Listing, Section, counted, listed
 from dxeval.reporting import (
     Citation,
     Findings,
     ForestPanel,
+    flow_diagram,
     forest,
     format_column,
     format_label,
     heading,
     p_phrase,
-    sample_of,
     without_comparisons,
 )
 from dxeval_trials.designs import DiscordantTrial
 from dxeval_trials.equations.rows import is_binary
 from dxeval_trials.estimator import TrialEstimator
-from dxeval_trials.report.diagram import draw_flow
-from dxeval_trials.report.flow import columns_of, compliance
+from dxeval_trials.report.flow import columns_of, compliance, flow_of
 
 LU = Citation(
     "Lu B, Gatsonis C",
@@ -40,7 +38,7 @@ def sections(analysis: Analysis) -> list[Section]:
     binary, fits = is_binary(columns["outcome"]), Findings.of(analysis, TrialEstimator)
     ours = [each for each in analysis.estimators.values() if isinstance(each, TrialEstimator)]
     pooled = " All groups are shown together." if len(analysis.groups) > 1 else ""
-    flow = Chart("flow", f"The flow of patients.{pooled}", partial(draw_flow, columns=columns), (6.5, 4.0))
+    flow = flow_diagram("flow", f"The flow of patients.{pooled}", flow_of(columns))
     complied = _compliance_by_group(analysis) if pooled else compliance(columns)
     discordant = isinstance(analysis.design, DiscordantTrial)
     trial = (
@@ -70,8 +68,12 @@ def _answer(fits: Sequence[Findings], binary: bool) -> tuple[str, str]:
     changes = format_column([each.interval("difference") for each in fits], "points" if binary else "plain")
     how = [each.estimator.question + (f" ({each.called})" if each.estimator.label else "") for each in fits]
     p_value = next(iter(first.fit.hypotheses.values())).p_value[0]
+    tally = analysis.tallies[0]
+    sample = counted(tally["patients"], "patient") + (
+        f" with {counted(tally['events'], 'event')}" if binary else ""
+    )
     answer = (
-        f"In {sample_of(analysis).replace(' and ', ' with ')}, {format_label('test 1')} instead of "
+        f"In {sample}, {format_label('test 1')} instead of "
         f"{format_label('test 0')} changes the {'risk of' if binary else 'mean'} {outcome} by {changes[0]} "
         f"{how[0]}{'' if np.isnan(p_value) else f', {p_phrase(p_value)}'}."
     )

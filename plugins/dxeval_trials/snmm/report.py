@@ -16,7 +16,6 @@ ROBINS = Citation(
     "Correcting for non-compliance in randomized trials using structural nested mean models. Communications "
     "in Statistics: Theory and Methods 23(8):2379–2412.",
 )
-_EFFECTS = {"received_treatment": "Treatment", "received_test": "test 1", "test_result": "positive result"}
 
 
 def section(analysis: Analysis, kind: type[SNMM]) -> Section:
@@ -34,10 +33,7 @@ def section(analysis: Analysis, kind: type[SNMM]) -> Section:
 
 def _blips(found: Findings, name: str) -> Chart:
     rows = found.rows("blip")
-    labels = [
-        " × ".join(format_label(_EFFECTS.get(x, x)) for x in effect.split(":")) for effect in rows["effect"]
-    ]
-    rows = rows.assign(label=list(map(capitalised, labels)))
+    rows = rows.assign(label=[capitalised(format_label(effect)) for effect in rows["effect"]])
     scale = "mean outcome" if found.estimator.link == "identity" else "log of the mean outcome"
     caption = (
         f"The effects in the structural model ({found.called}). “Treatment” is its effect when every "
@@ -63,7 +59,8 @@ def _assumptions(design: Design, snmm: SNMM) -> list[str]:
         f"No unmeasured confounding: among patients alike in {alike}, compliance is unrelated to prognosis. "
         "Randomisation does not ensure this, and data cannot check it.",
         "Disease status is fixed before testing, and finding it does not depend on the test.",
-        "The blips are of the right form, and at each stage so is the propensity or the outcome model.",
+        "The structural model is of the right form, and at each stage so is the propensity or the outcome "
+        "model.",
     ]
     if not modifiers & {"test_result", "result_test0", "result_test1"}:
         said.append("Given disease, treatment works equally well whatever the test showed.")

@@ -1,0 +1,1 @@
+"""Fully verified binary tests, and agreement where there is no reference standard."""

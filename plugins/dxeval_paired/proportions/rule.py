@@ -1,0 +1,172 @@
+"""The intervals and tests of `proportions` and `agreement`. Nothing in them is random."""
+
+from functools import partial
+
+import numpy as np
+from attrs import evolve, frozen
+from scipy.special import betainc, chdtrc, ndtr
+
+from dxeval import Array, Hypothesis, Interval, IntervalRule, Question, note_where
+from dxeval.stats import Limits, bisect
+from dxeval_paired.proportions.measures import AtTail, Measure
+from dxeval_paired.proportions.scores import Pair, PredictivePair
+from dxeval_paired.proportions.shares import Method
+
+_NULLS = {"difference": 0.0, "ratio": 1.0}
+#: With fewer in a group, the test of a margin between groups can have a size of 4%, not 2.5%.
+_SMALL_GROUP = 30
+
+
+@frozen(kw_only=True)
+class CountLimits(IntervalRule):
+    """Limits from counts: binomial, score and MOVER. `limits` are those of a single proportion."""
+
+    name = "counts"
+    gives_way = True
+    compares_as_observed = True
+    limits: Method = "mid_p"
+
+    def interval(self, question: Question, usual: Interval) -> Interval:
+        measure, tail = Measure(question.fit, question.estimand, self.limits), (1 - question.level) / 2
+        if not measure.is_known:
+            return usual
+        if pair := _pair(question, measure):
+            found = pair.limits(str(question.contrast), tail)
+            score = pair.score(str(question.contrast), _NULLS[str(question.contrast)])
+            partly = ~np.isclose(found.estimate, usual.estimate, equal_nan=True)
+            note = note_where(partly, "Among those for whom both results could be read.")
+            return _interval(found, usual, p_value=2 * pair.tail_above(np.abs(score)), note=note)
+        at_tail = _limits(question, measure)
+        found = at_tail(tail)
+        if not question.contrast:
+            share = measure.share() if measure.is_counted else None
+            return _interval(found, usual, numerator=share and share.hits, denominator=share and share.total)
+        null = _NULLS[question.contrast]
+        if predictive := _predictive_pair(question, measure):
+            p_value = np.where(np.isnan(found.estimate), np.nan, chdtrc(1, predictive.statistic()))
+            at_odds = (p_value < 2 * tail) != ((found.lower > null) | (found.upper < null))
+            note = note_where(
+                at_odds, "The test and the interval are by different methods, and disagree here."
+            )
+            return _interval(found, usual, p_value=p_value, note=note)
+        own = question.versus and measure.is_counted and question.estimand.shared
+        note = "Each group is at its own prevalence." if own else ""
+        return _interval(found, usual, p_value=lambda: 2 * _tail_at(at_tail, null), note=note)
+
+    def one_sided(self, question: Question, bound: float, above: bool) -> Hypothesis | None:
+        measure = Measure(question.fit, question.estimand, self.limits)
+        if not measure.is_known:
+            return None
+        if pair := _pair(question, measure):
+            score = pair.score(str(question.contrast), bound)
+            return Hypothesis(score, pair.tail_above(score if above else -score))
+        if measure.is_counted and not question.contrast and not measure.share().clustered:
+            return _exact_test(measure, bound, above, question.level)
+        at_tail = _limits(question, measure)
+        tail, estimate = _tail_at(at_tail, bound), at_tail(0.25).estimate
+        note: Array | str = ""
+        if question.versus and measure.is_counted:
+            fewest = np.minimum(measure.share().total, evolve(measure, fit=question.versus).share().total)
+            note = note_where(
+                fewest < _SMALL_GROUP, "In groups this small, the test passes a little too easily."
+            )
+        p_value = np.where(estimate > bound if above else estimate < bound, tail, 1 - tail)
+        return Hypothesis(np.asarray(np.nan), p_value, note=note)
+
+
+def _interval(found: Limits, usual: Interval, **more: object) -> Interval:
+    return Interval(estimate=found.estimate, se=usual.se, lower=found.lower, upper=found.upper, **more)  # type: ignore[arg-type]
+
+
+def _column(question: Question) -> int:
+    assert question.positions
+    first, second = question.positions
+    return first * len(question.fit.labels["test"]) + second
+
+
+def _pair(question: Question, measure: Measure) -> Pair | None:
+    """If two tests are right or wrong about the same patients."""
+    name = f"{question.estimand.name}_pairs"
+    paired = question.positions and measure.is_counted and name in question.fit.details
+    return Pair(*measure.detail(name, _column(question))) if paired else None
+
+
+def _predictive_pair(question: Question, measure: Measure) -> PredictivePair | None:
+    name = f"{question.estimand.name}_overlap"
+    if not (question.positions and measure.is_counted and name in question.fit.details):
+        return None
+    first, second = (evolve(measure, position=position).share() for position in question.positions)
+    return PredictivePair(first, second, *measure.detail(name, _column(question)))
+
+
+def _limits(question: Question, measure: Measure) -> AtTail:
+    """Of a value; or of a comparison, by MOVER."""
+    if not question.contrast:
+        return measure.limits
+    r: Array | float = 0
+    if question.versus:
+        sides = [measure, evolve(measure, fit=question.versus)]
+    else:
+        sides = [evolve(measure, position=position) for position in question.positions or ()]
+        if predictive := _predictive_pair(question, measure):
+            sides, r = [evolve(side, method="wilson") for side in sides], predictive.correlation()
+        elif not measure.is_counted and not measure.share("sensitivity").clustered:
+            r = _correlation(question, measure)
+    return partial(_compared, question, *sides, r)
+
+
+def _compared(
+    question: Question, first: Measure, second: Measure, r: Array | float, tail: Array | float
+) -> Limits:
+    one, other = first.limits(tail), second.limits(tail)
+    if question.contrast == "difference":
+        return one.minus(other, r)
+    if question.estimand.scale == "log" and question.estimand.favourable == "higher":
+        # An empty cell makes such a ratio infinite, but its reciprocal 0, which MOVER takes in its stride.
+        return other.reciprocal().over(one.reciprocal(), r)
+    return one.over(other, r)
+
+
+def _correlation(question: Question, measure: Measure) -> Array:
+    """Between two tests' values of what is made from sensitivity and specificity, by the delta method."""
+    pairs = [
+        Pair(*measure.detail(f"{name}_pairs", _column(question))) for name in ("sensitivity", "specificity")
+    ]
+    *shares, covariances = zip(*(pair.smoothed() for pair in pairs), strict=True)
+    first, second = (measure.slopes(*own) for own in shares)
+    variances = [
+        sum(
+            slope**2 * share * (1 - share) / (pair.n + 2)
+            for slope, share, pair in zip(*own, pairs, strict=True)
+        )
+        for own in ((first, shares[0]), (second, shares[1]))
+    ]
+    shared = sum(a * b * covariance for a, b, covariance in zip(first, second, covariances, strict=True))
+    return np.asarray(shared / np.sqrt(variances[0] * variances[1]))
+
+
+def _tail_at(at_tail: AtTail, value: float) -> Array:
+    """The tail that an interval must leave out to just reach the value; at most one half."""
+    whole = at_tail(0.25)
+
+    def reaches(score: Array) -> Array:
+        found = at_tail(ndtr(-score))
+        return (found.lower <= value) & (value <= found.upper)
+
+    score = bisect(reaches, np.zeros(whole.lower.shape), 16, steps=36)
+    return np.where(np.isnan(whole.lower), np.nan, ndtr(-score))
+
+
+def _exact_test(measure: Measure, goal: float, above: bool, level: float) -> Hypothesis:
+    """The binomial tail. Mid-p limits would pass a goal too often, so the exact limit is given with it."""
+    share = measure.share()
+    hits, chance = (share.hits, goal) if above else (share.total - share.hits, 1 - goal)
+    p_value = np.where(hits == 0, 1, betainc(hits, share.total - hits + 1, chance))
+    note: Array | str = ""
+    if len(hits) == 1:
+        exact = share.limits((1 - level) / 2, "clopper_pearson")
+        words = f"Exact binomial test. The exact {'lower' if above else 'upper'} limit is {{:.1%}}.".format
+        note = np.where(
+            share.total > 0, np.frompyfunc(words, 1, 1)(exact.lower if above else exact.upper), ""
+        )
+    return Hypothesis(np.asarray(np.nan), np.where(share.total > 0, p_value, np.nan), note=note)
