@@ -1,4 +1,4 @@
-"""Fully verified results, counted by cell: one pattern of results, within one patient if they are clustered."""
+"""Fully verified results, counted by cell: one pattern of results, in one patient if they are clustered."""
 
 from functools import cached_property
 from typing import Any, Self

@@ -51,8 +51,8 @@ class PairedTests(Design):
     tests
         The columns of test results, or conditions such as `level > 0.5`. A simulation needs none.
     disease
-        The column of the reference standard's result, empty where the patient was not verified. With null there
-        is no reference standard, and the tests can only be said to agree.
+        The column of the reference standard's result, empty where the patient was not verified. With null
+        there is no reference standard, and the tests can only be said to agree.
     verified
         The column that says who was verified. One called "verified" is used without being named here.
     count

@@ -157,7 +157,8 @@ class TwoByTwo(Design):
         )
 
     def simulate(self, scenario: TwoByTwoScenario, replicates: int, rng: np.random.Generator) -> xr.Dataset:
-        n, right = scenario.n, np.array([scenario.sensitivity, scenario.specificity])[:, None]
+        n = scenario.n
+        right: Array = np.array([scenario.sensitivity, scenario.specificity])[:, None]
         cases = (
             round(n * scenario.prevalence)
             if self.case_control

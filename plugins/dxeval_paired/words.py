@@ -2,7 +2,10 @@
 
 from dxeval import Analysis, Vocabulary
 
-CASE_CONTROL = "Patients were sampled by disease status, so predictive values and accuracy need a prevalence from elsewhere."
+CASE_CONTROL = (
+    "Patients were sampled by disease status, so predictive values and accuracy need a prevalence from "
+    "elsewhere."
+)
 _WORDS = {
     "global": "equal accuracy of all the tests",
     "equal_lr_positive": "equal LR+, after the global test",

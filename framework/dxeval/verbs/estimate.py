@@ -36,7 +36,8 @@ class Estimate:
     Parameters
     ----------
     data
-        A path (relative to the spec), a mapping with `path` and how to read it, a list of rows, or one row of counts.
+        A path (relative to the spec), a mapping with `path` and how to read it, a list of rows, or one
+        row of counts.
     estimators, estimands
         By default, the design's.
     where

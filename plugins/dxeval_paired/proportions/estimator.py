@@ -164,7 +164,7 @@ def _parameter(name: str, share: Share, dims: tuple[str, ...]) -> Parameter:
 def _roots(
     cells: Cells, masks: Mapping[str, tuple[Array, Array]], shares: Mapping[str, Share]
 ) -> dict[str, Array]:
-    """Each cell's or patient's influence, for standard errors and for estimands with no limits of their own."""
+    """Each cell's or patient's influence, for standard errors and for other plugins' estimands."""
     roots = {}
     for name, (hit, among) in masks.items():
         share = shares[name]

@@ -101,7 +101,7 @@ def after_test(prevalence: Array, ratio: Limits) -> Limits:
 
 @np.errstate(all="ignore")
 def kappa(table: Array) -> tuple[Array, Array]:
-    """Cohen's κ and its multinomial standard error, from both positive, first only, second only and neither."""
+    """Cohen's κ and its standard error, from both positive, first only, second only and neither."""
     a, b, c, d = table
     chance = (a + b) * (b + d) + (a + c) * (c + d)
     value = 2 * (a * d - b * c) / chance

@@ -187,7 +187,9 @@ def _assumptions(found: Findings) -> Iterator[str]:
             "patients were chosen by their disease status."
         )
     if any("prevalence" in each.grid() for each in found.analysis.estimands):
-        yield "A prevalence from elsewhere is taken as known, and sensitivity and specificity as holding there."
+        yield (
+            "A prevalence from elsewhere is taken as known, and sensitivity and specificity as holding there."
+        )
 
 
 def _methods(found: Findings) -> Iterator[tuple[str, list[Citation]]]:

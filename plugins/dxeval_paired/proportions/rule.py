@@ -1,6 +1,7 @@
 """The intervals and tests of `proportions` and `agreement`. Nothing in them is random."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from attrs import evolve, frozen
@@ -50,8 +51,8 @@ class CountLimits(IntervalRule):
             )
             return _interval(found, usual, p_value=p_value, note=note)
         own = question.versus and measure.is_counted and question.estimand.shared
-        note = "Each group is at its own prevalence." if own else ""
-        return _interval(found, usual, p_value=lambda: 2 * _tail_at(at_tail, null), note=note)
+        said = "Each group is at its own prevalence." if own else ""
+        return _interval(found, usual, p_value=lambda: 2 * _tail_at(at_tail, null), note=said)
 
     def one_sided(self, question: Question, bound: float, above: bool) -> Hypothesis | None:
         measure = Measure(question.fit, question.estimand, self.limits)
@@ -74,8 +75,8 @@ class CountLimits(IntervalRule):
         return Hypothesis(np.asarray(np.nan), p_value, note=note)
 
 
-def _interval(found: Limits, usual: Interval, **more: object) -> Interval:
-    return Interval(estimate=found.estimate, se=usual.se, lower=found.lower, upper=found.upper, **more)  # type: ignore[arg-type]
+def _interval(found: Limits, usual: Interval, **more: Any) -> Interval:
+    return Interval(estimate=found.estimate, se=usual.se, lower=found.lower, upper=found.upper, **more)
 
 
 def _column(question: Question) -> int:
@@ -112,7 +113,7 @@ def _limits(question: Question, measure: Measure) -> AtTail:
             sides, r = [evolve(side, method="wilson") for side in sides], predictive.correlation()
         elif not measure.is_counted and not measure.share("sensitivity").clustered:
             r = _correlation(question, measure)
-    return partial(_compared, question, *sides, r)
+    return partial(_compared, question, sides[0], sides[1], r)
 
 
 def _compared(

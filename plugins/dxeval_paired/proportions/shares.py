@@ -58,7 +58,7 @@ class Share:
 
     @np.errstate(all="ignore")
     def limits(self, tail: Array | float, method: Method) -> Limits:
-        """Each leaves out the probability `tail`. Clustered lesions get Wilson's, for their effective number."""
+        """Each leaves out the probability `tail`. Lesions get Wilson's, for their effective number."""
         if self.clustered or method == "wilson":
             lower, upper = wilson_at(
                 self.hits / self.effect, self.total / self.effect, quantile(tail, self.df)
