@@ -54,7 +54,9 @@ class Answers:
 
     @classmethod
     def of(cls, result):
-        tables = [result.estimates, result.parameters, result.tests]
+        # A comparison's p-value follows from its limits, which may come from draws.
+        estimates = result.estimates.drop(columns=["p_value", "p_adjusted"], errors="ignore")
+        tables = [estimates, result.parameters, result.tests]
         named = [table.rename(columns={"estimand": "name", "hypothesis": "name"}) for table in tables]
         table = pd.concat([table for table in named if len(table)], ignore_index=True)
         table = table.drop(
@@ -126,3 +128,16 @@ def answers():
         return Answers.of(result)
 
     return estimate
+
+
+@pytest.fixture(scope="session")
+def page_of():
+    """The section of a result's first analysis, in the words that its page has."""
+    from dxeval.report import assembly
+    from dxeval.reporting.options import ReportOptions
+
+    def assembled(result):
+        with assembly.in_words_of(result.analyses[0], ReportOptions()):
+            return assembly.assemble(result.analyses[0])
+
+    return assembled

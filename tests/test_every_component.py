@@ -41,6 +41,12 @@ SETTINGS = {
         {"n": 200, "prevalence": 0.3, "sensitivity": [0.7, 0.8, 0.9], "specificity": [0.8, 0.8, 0.8]},
         "n",
     ),
+    "two_by_two": (
+        {},
+        [{"TP": 18, "FP": 3, "FN": 2, "TN": 37, "indeterminate_healthy": 2}],
+        {"n": 200, "prevalence": 0.3, "sensitivity": 0.8, "specificity": 0.8},
+        "n",
+    ),
     "cohort": (
         {"markers": ["bili", "age"], "horizons": [1000, 1826]},
         DATA / "pbc.csv",
@@ -65,6 +71,12 @@ def installed(kind):
 
 PAIRS = [(design, estimator.name) for estimator in installed(Estimator) for design in estimator.designs]
 SIMULATED = [(design, estimator) for design, estimator in PAIRS if SETTINGS[design][2]]
+
+
+def data_for(design, estimator):
+    """Only lr_test corrects for partial verification."""
+    data = SETTINGS[design][1]
+    return pd.read_csv(data).dropna() if design == "paired_tests" and estimator != "lr_test" else data
 
 
 def design_of(name):
@@ -111,7 +123,7 @@ def test_estimate(design, estimator, tmp_path):
     estimands = supplied(design, estimator)
     result = dxeval.estimate(
         design=design_of(design),
-        data=SETTINGS[design][1],
+        data=data_for(design, estimator),
         estimators=[estimator],
         estimands=estimands,
         seed=1,
@@ -143,13 +155,17 @@ def test_simulate(design, estimator, tmp_path):
 @pytest.mark.parametrize(("design", "estimator"), SIMULATED)
 def test_plan(design, estimator, tmp_path):
     *_, scenario, size = SETTINGS[design]
-    compared = "difference" in structure(estimator, Estimator).supplies(design_of(design))
+    supplies = structure(estimator, Estimator).supplies(design_of(design))
+    estimand = next(
+        name for name in ("difference", "kappa", "sensitivity") if name in supplies or name == "sensitivity"
+    )
     at = {"paired_tests": {"test": "ct"}, "cohort": {"time": 1826}}.get(design, {})
+    at = {"pair": "stress_echo vs ct"} if estimand == "kappa" else at
     result = dxeval.plan(
         design=design_of(design),
         scenario=scenario,
         estimators=[estimator],
-        target={"width": 0.9, "estimand": "difference" if compared else "sensitivity", "at": at},
+        target={"width": 0.9, "estimand": estimand, "at": at},
         size=size,
         limits=(scenario[size], scenario[size] + 1),
         replicates=50,

@@ -3,7 +3,7 @@
 python validation/run.py [NAME ...] [--workers N]
 
 The exit status is 1 if a 95% interval covers under 92%, or a 5% test rejects over 6.5% of true nulls,
-by more than two Monte Carlo standard errors.
+or a one-sided 2.5% test over 3.5%, by more than two Monte Carlo standard errors.
 """
 
 import argparse
@@ -16,7 +16,8 @@ import pandas as pd
 import dxeval
 
 HERE = Path(__file__).parent
-LEAST_COVERAGE, GREATEST_SIZE = 0.92, 0.065
+SCRIPTS = {"groups": "Comparisons of groups", "calibration": "Simulation-based calibration of HSPROC"}
+LEAST_COVERAGE, GREATEST_SIZE, GREATEST_ONE_SIDED = 0.92, 0.065, 0.035
 
 
 def span(values: pd.Series) -> str:
@@ -36,7 +37,8 @@ def row(rows: pd.DataFrame, replicates: int) -> tuple[list[str], pd.DataFrame]:
     tests = of["rejection_rate"]
     # Where only some nulls are true, the targets named false_ count the rejections of those.
     family_wise = tests.analysis.str.startswith("partial_null") & tests.target.str.startswith("false_")
-    sizes = tests[tests.analysis.str.startswith("size_") | family_wise]
+    at_margin = tests.analysis.str.startswith("margin_") & (tests.target == "non_inferiority")
+    sizes = tests[tests.analysis.str.startswith("size_") | family_wise | at_margin]
     # A bias's Monte Carlo error is the empirical SE over the root of the replicates.
     bias = (of["bias"].value / (of["bias"].mcse * of["bias"].n_used ** 0.5)).abs()[of["bias"].mcse > 0]
     cells = [
@@ -48,9 +50,12 @@ def row(rows: pd.DataFrame, replicates: int) -> tuple[list[str], pd.DataFrame]:
         span(sizes.value),
         span(1 - of["coverage"].n_used / replicates).split(" to ")[-1],
     ]
-    low, high = of["coverage"].query("value < @LEAST_COVERAGE"), sizes.query("value > @GREATEST_SIZE")
+    most = sizes.target.isin(["goal", "non_inferiority"]).map(
+        {True: GREATEST_ONE_SIDED, False: GREATEST_SIZE}
+    )
+    low, high = of["coverage"].query("value < @LEAST_COVERAGE"), sizes[sizes.value > most]
     return cells, pd.concat(
-        [low.assign(by=LEAST_COVERAGE - low.value), high.assign(by=high.value - GREATEST_SIZE)]
+        [low.assign(by=LEAST_COVERAGE - low.value), high.assign(by=(sizes.value - most)[high.index])]
     )
 
 
@@ -78,20 +83,19 @@ def table(name: str, workers: int) -> bool:
     return result.ok and all(found.by <= 2 * found.mcse for found in past)
 
 
-def calibration(workers: int) -> bool:
-    print("\n### Simulation-based calibration of HSPROC\n", flush=True)
-    return not subprocess.run([sys.executable, HERE / "calibration.py", "--workers", str(workers)]).returncode
+def script(name: str, workers: int) -> bool:
+    print(f"\n### {SCRIPTS[name]}\n", flush=True)
+    return not subprocess.run([sys.executable, HERE / f"{name}.py", "--workers", str(workers)]).returncode
 
 
 def main() -> int:
-    known = [*sorted(path.stem for path in HERE.glob("*.yaml")), "calibration"]
+    known = [*sorted(path.stem for path in HERE.glob("*.yaml")), *SCRIPTS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=", ".join(known))
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     passed = [
-        calibration(options.workers) if name == "calibration" else table(name, options.workers)
-        for name in options.names or known
+        (script if name in SCRIPTS else table)(name, options.workers) for name in options.names or known
     ]
     return 0 if all(passed) else 1
 

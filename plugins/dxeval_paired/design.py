@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 import pandas as pd
 import xarray as xr
-from attrs import evolve, frozen
+from attrs import frozen
 
 from dxeval import (
     Array,
@@ -190,13 +190,8 @@ class PairedTests(Design):
         if not self.count:
             unlisted.refuse_counts(table, others, 3 * cell + status, len(self.tests))
         if not self.count and not self.cluster:
-            try:
-                notes += repeated_patients(table, self.independent, self.id)
-            except InputError as error:
-                advice = "If the rows are a patient's lesions, name the patient's column with `cluster`."
-                raise InputError(
-                    *(evolve(p, message=f"{p.message} {advice}") for p in error.problems)
-                ) from None
+            advice = "If the rows are a patient's lesions, name the patient's column with `cluster`. "
+            notes += repeated_patients(table, self.independent, self.id, advice)
         if not self.disease:
             return notes
         if not verified.all():

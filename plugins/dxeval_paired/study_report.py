@@ -32,7 +32,7 @@ def section(analysis: Analysis) -> Section:
     diagrams = [
         flow_diagram(
             f"flow_{number}" if number > 1 else "flow",
-            f"The flow of {unit}s{test and f' through {test}'}, after {STARD}.{pooled}",
+            f"The flow of {unit}s{test and f' through {test}'}, as STARD asks ({STARD}).{pooled}",
             _flow(test, counts, unit, left_out),
         )
         for number, (test, counts) in enumerate(zip(tests[:_MOST_DIAGRAMS], whole, strict=False), 1)

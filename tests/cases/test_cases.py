@@ -113,7 +113,7 @@ def test_a_group_of_one_study_has_its_exact_interval(markers, estimator, tmp_pat
     assert result.ok and "one_study" in set(result.cautions.kind)
     result.write(tmp_path)
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert "could not" not in page and "For troponin, the only study" in page
+    assert "could not" not in page and "troponin: There is one study" in page.replace("Troponin", "troponin")
 
 
 def test_a_study_is_found_by_the_label_that_is_printed(markers):

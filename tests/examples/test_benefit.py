@@ -102,7 +102,7 @@ def test_simulation_meets_the_scenarios_truth(own):
 
 def test_the_report_has_the_plugins_sentence_and_figure(own):
     report = (own / "report.html").read_text(encoding="utf-8")
-    assert "is worth 20.8 (" in report
+    assert "is worth 20.8" in report
     assert "could not" not in report
     assert (own / "figures" / "study-decision_curve.svg").is_file()
 

@@ -24,11 +24,16 @@ def contents(folder):
 
 def test_run_writes_the_files_of_the_design_and_tables_to_standard_output(spec, cli):
     done = cli("run", spec(SPEC), "--png")
-    assert done.status == 0 and "4.9 (2.3 to 7.4)" in done.out and "spec-results" in done.err
+    assert done.status == 0 and "4.86 (2.27 to 7.44)" in done.out and "spec-results" in done.err
     figures = {
         f"figures/{name}-estimates.{kind}" for name in ("first", "second") for kind in ("svg", "pdf", "png")
     }
     tables = {"estimates.csv", "parameters.csv", "tests.csv"}
+    tables |= {
+        f"tables/{name}-{kind}.csv"
+        for name in ("first", "second")
+        for kind in ("estimates", "tests", "parameters")
+    }
     assert set(contents("spec-results")) == {".dxeval.json", "results.nc", "report.html", *tables, *figures}
 
 

@@ -67,7 +67,9 @@ def test_a_fit_that_did_not_converge_is_marked_wherever_it_is_shown(spec, toy):
     result = estimate(estimators=[toy.Mean(doubt_above=5)], by="arm")
     assert list(result.estimates.status) == ["ok", "not converged", "not converged"]
     assert list(result.tests.status) == ["ok", "not converged", "not converged"]
-    assert repr(result).count("NOT CONVERGED") == result._repr_html_().count("NOT CONVERGED") == 4
+    assert repr(result).count("NOT CONVERGED") == 5
+    # The page has no row for the heterogeneity of two groups, which is their comparison.
+    assert result._repr_html_().count("NOT CONVERGED") == 4
     assert not result.ok
 
 

@@ -164,4 +164,4 @@ def test_a_missing_plugin_costs_only_its_own_section(examples, tmp_path):
     result.save(tmp_path / "results.nc")
     with pytest.warns(UserWarning, match="figures of unregistered are left out"):
         section = assemble(dxeval.load(tmp_path / "results.nc").analyses[0])
-    assert "In 13 studies" in section.answer and section.figures[0].name == "summary_roc"
+    assert "From 13 studies" in section.answer and section.figures[0].name == "summary_roc"

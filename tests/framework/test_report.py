@@ -46,7 +46,7 @@ def test_a_plugin_with_no_report_still_gets_an_answer_a_figure_and_methods(spec)
     result = dxeval.estimate(design="toy_sample", data="y.csv", estimators=["toy_mean"])
     result.report("page.html")
     page = Path("page.html").read_text("utf-8")
-    assert "Mean is 4.9 (2.3 to 7.4)" in page and "analysed with toy_mean" in page
+    assert "Mean is 4.86 (2.27 to 7.44)" in page and "analysed with toy_mean" in page
     assert all(isinstance(figure, Figure) for figure in result.figures().values())
 
 
@@ -98,9 +98,9 @@ def test_in_a_browser_the_page_has_its_parts_and_asks_for_nothing(examples, tmp_
     assert opened(tmp_path / "leaky.html")[1] == {"http://localhost/leak.png"}
 
 
-def test_a_measure_with_a_tiny_monte_carlo_error_keeps_its_digits(toy):
+def test_a_measure_with_a_tiny_monte_carlo_error_is_not_shown_as_exact(toy):
     scenario = {"n": 2000, "sd": 0.2}
     result = dxeval.simulate(
         design="toy_sample", scenario=scenario, estimators=["toy_mean"], replicates=750, seed=1
     )
-    assert " 0.00447" in repr(result)
+    assert " 0.0045 (<0.0001)" in repr(result)

@@ -94,7 +94,7 @@ def _heterogeneity(groups: Sequence[Subject], first_pair: Subject) -> Rows:
         df = np.where(count > 1, count - 1, np.nan)
         note = note_where(count < len(groups), "Groups with no interval are left out.")
         test = Hypothesis(statistic + 0 * df, chdtrc(df, statistic), df=df, note=note)
-    return Rows.flatten(groups[0].quantity.labels, test.columns, 1)
+    return Rows.flatten(groups[0].quantity.labels, test.columns, len(test.p_value))
 
 
 def _least_distance(ladders: Sequence[Ladder]) -> tuple[Array, Array]:

@@ -51,13 +51,14 @@ class Subject:
 
     def ladder(self) -> Ladder:
         # Draws say little about tails beyond three standard errors.
-        reach = 3 if self.quantity.draws is not None else 8
+        reach = 3 if self.quantity.draws is not None else 6
         own = ndtri((1 + self.question.level) / 2)
         return Ladder.of(lambda level: self.at_level(level).interval, self.quantity, reach, own)
 
     def p_value(self, null: float) -> Array:
         """One less the level at which the interval just reaches `null`."""
-        if self.interval.lower is self._usual.lower and self.interval.upper is self._usual.upper:
+        own, usual = (np.broadcast_arrays(each.lower, each.upper) for each in (self.interval, self._usual))
+        if np.array_equal(own, usual, equal_nan=True):
             found = usual_p_value(self.quantity, null)
         else:
             found = 2 * ndtr(-np.abs(self.ladder().score(null)))

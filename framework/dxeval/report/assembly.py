@@ -117,7 +117,7 @@ def assemble(analysis: Analysis) -> Section:
     if not remark and len(main.estimators) > 1:
         remark = overview.range_across(main, "methods")
     assumed = [scenario_table(analysis)] if "scenario" in analysis.request else []
-    tables = [*estimates, *claims.claims_table(analysis), *comparisons, *listings.own_tests(analysis)]
+    tables = [*estimates, *claims.claims_table(analysis), *comparisons, *listings.own_tests(main)]
     return evolve(
         section,
         remark=remark,

@@ -22,7 +22,7 @@ _MOST_ACROSS, _MOST_COMPARISONS, _MOST_ROWS = 4, 6, 5000
 _SIGNS = {"difference": "−", "ratio": "/"}
 _CHANGE = (
     "Under each estimate is its change from the first row. The variants share patients, so a change has no "
-    "interval."
+    "interval. The first is the main analysis, which the tables and figures of each method describe."
 )
 
 

@@ -31,11 +31,20 @@ _MOST_PANELS, _MOST_ROWS = 3, 60
 
 def groups_answer(analysis: Analysis) -> str:
     """Of the main analysis, by its first estimator that gave anything."""
-    for title in dict.fromkeys(run.estimator for run in analysis.runs):
-        if clauses := stated(analysis, leading(analysis, title), "group"):
+    titles = dict.fromkeys(run.estimator for run in analysis.runs)
+    for title in titles:
+        rows = leading(analysis, title)
+        if clauses := stated(analysis, rows, "group"):
+            fitted, groups = without_comparisons(rows)["group"].unique(), len(analysis.runs) // len(titles)
+            if len(fitted) == 1:
+                return (
+                    f"In {format_label(fitted[0])}, the only one of {groups} groups with an estimate, "
+                    f"{clauses}."
+                )
+            if len(fitted) < groups:
+                return f"In the {len(fitted)} of {groups} groups that have an estimate, {clauses}."
             sample = sample_of(analysis)
-            groups = f"{len(analysis.groups)} groups"
-            return f"In {groups}{sample and f' with {sample} in all'}, {clauses}."
+            return f"In {groups} groups{sample and f' with {sample} in all'}, {clauses}."
     return ""
 
 
@@ -130,7 +139,10 @@ def _forest(analysis: Analysis, grid: Grid) -> Chart:
 def _draw_curves(analysis: Analysis, grid: Grid, path: str, figure: Figure) -> None:
     others = [dim for dim in grid.dims if dim != path]
     rows = grid.rows.assign(series=[place(row, others) for row in grid.rows.to_dict("records")])
-    series, by_measure = list(rows["series"].unique()), rows.sort_values(path).groupby("measure", sort=False)
+    series, by_measure = (
+        list(rows["series"].unique()),
+        rows.sort_values(path, kind="stable").groupby("measure", sort=False),
+    )
     for axes, (name, own) in zip(panels(figure, len(by_measure)), by_measure, strict=True):
         in_percent = unit_of(analysis, own["estimand"].iloc[0]) != "plain" and report_options().in_percent
         for label, line in own.groupby("series", sort=False):

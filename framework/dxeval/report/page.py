@@ -17,6 +17,7 @@ from dxeval.errors import UnknownFigure, suggestion
 from dxeval.files import figure_prefix
 from dxeval.inference.analysis import Analysis
 from dxeval.inference.record import Record
+from dxeval.inference.variants import first_variant
 from dxeval.report import assembly, listings
 from dxeval.reporting.options import ReportOptions
 from dxeval.reporting.sections import Chart, Listing, Section
@@ -121,7 +122,7 @@ def _part(analysis: Analysis) -> dict[str, Any]:
         "cautions": [*assembly.cautions(analysis), *(Caution("report", text) for text in section.cautions)],
         "notes": [note for note in assembly.notes(analysis) if note not in section.cautions],
         "references": sorted({getattr(each, "entry", each) for each in section.references}),
-        "parameters": listings.parameters(analysis),
+        "parameters": listings.parameters(first_variant(analysis)),
     }
 
 

@@ -185,7 +185,7 @@ def _beside_text(
     shown: Sequence[ForestPanel],
 ) -> list[Axes]:
     """Draws the text columns, and gives the panels to their right."""
-    letters = sum(widths.values())
+    letters = sum(widths.values()) + 1
     inches = _LETTER * letters
     table, *drawn = figure.subplots(
         1,

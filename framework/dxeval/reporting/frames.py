@@ -4,6 +4,7 @@ import math
 import re
 import textwrap
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from unicodedata import east_asian_width
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 #: The look of a line that is only there to compare with.
 GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.7, "zorder": 0}
+#: The size of a point's label, as shares of a full-page ROC plot.
+_LETTER, _LINE = 0.014, 0.028
 #: What matplotlib calls an artist that was given no label.
 _UNLABELLED = re.compile(r"|_(child|container)\d+|_nolegend_")
 
@@ -47,18 +50,29 @@ def roc_frame(axes: Axes, title: str = "") -> None:
 
 
 def label_points(axes: Axes, x: Iterable[float], y: Iterable[float], names: Iterable[str]) -> None:
-    """Name points in the unit square, on whichever side has room."""
-    for across, up, name in zip(x, y, names, strict=True):
-        side = -1 if across > 0.75 else 1
-        axes.annotate(
-            short(name, 20),
-            (across, up),
-            (5 * side, -2),
-            textcoords="offset points",
-            ha="left" if side > 0 else "right",
-            fontsize=6,
-            in_layout=False,
+    """Name points in the unit square. A name that would cover another moves aside, on a line."""
+    taken: list[tuple[float, float, float]] = []
+    for across, up, name in sorted(zip(x, y, map(partial(short, width=20), names), strict=True)):
+        if not np.isfinite(across + up):
+            continue
+        width = _LETTER * len(name)
+        left = across + 0.025 if across + width < 0.97 else across - 0.025 - width
+        heights = (up + _LINE * step * sign for step in range(12) for sign in (-1, 1))
+        free = (
+            height
+            for height in heights
+            if 0 <= height <= 1
+            and all(
+                abs(height - at) >= _LINE or left > end or left + width < start for start, end, at in taken
+            )
         )
+        height = next(free, up)
+        taken.append((left, left + width, height))
+        axes.text(left, height, name, va="center", fontsize=6, in_layout=False)
+        if height != up:
+            axes.plot(
+                [across, left if left > across else left + width], [up, height], color="0.6", linewidth=0.4
+            )
 
 
 def legend_below(figure: Figure, styles: Mapping[str, Mapping[str, Any]] | None = None) -> None:

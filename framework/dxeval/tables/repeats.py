@@ -24,10 +24,13 @@ _ADVICE = (
 )
 
 
-def repeated_patients(table: Table, independent: bool, identifier: str | None = None) -> list[Any]:
+def repeated_patients(
+    table: Table, independent: bool, identifier: str | None = None, advice: str = ""
+) -> list[Any]:
     """Refuses a patient who is there twice, unless the rows are declared independent. Gives any notes.
 
     Without the `identifier` column, it goes by a name such as ID, or by rows that repeat beyond chance.
+    `advice` is the design's own remedy, which comes before the general ones.
     """
     whole = table.unsplit
     names = [identifier] if identifier else _identifiers(whole)
@@ -46,7 +49,8 @@ def repeated_patients(table: Table, independent: bool, identifier: str | None = 
         table.refuse(
             repeated,
             name,
-            f"An earlier row has this too, and each row is taken for a different patient. {_ADVICE}{other}",
+            "An earlier row has this too, and each row is taken for a different patient. "
+            f"{advice}{_ADVICE}{other}",
         )
         text = (
             f"The groups share patients, by {quoted(header)}. Their comparison assumes independent groups, "

@@ -22,6 +22,7 @@ from dxeval.running.seeding import stream
 from dxeval.running.setting import Setting
 from dxeval.tables import Source, Table, read_table
 from dxeval.tables.spellings import spell
+from dxeval.text import counted
 from dxeval.validators import confidence_level
 from dxeval.verbs import common
 from dxeval.verbs.groups import Group, cautions_of, notes_of, obstacles_of, read_groups
@@ -190,7 +191,7 @@ def _changed(given: Mapping[str, Any], variant: Variant) -> dict[str, Any]:
 def _in_variant(problem: Problem, variant: Variant) -> Problem:
     named = variant.key and problem.message != PENDING.message
     return (
-        evolve(problem, message=f"With {variant_name(variant.key)}: {problem.message}") if named else problem
+        evolve(problem, message=f"In “{variant_name(variant.key)}”: {problem.message}") if named else problem
     )
 
 
@@ -224,18 +225,19 @@ def _read(
 
 def _said(variants: Sequence[_Ready]) -> tuple[list[str], list[Caution]]:
     """The notes and cautions. One that the main analysis lacks, or that only some have, says whose it is."""
-    notes = variants[0].notes
+    notes, used = variants[0].notes, len(variants[0].table)
     for variant in variants[1:]:
-        own = [variant.table.account(), *variant.table.omissions(), *notes_of(variant.groups)]
+        own = [*variant.table.omissions(), *notes_of(variant.groups)]
+        own = [f"{counted(len(variant.table), 'row')} used.", *own] if len(variant.table) != used else own
         if new := [note for note in own if note not in variants[0].notes]:
-            notes.append(f"With {variant_name(variant.key)}: {' '.join(new)}")
+            notes.append(f"In “{variant_name(variant.key)}”: {' '.join(new)}")
     found = [cautions_of(variant.groups, variant.request.design) for variant in variants]
     cautions: list[Caution] = []
     for variant, said in zip(variants, found, strict=True):
         for each in said:
             if not all(each in other for other in found):
                 rows = {**{path: [label] for path, label in variant.key.items()}, **each.rows}
-                each = evolve(each, text=f"With {variant_name(variant.key)}: {each.text}", rows=rows)
+                each = evolve(each, text=f"In “{variant_name(variant.key)}”: {each.text}", rows=rows)
             cautions += [] if each in cautions else [each]
     return notes, cautions
 

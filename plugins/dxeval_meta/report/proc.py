@@ -126,7 +126,7 @@ def truth_section(analysis: Analysis) -> Section:
 
 
 def _label(place: dict[str, Any]) -> str:
-    return ", ".join(f"{in_words(name)} {label_in(name, value)}" for name, value in place.items())
+    return ", ".join(f"{in_words(name)} = {label_in(name, value)}" for name, value in place.items())
 
 
 def _draw_truth(operating: list, predictive: list, figure: Figure) -> None:

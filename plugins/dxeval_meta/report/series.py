@@ -76,7 +76,8 @@ def answer(first: Series, preferred: Sequence[str]) -> str:
         points = analysis.derive(["sensitivity", "specificity"])
         clauses = stated(analysis, points[points["estimator"] == first.title], "level")
     doubtful = ", which has not converged" if first.run.unconverged else ""
-    return f"From {sample_of(analysis) or 'these studies'} ({first.called}{doubtful}), {clauses}."
+    lone = f" for {first.label}" if len(first.fit.labels.get("level", ())) < 2 and first.label else ""
+    return f"From {sample_of(analysis) or 'these studies'} ({first.called}{doubtful}),{lone} {clauses}."
 
 
 def chosen_prevalences(analysis: Analysis) -> list[float]:

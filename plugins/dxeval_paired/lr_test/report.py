@@ -149,11 +149,12 @@ def _methods(first: PairedFindings, partial: bool, estimators: Mapping[str, Any]
         )
     yield (
         f"The {first.confidence} intervals are quantiles of {first.estimator.draws:,} "
-        "draws from Dirichlet and beta distributions, with mid-p-type prior counts."
+        "draws from Dirichlet and beta distributions, with mid-p-type prior counts. The p-value beside a "
+        "comparison inverts its interval, so it may differ from a test of the same pair."
     )
     for title, estimator in estimators.items() if len(first.names) > 1 else ():
         yield (
-            f"{f'For {title}, the' if len(estimators) > 1 else 'The'} tests were compared by "
+            f"{f'For {format_label(title)}, the' if len(estimators) > 1 else 'The'} tests were compared by "
             f"{_STATISTICS[estimator.statistic]}, on {2 * len(first.names) - 2} degrees of freedom. "
             f"If it was significant {_threshold(first)}, pairs were compared by "
             f"{_FOLLOW_UPS[estimator.pairwise_statistic]}, {_ADJUSTMENTS[estimator.adjustment]}."

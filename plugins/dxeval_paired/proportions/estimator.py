@@ -84,7 +84,7 @@ class Proportions(Estimator):
         masks = _masks(cells)
         wanted = {"sensitivity", "specificity", *context.needs, *_CALLS}
         if context.detailed:
-            wanted |= {*_OF_A_COHORT, *(() if cells.readable.all() else WITH_INDETERMINATE)}
+            wanted |= {*_OF_A_COHORT, *(WITH_INDETERMINATE if cells.total(~cells.readable).any() else ())}
         masks = {name: masks[name] for name in self.supplies(context.design) if name in wanted}
         shares = {name: Share.of(cells, *own) for name, own in masks.items()}
         by_test = {name: bool(tests) and name != "prevalence" for name in shares}

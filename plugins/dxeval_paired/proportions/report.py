@@ -81,7 +81,7 @@ def section(analysis: Analysis, kind: type) -> Section | None:
     groups = [each for each in every if each.title == every[0].title]
     first, said = groups[0], list(_methods(groups[0]))
     clauses = stated(analysis, asked_rows(analysis, first.title, ("sensitivity", "specificity")), "test")
-    unread = [each for each in groups if "yield" in each.fit.parameters]
+    unread = [each for each in groups if each.fit.parameters.keys() >= set(WITH_INDETERMINATE)]
     return Section(
         answer=f"In {sample_of(analysis)}, {clauses}." if clauses else "",
         figures=[*([_forest(first)] if first.fit.compare and len(groups) == 1 else []), *_post_test(groups)],
@@ -221,7 +221,11 @@ def _methods(found: Findings) -> Iterator[tuple[str, list[Citation]]]:
         else:
             yield "Other paired comparisons use MOVER, with a smoothed correlation of our own.", []
             if asked & {"ppv", "npv"} and "ppv" in found.fit.parameters:
-                yield f"The study's predictive values were tested by the score of {KOSINSKI}.", [KOSINSKI]
+                yield (
+                    "The study's predictive values were tested by a weighted generalised score "
+                    f"({KOSINSKI}).",
+                    [KOSINSKI],
+                )
     if any(each.goal is not None for each in analysis.estimands) and not _is_clustered(found):
         yield "A goal for a proportion was tested by the exact binomial tail.", []
 

@@ -51,8 +51,9 @@ def test_a_stored_comparison_is_reported(markers, tmp_path):
     estimators = [{"type": kind, "covariates": "marker"} for kind in ("bivariate", "trivariate")]
     dxeval.estimate(design="meta_analysis", data=markers, estimators=estimators).save(tmp_path / "results.nc")
     result = dxeval.load(tmp_path / "results.nc")
-    assert "For copeptin, in 13 studies" in answer(result)
-    assert "copeptin minus troponin" in answer(result)
+    # Eleven studies have both markers, so their patients must not be added up.
+    assert answer(result).startswith("From 13 studies and 24 tables of results")
+    assert "for copeptin and 73.1%" in answer(result)
     assert "case_control" in set(result.cautions.kind)
     names = " ".join(result.figures())
     assert all(
@@ -79,16 +80,16 @@ def test_degenerate_fits_are_reported(pool, rows):
 def test_only_an_outcome_with_a_covariate_is_compared(troponin, pool):
     data = troponin.assign(kit=list("AB" * 6)[:11])
     result = pool(data, sensitivity="kit")
-    assert answer(result).endswith("percentage points in sensitivity.")
+    assert answer(result).count("p = ") == 1
     assert result.figures()
     result = pool(data, type="trivariate", prevalence="kit")
-    assert answer(result).startswith("In 11 studies")
+    assert answer(result).startswith("From 11 studies")
     assert result.figures()
 
 
-def test_levels_chosen_with_at_count_only_their_own_studies(markers, pool):
+def test_levels_chosen_with_at_are_named(markers, pool):
     result = pool(markers, covariates="marker", at={"marker": "troponin"})
-    assert answer(result).startswith("For marker = troponin, in 11 studies of 7,722 patients")
+    assert "for marker = troponin sensitivity is" in answer(result)
     three = pd.concat([markers, markers[:5].assign(marker="third")])
     result = pool(three, covariates="marker", at={"marker": ["troponin", "copeptin"]})
     assert [revman_values(each)["Studies"] for each in MixedSeries.of(result.analyses[0])] == [

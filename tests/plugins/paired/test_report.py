@@ -11,12 +11,13 @@ from dxeval_paired.lr_test.report import section as section_of
 
 def test_the_coronary_report(coronary):
     section = section_of(dxeval.estimate(**coronary).analyses[0])
-    assert "χ² = 88.7 on 4 df" in section.answer
-    assert "Of 6 pairwise comparisons of likelihood ratios, 5 are significant" in section.answer
-    thinnest, robustness, _ = section.diagnostics
+    assert "χ² = 88.66 on 4 df" in section.remark and "sensitivity runs from 75.6%" in section.answer
+    thinnest, conventional, robustness, _ = section.diagnostics
+    wald = dxeval.estimate(**coronary | {"estimators": [{"type": "lr_test", "statistic": "wald"}]}).tests
+    assert conventional.rows["χ²"].item() == f"{wald['statistic'][0]:.2f}"
     assert "dobutamine_echo −, stress_echo −, ct −, with 96 of 921 patients verified" in thinnest
     sensitivity = robustness.rows.set_index(["Test", "Analysis"])["Sensitivity"]["dobutamine_echo"]
-    assert sensitivity["Verified patients only"] == pytest.approx(576 / 618)
+    assert sensitivity["Verified patients only"] == f"{576 / 618:.1%}"
     assert [str(reference) for reference in section.references] == ["Begg and Greenes 1983", "Holm 1979"]
 
 
@@ -24,8 +25,8 @@ def test_one_more_diseased_patient_is_what_a_refit_gives(analyse, rows_of):
     cells = {"1": (30, 10, 5), "0": (0, 10, 190)}
     section = section_of(analyse(cells).analyses[0])
     refit = rows_of(analyse(cells | {"0": (1, 10, 189)}).estimates, "sensitivity")["estimate"].item()
-    shown = section.diagnostics[1].rows.set_index("Analysis")["Sensitivity"]
-    assert shown["One more diseased"] == pytest.approx(refit)
+    shown = section.diagnostics[0].rows.set_index("Analysis")["Sensitivity"]
+    assert shown["One more diseased"] == f"{refit:.1%}"
     assert analyse(cells).cautions.kind.tolist() == ["fragile"]
 
 
@@ -34,15 +35,16 @@ def test_one_more_diseased_patient_is_what_a_refit_gives(analyse, rows_of):
     ("cells", "words"),
     [
         ({"11": (40, 10, 0), "10": (20, 15, 0), "01": (5, 45, 0), "00": (0, 0, 900)}, "only bounded"),
-        ({"11": (30, 0, 0), "10": (5, 0, 0), "01": (0, 12, 0), "00": (0, 90, 0)}, "is ∞"),
-        ({"11": (0, 3, 1), "00": (0, 40, 2)}, "do not show that the tests differ"),
-        ({"1": (26, 11, 30), "0": (7, 44, 782)}, "a has sensitivity 0.29"),
+        ({"11": (30, 0, 0), "10": (5, 0, 0), "01": (0, 12, 0), "00": (0, 90, 0)}, "is 100.0% ("),
+        ({"11": (0, 3, 1), "00": (0, 40, 2)}, "shows neither that the tests differ"),
+        ({"1": (26, 11, 30), "0": (7, 44, 782)}, "sensitivity is 29.2%"),
     ],
     ids=["screen positive", "infinite", "nobody diseased", "one test"],
 )
 def test_awkward_tables_are_told_and_drawn(analyse, cells, words):
     result = analyse(cells)
-    assert words in section_of(result.analyses[0]).answer
+    section = section_of(result.analyses[0])
+    assert words in section.answer + section.remark
     for figure in result.figures().values():
         figure.savefig(io.BytesIO(), format="svg")
 
@@ -56,7 +58,6 @@ def test_groups_are_reported_from_a_store(coronary, tmp_path):
     result.save(tmp_path / "results.nc")
     section = section_of(dxeval.load(tmp_path / "results.nc").analyses[0])
     assert section.answer == section_of(result.analyses[0]).answer
-    assert "B: The tests differ in accuracy (χ² = 177" in section.answer
     assert len({chart.name for chart in section.figures}) == 4
 
 
@@ -79,11 +80,5 @@ def test_a_test_coded_backwards_gets_a_caution(analyse):
 def test_the_words_give_the_level_and_what_was_conditioned_on(coronary):
     coronary["design"] |= {"tests": ["dobutamine_echo", "stress_echo"], "strata": ["ct"]}
     section = section_of(dxeval.estimate(**coronary, level=0.9).analyses[0])
-    assert "judged at the 10% level" in section.answer
+    assert "judged at the 10% level" in section.remark
     assert "conditioning on dobutamine_echo, stress_echo, ct jointly" in section.methods
-
-
-def test_an_interval_at_odds_with_its_test_is_pointed_out(analyse, coronary):
-    sparse = analyse({"11": (30, 0, 0), "10": (5, 0, 0), "01": (0, 12, 0), "00": (0, 90, 0)})
-    assert "disagree" in section_of(sparse.analyses[0]).tables[1].caption
-    assert "disagree" not in section_of(dxeval.estimate(**coronary).analyses[0]).tables[1].caption

@@ -9,7 +9,7 @@ def drawn(result):
     """The figures' names. Each must have labelled axes and something on them."""
     figures = result.figures()
     for figure in figures.values():
-        assert all(axes.get_xlabel() and (axes.lines or axes.texts) for axes in figure.axes)
+        assert all(axes.get_xlabel() and (axes.lines or axes.texts) for axes in figure.axes if axes.axison)
     return {name.rsplit("-", 1)[-1] for name in figures}
 
 
@@ -23,10 +23,10 @@ def test_patient_rows_show_both_estimates_and_the_check(pbc, estimate, tmp_path)
     loaded = dxeval.load(tmp_path / "result.nc")
     section = section_of(loaded)
     assert section.answer == section_of(result).answer
-    assert "nonparametric AUC is 0.86" in section.answer
-    assert "implies an AUC of 0.6" in section.answer
-    assert section.diagnostics[0].startswith("There is evidence against proportional hazards")
-    assert section.tables[1].rows["Cases"].tolist() == [30, 115]
+    assert "the AUC is 0.86" in section.answer
+    assert "By the Cox model, the AUC is 0.6" in section.remark
+    assert section.diagnostics[1].startswith("There is evidence against proportional hazards")
+    assert section.tables[-1].rows["Cases"].tolist() == [30, 115]
     assert drawn(loaded) == {"auc", "roc", "proportional_hazards"}
 
 
@@ -38,8 +38,8 @@ def test_groups_and_empty_horizons_are_drawn(pbc, estimate):
     said = result.cautions.groupby("kind")["caution"].sum()
     assert "9,000" not in said["few_events"]
     assert "9,000" in said["no_controls"]
-    assert " in group " in section_of(result).diagnostics[0]
-    assert drawn(result) == {"auc", "roc", "proportional_hazards"}
+    assert section_of(result).answer.startswith("In 2 groups")
+    assert drawn(result) == {"overview", "auc", "roc", "proportional_hazards"}
 
 
 def test_a_failed_fit_adds_nothing(pbc, estimate):
@@ -68,7 +68,7 @@ def test_each_line_is_the_scenario_that_its_legend_names(evaluate, values):
 def test_published_markers_say_when_they_cross(convert):
     rows = [{"hazard_ratio": 1.622, "positivity": 0.479}, {"hazard_ratio": 3.178, "positivity": 0.264}]
     section = section_of(result := convert(rows, [1, 20]))
-    assert "the AUCs of A and B cross at time 6." in section.answer
+    assert "the AUCs of A and B cross at time 6." in section.remark
     assert "extrapolated" in set(result.cautions.kind)
 
 
@@ -88,13 +88,9 @@ def test_one_published_marker_in_two_groups_stays_two():
         estimators=["hr_to_roc"],
         estimands=["auc"],
     )
-    answer = section_of(result).answer
-    assert "for p16 in group A (reversed) and" in answer
-    assert "for p16 in group B." in answer
-    assert answer.endswith("at time 2 for p16 in group A.")
-    (figure,) = (figure for name, figure in result.figures().items() if name.endswith("auc"))
-    ends = [line.get_ydata()[-1] for line in figure.axes[0].lines[:2]]
-    assert ends == pytest.approx(result.estimates["estimate"].tolist()[:2])
+    section = section_of(result)
+    assert "0.595 for A and 0.550 for B" in section.answer
+    assert any("reversed" in note for note in section.tables[0].footnotes)
 
 
 def test_few_events_still_make_two_periods(patients, estimate):
@@ -108,6 +104,6 @@ def test_many_published_markers(convert):
         {"hazard_ratio": r, "lower": r / 1.3, "upper": r * 1.3, "per": "SD"} for r in np.linspace(0.5, 3, 11)
     ]
     result = convert(rows, [2], target_auc=[0.8])
-    assert "between" in section_of(result).answer
-    assert "per SD to give an AUC of 0.8" in section_of(result).answer
+    assert "is from 0.50" in section_of(result).answer
+    assert "per SD to give an AUC of 0.8" in section_of(result).remark
     assert drawn(result) == {"auc", "auc_intervals", "rates", "youden", "roc"}

@@ -20,19 +20,15 @@ def test_the_section_of_a_two_arm_trial(draw, tmp_path):
     result, section = section_of(
         "two_arm_trial", table, ["snmm", "itt", "per_protocol"], estimands=["difference"]
     )
-    snmm, itt = (
-        dxeval.format_estimate(*row) for row in result.estimates[["estimate", "lower", "upper"]].values[:2]
-    )
-    assert (
-        section.answer.index("Had everyone complied") < section.answer.index(snmm) < section.answer.index(itt)
-    )
+    snmm, itt, _ = dxeval.reporting.format_intervals(result.estimates)
+    assert f"{snmm} had everyone complied" in section.answer and f"{itt} as randomised" in section.remark
     assert any("not censored" in assumption for assumption in section.assumptions)
     assert "g-estimation" in section.methods and "bootstrap" not in section.methods
 
     rows = compliance_in(section).rows.set_index(["Arm", "Stage", "Disease"])
     among = table.query("assigned_test == 1 and disease == 1 and test_result == 1")
     found = rows.loc["Assigned test 1", "Treated when called for", "Disease"]
-    assert (found.Patients, found.Complied) == (len(among), among.received_treatment.sum())
+    assert found.Complied.startswith(f"{among.received_treatment.sum():.0f}/{len(among)} (")
 
     result.save(tmp_path / "trial.nc")
     loaded = dxeval.load(tmp_path / "trial.nc")
@@ -51,10 +47,10 @@ def test_groups_one_of_which_fails(draw):
     table.loc[table.site == "東京", "received_treatment"] = 0
     estimator = SNMM(intervals="bootstrap", resamples=50)
     result, section = section_of("discordant_trial", table, [estimator], by="site")
-    assert section.answer.startswith("<b>$x$: Had everyone") and "risk ratio" in section.answer
+    assert section.answer.startswith("In <b>$x$, the only one of 2 groups")
     assert "50 bootstrap resamples" in section.methods
     assert set(compliance_in(section).rows.Group) == {"東京", "<b>$x$"}
-    assert [chart.name for chart in section.figures] == ["estimators", "flow"] and len(result.figures()) >= 2
+    assert [chart.name for chart in section.figures] == ["overview", "flow"] and len(result.figures()) >= 2
     assert any("alike in the treatment assigned" in assumption for assumption in section.assumptions)
 
 
@@ -67,7 +63,7 @@ def test_a_table_with_little_in_it(draw, columns):
     result, section = section_of(
         "two_arm_trial", table[columns or table.columns], [{"type": "itt", "missing_outcomes": "weight"}]
     )
-    assert section.answer.startswith("As randomised")
+    assert "as randomised, p" in section.answer
     assert len(result.figures()) == 2
 
 

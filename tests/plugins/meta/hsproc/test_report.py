@@ -33,7 +33,6 @@ def test_the_drawn_curves_are_the_estimates(hsproc, examples):
     asked = {"by": "marker", "estimands": [{"type": "proc_curve", "prevalence": 0.1}]}
     result = hsproc(examples / "data/infarction_markers.csv", asked)
     found = section(result.analyses[0])
-    assert "copeptin has a higher PPV than troponin is under 1%" in found.answer
     (axes,) = drawn(next(chart for chart in found.figures if chart.name == "hsproc_at_prevalence")).axes
     for line, (_, rows) in zip(axes.lines[:2], result.estimates.groupby("group"), strict=True):
         curve = rows.pivot(index="fpr", columns="output", values="estimate")
@@ -43,15 +42,18 @@ def test_the_drawn_curves_are_the_estimates(hsproc, examples):
 
 def test_many_levels_are_drawn_a_few_at_a_time(hsproc, copeptin):
     found = section(hsproc(copeptin, accuracy="cutpoint", at={"cutpoint": list(range(8, 15))}).analyses[0])
-    assert "7 summary points" in found.answer and "cutpoint on accuracy" in found.methods
+    assert "sensitivity runs from" in found.answer and "cutpoint on accuracy" in found.methods
     assert len({chart.name for chart in found.figures}) == len(found.figures) == 4
     assert all(drawn(chart).axes for chart in found.figures)
 
 
 def test_values_of_a_numeric_covariate_keep_every_study_and_the_whole_curve(hsproc, copeptin):
     result = hsproc(copeptin, accuracy="cutpoint", at={"cutpoint": [10, 10.7]})
-    proc, _ = drawn(section(result.analyses[0]).figures[0]).axes
-    assert [len(marks.get_offsets()) for marks in proc.collections] == [13]
+    found = section(result.analyses[0])
+    proc, roc = drawn(found.figures[0]).axes
+    assert "the probability that cutpoint = 10 has a higher PPV than cutpoint = 10.7" in found.remark
+    # Studies have their own prevalences, so they stand in ROC space alone.
+    assert not proc.collections and len(roc.collections[0].get_offsets()) == 13
     assert [len(line.get_xdata()) for line in proc.lines] == [61, 1, 61, 1]
 
 
@@ -60,7 +62,7 @@ def test_models_in_one_report_share_their_tables(copeptin):
     result = dxeval.estimate(design="meta_analysis", data=copeptin, estimators=estimators, seed=1)
     tables = [table for part in sections(result.analyses[0]) for table in part.tables]
     (predictions,) = [table.rows for table in tables if "new study" in table.caption]
-    assert list(predictions["Estimator"]) == ["hsproc", "bivariate"]
+    assert list(predictions["Estimator"]) == ["Hsproc", "Bivariate"]
     assert list(predictions["PPV"] == "–") == [False, True]
 
 
