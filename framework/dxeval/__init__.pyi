@@ -1,3 +1,4 @@
+from . import counting as counting
 from . import mcmc as mcmc
 from . import reporting as reporting
 from . import stats as stats
@@ -57,6 +58,7 @@ from .stats.numerics import newton as newton
 from .stats.numerics import solve as solve
 from .tables import CELL_COLUMNS as CELL_COLUMNS
 from .tables import Column as Column
+from .tables import Measurement as Measurement
 from .tables import Table as Table
 from .tables import repeated_patients as repeated_patients
 from .text import counted as counted

@@ -13,7 +13,6 @@ from dxeval_paired.proportions.agreement import (
     PositiveAgreement,
 )
 from dxeval_paired.proportions.estimator import Proportions
-from dxeval_paired.proportions.rule import CountLimits
 from dxeval_paired.scenario import PairedScenario
 from dxeval_paired.two_by_two import TwoByTwo, TwoByTwoScenario
 
@@ -38,7 +37,7 @@ __all__ = [
 @hookimpl
 def dxeval_components() -> list[type]:
     estimands = [PositiveAgreement, NegativeAgreement, OverallAgreement, Kappa]
-    return [TwoByTwo, PairedTests, Proportions, LRTest, Agreement, *estimands, CountLimits]
+    return [TwoByTwo, PairedTests, Proportions, LRTest, Agreement, *estimands]
 
 
 @hookimpl

@@ -8,6 +8,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from dxeval import Array
+from dxeval.counting import Cells
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -111,3 +112,11 @@ class Counts:
             for row in self.results[: 2**self.tests]
         ]
         return [f"{pattern} ({stratum})" if stratum else pattern for stratum in strata for pattern in shown]
+
+
+def cells_of(data: xr.Dataset) -> Cells:
+    """Of either design's data. Patients who were not verified are left out."""
+    if "cell_count" in data:
+        return Cells.of(data)
+    counts = Counts.of(data)
+    return Cells(np.stack([counts.diseased, counts.healthy], axis=1), counts.results)

@@ -24,11 +24,11 @@ from dxeval import (
     in_yaml,
     repeated_patients,
 )
+from dxeval.counting import INDETERMINATE, Cells
 from dxeval.reporting import format_label
 from dxeval_paired import unlisted
 from dxeval_paired.accuracy import accuracy
-from dxeval_paired.cells import INDETERMINATE, Cells
-from dxeval_paired.counts import MAX_TESTS, STATUSES, pairs
+from dxeval_paired.counts import MAX_TESTS, STATUSES, cells_of, pairs
 from dxeval_paired.parameters import available, describe, labels_of
 from dxeval_paired.proportions import agreement
 from dxeval_paired.scenario import PairedScenario
@@ -175,7 +175,7 @@ class PairedTests(Design):
             raise FitError("No patient was verified, so accuracy cannot be judged.")
         notes = self._screen(table, patients, status, cell)
         if self._has_cells:
-            data = self._cells(table, patients, status, cell % 3 ** len(self.tests))
+            data = self._cells(table, patients, status, np.nan_to_num(results).astype(int))
         else:
             cells = len(strata) * 2 ** len(self.tests)
             counts = np.bincount(status * cells + cell, patients, minlength=3 * cells).astype(np.int64)
@@ -200,8 +200,7 @@ class PairedTests(Design):
             unlisted.refuse_hidden_verification(table, others, cell, status == 0, patients)
         return [self._assumption(patients.sum(), patients @ verified), *notes]
 
-    def _cells(self, table: Table, patients: Array, status: Array, pattern: Array) -> xr.Dataset:
-        """`pattern` has a digit in base three for each test."""
+    def _cells(self, table: Table, patients: Array, status: Array, results: Array) -> xr.Dataset:
         if not self.disease:
             raise InputError("`cluster` and `indeterminate` need a reference standard.")
         table.refuse(
@@ -209,14 +208,11 @@ class PairedTests(Design):
             self.disease,
             "With `cluster` or `indeterminate`, every row needs the reference standard's result.",
         )
-        patient, patterns = np.zeros(len(table), dtype=int), 3 ** len(self.tests)
+        patient = None
         if self.cluster:
             patient, names = pd.factorize(table.text(self.cluster))
             table.refuse((names == "")[patient], self.cluster, "The patient is missing.")
-        keys, cell = np.unique(patient * patterns + pattern, return_inverse=True)
-        counts = np.bincount((status > 0) * len(keys) + cell, patients, minlength=2 * len(keys))
-        results = keys[:, None] // 3 ** np.arange(len(self.tests))[::-1] % 3
-        cells = Cells(counts.reshape(1, 2, -1), results, keys // patterns if self.cluster else None)
+        cells = Cells.count(results[None], status[None] == 0, patients, patient)
         return cells.dataset(test_label=("test", np.array(self.tests)))
 
     def _results(self, table: Table, test: str) -> Array:
@@ -310,7 +306,7 @@ class PairedTests(Design):
 
     def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
         if "cell_count" in data:
-            return Cells.of(data).tally()
+            return cells_of(data).tally()
         diseased, healthy, unverified = (data[status].values.sum(axis=(1, 2)) for status in STATUSES)
         if self.disease is None:
             return {"patients": diseased + healthy + unverified}
@@ -320,7 +316,7 @@ class PairedTests(Design):
                 "verified without": healthy,
                 "not verified": unverified,
             }
-        return Cells.of(data).tally()
+        return cells_of(data).tally()
 
     vocabulary = staticmethod(vocabulary)
 

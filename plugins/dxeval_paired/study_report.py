@@ -7,9 +7,9 @@ import pandas as pd
 import xarray as xr
 
 from dxeval import Analysis, Array, Listing, Section, counted
+from dxeval.counting import INDETERMINATE, NEGATIVE, POSITIVE
 from dxeval.reporting import Box, Citation, flow_diagram, format_label, wrapped
-from dxeval_paired.cells import INDETERMINATE, NEGATIVE, POSITIVE, Cells
-from dxeval_paired.counts import Counts
+from dxeval_paired.counts import Counts, cells_of
 
 _RESULTS = {POSITIVE: "Positive", NEGATIVE: "Negative", INDETERMINATE: "Indeterminate"}
 _STATUSES = ("With disease", "Without disease", "Not verified")
@@ -43,7 +43,7 @@ def section(analysis: Analysis) -> Section:
 
 def _crossed(data: xr.Dataset) -> Array:
     """Counts shaped (test, result, status)."""
-    cells = Cells.of(data)
+    cells = cells_of(data)
     unverified = Counts.of(data).unverified if "unverified" in data else np.zeros_like(cells.counts[:, 0])
     counts = np.concatenate([cells.counts[0], unverified])
     return np.stack([counts @ (cells.results == result) for result in _RESULTS]).transpose(2, 0, 1)

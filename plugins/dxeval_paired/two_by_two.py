@@ -20,7 +20,7 @@ from dxeval import (
     Table,
     validators,
 )
-from dxeval_paired.cells import INDETERMINATE, NEGATIVE, POSITIVE, Cells
+from dxeval.counting import INDETERMINATE, NEGATIVE, POSITIVE, Cells
 from dxeval_paired.words import CASE_CONTROL, vocabulary
 
 _RESULTS = np.array([POSITIVE, NEGATIVE, INDETERMINATE])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -12,10 +12,10 @@ from dxeval import (
     Array,
     Caution,
     Column,
-    Expression,
     Fit,
     FitError,
     InputError,
+    Measurement,
     Parameter,
     Problem,
     Table,
@@ -35,87 +35,17 @@ _SIMULATED = "marker"
 
 
 @frozen(kw_only=True)
-class Marker:
+class Marker(Measurement):
     """A marker in patient rows.
 
     Parameters
     ----------
-    column
-        The column that holds it.
-    expression
-        Instead of `column`: a transform such as `log(bili)`, or a cut such as `bili > 2`.
-    risk
-        Whether `high` or `low` values are expected to mean higher risk. It is never taken from the data.
     threshold
         For sensitivity and the like, values beyond this, on the risky side, are positive. By default it
         is the median. The AUC and the Cox model still use the whole marker.
-    label
-        Its name in the output.
     """
 
-    column: str | None = None
-    expression: str | None = None
-    risk: Literal["high", "low"] = "high"
     threshold: float | None = field(default=None, validator=finite)
-    label: str | None = None
-
-    def __attrs_post_init__(self) -> None:
-        if (self.column is None) == (self.expression is None):
-            raise InputError("A marker needs either `column` or `expression`.")
-        if not self.columns:
-            raise InputError(f"The marker {self.expression!r} uses no column.")
-
-    @classmethod
-    def of(cls, given: str | Marker) -> Marker:
-        """Text is an expression if it has a comparison or a function in it, and else a column's name."""
-        if isinstance(given, Marker):
-            return given
-        if not re.search(r"[<>≤≥]|[=!]=|\w\(", given):
-            return cls(column=given)
-        try:
-            return cls(expression=given)
-        except InputError as error:
-            raise InputError(f"{error} If it is a column's name, write {{column: {given!r}}}.") from None
-
-    @property
-    def title(self) -> str:
-        return self.label or self.column or self.expression or ""
-
-    @property
-    def sign(self) -> int:
-        return 1 if self.risk == "high" else -1
-
-    @property
-    def columns(self) -> list[str]:
-        return sorted(Expression(self.expression).columns) if self.expression else [self.column or ""]
-
-    def values(self, table: Table) -> Array:
-        if self.expression:
-            values = table.evaluate(Expression(self.expression))
-            if values.dtype.kind != "f":
-                raise InputError(f"The marker {self.expression!r} gives text, not numbers.")
-            return values
-        name = self.columns[0]
-        if table.looks_binary(name):
-            return table.binary(name)
-        values = table.peek(name)
-        if (
-            values.dtype == object
-            and not table.coding(name)
-            and len(words := sorted(set(values) - {""})) <= 10
-        ):
-            header = table.header(name)
-            condition = f"{header if header.isidentifier() else f'`{header}`'} == {words[0]!r}"
-            codes = ", ".join(f"{in_yaml(word)}: ..." for word in words)
-            message = (
-                "This marker has categories, not numbers. Say which mean a high risk, as in `markers: "
-                f"[{in_yaml(condition)}]`, or give those 1 and the others 0 in `coding: "
-                f"{{{in_yaml(header)}: {{{codes}}}}}`. If they are Stata's labels of ordered codes, use the "
-                "codes "
-                f"with `coding: {{{in_yaml(header)}: {{}}}}`."
-            )
-            raise InputError(Problem(message, table.source, column=header))
-        return table.numbers(name)
 
 
 @frozen(kw_only=True)

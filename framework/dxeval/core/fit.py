@@ -41,6 +41,9 @@ class Parameter:
         `BinomialLimits` goes by it.
     compared
         False if it is about the patients, so that its values along `Fit.compare` estimate one thing.
+    names_rows
+        Its values, such as a curve's thresholds, become a column of every row that has its dimensions. Rows
+        where it is NaN are dropped, so markers may have curves of different lengths.
     """
 
     value: Array | None = None
@@ -52,6 +55,7 @@ class Parameter:
     df: Array | None = None
     effective_size: Array | None = None
     compared: bool = True
+    names_rows: bool = False
 
 
 @frozen(eq=False)

@@ -85,7 +85,8 @@ class Design(Component):
     ----------
     coding
         For each binary column that is not 0/1, yes/no or the like, what its values mean:
-        `{arm: {LDCT: 1, CXR: 0}}`. A value coded `null` is missing, in a column of numbers too.
+        `{arm: {LDCT: 1, CXR: 0}}`. A value coded `null` is missing, in a column of numbers too. A marker's
+        words or limits may be given any number: `{crp: {"<0.3": 0.15}}`.
     """
 
     #: The dimension with one entry for each row of the table, along which covariates are attached.
@@ -99,7 +100,7 @@ class Design(Component):
     #: Readers for the design's own file formats, by suffix.
     formats: ClassVar[Mapping[str, Callable[[bytes], pd.DataFrame]]] = {}
 
-    coding: Mapping[str, Mapping[str, Literal[0, 1] | None]] = field(factory=dict)
+    coding: Mapping[str, Mapping[str, int | float | None]] = field(factory=dict)
 
     def columns(self) -> Sequence[Column]:
         """The columns to look for."""
@@ -120,6 +121,10 @@ class Design(Component):
     def units(self, data: xr.Dataset) -> Collection[str]:
         """Labels of the independent units, so that groups which share some are pointed out."""
         return ()
+
+    def remedy(self, parameter: str) -> str:
+        """For a parameter that no estimator supplies, a sentence on the option that would give it."""
+        return ""
 
     def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
         """What a reader wants counted in each replicate, by a plural such as "patients with disease"."""

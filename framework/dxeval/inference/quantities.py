@@ -83,10 +83,10 @@ def apply(estimand: Estimand, fit: Fit) -> dict[str, Quantity]:
     grid = {name: np.asarray(values, dtype=float) for name, values in estimand.grid().items()}
     labels |= {f"at_{name}": values for name, values in grid.items()}
     dims, shape = list(labels), tuple(map(len, labels.values()))
-    fixed = {name: _align(values, (f"at_{name}",), dims) for name, values in grid.items()}
+    fixed = {name: align(values, (f"at_{name}",), dims) for name, values in grid.items()}
 
     def aligned(arrays: Mapping[str, Any]) -> dict[str, Array]:
-        return {n: _align(arrays[n], used[n].dims, dims) for n in used if arrays.get(n) is not None}
+        return {n: align(arrays[n], used[n].dims, dims) for n in used if arrays.get(n) is not None}
 
     def outputs(arguments: Mapping[str, Array]) -> dict[str, Array]:
         with np.errstate(all="ignore"):
@@ -116,7 +116,7 @@ def apply(estimand: Estimand, fit: Fit) -> dict[str, Quantity]:
     elif isinstance(spread, Covariance) and spread.df is not None:
         df = np.reshape(spread.df, (-1, *[1] * len(dims)))
     notes = [
-        p.note if isinstance(p.note, str) else _align(_with_replicate(p.note, p.dims), p.dims, dims)
+        p.note if isinstance(p.note, str) else align(_with_replicate(p.note, p.dims), p.dims, dims)
         for p in used.values()
     ]
     itself = used[estimand.name] if isinstance(estimand, ParameterEstimand) else None
@@ -139,7 +139,7 @@ def _with_replicate(note: Array, dims: tuple[str, ...]) -> Array:
     return np.array(note, ndmin=len(dims) + 1, copy=None)
 
 
-def _align(values: Array, own: tuple[str, ...], dims: list[str]) -> Array:
+def align(values: Array, own: tuple[str, ...], dims: list[str]) -> Array:
     """Put the trailing axes `own` in the order of `dims`, with length one for those that it lacks."""
     values = np.asarray(values)
     lead = values.ndim - len(own)

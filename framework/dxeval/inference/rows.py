@@ -82,9 +82,13 @@ class Rows:
     def having(self, key: Mapping[str, Any]) -> Rows:
         """The rows with these keys, which are then dropped."""
         kept = np.all([np.ones(len(self), bool), *(self.keys[name] == key[name] for name in key)], axis=0)
+        return Rows({name: own for name, own in self.keys.items() if name not in key}, self.values).where(
+            kept
+        )
+
+    def where(self, kept: Array) -> Rows:
         return Rows(
-            {name: labels[kept] for name, labels in self.keys.items() if name not in key},
-            {name: column[:, kept] for name, column in self.values.items()},
+            *({name: own[..., kept] for name, own in part.items()} for part in (self.keys, self.values))
         )
 
     def matching(self, picks: Mapping[str, Any]) -> Array:

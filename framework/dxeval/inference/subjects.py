@@ -16,7 +16,7 @@ from dxeval.core.rules import Interval, Question
 from dxeval.inference.binomial_limits import BinomialLimits
 from dxeval.inference.intervals import usual_interval, usual_p_value
 from dxeval.inference.ladder import Ladder
-from dxeval.inference.quantities import Quantity, apply, contrast
+from dxeval.inference.quantities import Quantity, align, apply, contrast
 from dxeval.inference.rows import Rows
 
 NULLS = {"difference": 0.0, "ratio": 1.0}
@@ -78,7 +78,14 @@ class Subject:
         return self.flattened(values | {"note": join_notes(self.quantity.note, found.note)})
 
     def flattened(self, values: Mapping[str, Any]) -> Rows:
-        return Rows.flatten(self.quantity.labels, values, len(self.interval.estimate)).labelled(**self.keys)
+        labels = self.quantity.labels
+        rows = Rows.flatten(labels, values, len(self.interval.estimate))
+        for name, parameter in self.question.fit.parameters.items():
+            if parameter.names_rows and labels.keys() >= set(parameter.dims) and not self.question.contrast:
+                own = align(np.asarray(parameter.value)[0], parameter.dims, list(labels))
+                column = np.broadcast_to(own, tuple(map(len, labels.values()))).ravel()
+                rows = Rows({**rows.keys, name: column}, rows.values).where(~np.isnan(column))
+        return rows.labelled(**self.keys)
 
 
 def values_of(fit: Fit, estimand: Estimand, level: float) -> dict[str, Subject]:

@@ -4,6 +4,9 @@ from .binomial import korn_graubard as korn_graubard
 from .binomial import mid_p_lower as mid_p_lower
 from .binomial import wilson as wilson
 from .binomial import wilson_at as wilson_at
+from .calibration import Logistic as Logistic
+from .calibration import brier as brier
+from .calibration import calibration_line as calibration_line
 from .censoring import Censoring as Censoring
 from .censoring import FollowUp as FollowUp
 from .censoring import product_limit as product_limit

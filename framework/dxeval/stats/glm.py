@@ -54,7 +54,9 @@ def _jitter(matrix: Array, weight: Array) -> Array:
     return 1e-14 * scale[:, :, None] * np.eye(len(matrix))
 
 
-def logistic_regression(matrix: Array, response: Array, weight: Array, ridge: float = 0.0) -> Solution:
+def logistic_regression(
+    matrix: Array, response: Array, weight: Array, ridge: float = 0.0, offset: Array | float = 0.0
+) -> Solution:
     """For a 0/1 response that the batch shares. Separated rows get log odds past `CERTAIN_LOG_ODDS`."""
     sign = 2 * response - 1
     floor = _jitter(matrix, weight) + ridge * np.eye(len(matrix))
@@ -63,7 +65,7 @@ def logistic_regression(matrix: Array, response: Array, weight: Array, ridge: fl
     slack = expit(-limit)
 
     def evaluate(coefficients: Array, members: Array) -> tuple[Array, Array, Array]:
-        margin = np.minimum(sign * (coefficients @ matrix), limit)
+        margin = np.minimum(sign * (coefficients @ matrix + offset), limit)
         odds, weights = np.exp(-margin), weight[members]
         miss = odds / (1 + odds)
         return (

@@ -65,6 +65,16 @@ class Ranking:
             doubled = pick(below[:, :-1] + below[:, 1:], self.lower)
         return doubled / (2 * below[:, -1:])
 
+    def reversed(self) -> Self:
+        """Of the marker's negative."""
+        size = self.order.shape[-1]
+        return type(self)(self.order[:, ::-1], size - self.not_higher, size - self.lower, self.tied)
+
+    def above(self, weights: Array) -> tuple[Array, Array]:
+        """The weight that lies strictly above each patient, and that at or above."""
+        after = np.ascontiguousarray(sums_from(pick(weights, self.order)))
+        return pick(after, self.not_higher), pick(after, self.lower)
+
     def among_highest(self, share: float) -> Array:
         """Each patient's chance of being among the highest `share`, if ties are broken at random."""
         lowest = (1 - share) * self.order.shape[-1]

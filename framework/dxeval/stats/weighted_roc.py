@@ -18,6 +18,8 @@ Estimate = tuple[Array, Array]
 
 # The slope of a curve is taken over this many points on each side.
 _WINDOW = 4
+# Sums of equal weights carry this much error, and must still meet a rate such as 0.1 exactly.
+_ROUNDING = 1e-10
 
 
 @frozen(eq=False)
@@ -51,6 +53,20 @@ class RocWeights:
         auc, by_case = _mean(above_controls, self.cases)
         return auc, self.influence(by_case, self.controls * (below_cases - auc[:, None]))
 
+    def swapped(self) -> RocWeights:
+        """With cases as controls. On a reversed ranking, this fixes sensitivity in place of specificity."""
+        return RocWeights(self.controls, self.cases, 1 - self.risk, lambda a, b: self.influence(b, a))
+
+    def height(self, ranking: Ranking, fpr: float) -> Array:
+        """The curve's sensitivity at this false positive rate, at the top of any vertical step."""
+        return _mean(_reached(fpr, *ranking.above(self.controls)), self.cases)[0]
+
+    def partial_auc(self, ranking: Ranking, fpr: float) -> Estimate:
+        """The mean sensitivity up to this false positive rate."""
+        area, by_case = _mean(_short_of(fpr, *ranking.above(self.controls)) / fpr, self.cases)
+        lost = _short_of(self.height(ranking, fpr)[:, None], *ranking.above(self.cases)) / fpr
+        return area, self.influence(by_case, -_mean(lost, self.controls)[1])
+
     def sensitivity(self, positive: Array) -> Estimate:
         sensitivity, by_case = _mean(positive, self.cases)
         return sensitivity, self.influence(by_case, np.zeros(1))
@@ -68,6 +84,20 @@ def _mean(values: Array, weights: Array) -> Estimate:
     # Dividing by the total makes a mean of ones exactly one.
     mean = (weights * values).sum(axis=-1) / weights.sum(axis=-1)
     return mean, weights * (values - mean[:, None])
+
+
+@np.errstate(all="ignore")
+def _reached(end: Array | float, low: Array, high: Array) -> Array:
+    """The chance that a value spread evenly from `low` to `high` is at most `end`."""
+    return np.where(
+        np.abs(high - low) > _ROUNDING, ((end - low) / (high - low)).clip(0, 1), low <= end + _ROUNDING
+    )
+
+
+def _short_of(end: Array | float, low: Array, high: Array) -> Array:
+    """How far such a value falls short of `end`, on average, counting 0 where it does not."""
+    share = _reached(end, low, high)
+    return share * (end - low - share * (high - low) / 2)
 
 
 def influence_roots(influences: Array) -> Array:

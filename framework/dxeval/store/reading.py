@@ -183,6 +183,7 @@ def _fit(node: xr.DataTree) -> Fit:
             df=optional(f"{name}_df"),
             effective_size=optional(f"{name}_effective_size"),
             listed=bool(variable.attrs["listed"]),
+            names_rows=bool(variable.attrs.get("names_rows", False)),
             compared=bool(variable.attrs.get("compared", True)),
         )
         for name, variable in stored.items()

@@ -99,6 +99,7 @@ def _fit(fit: Fit) -> Groups:
             "limits": parameter.limits,
             "listed": np.int8(parameter.listed),
             "compared": np.int8(parameter.compared),
+            "names_rows": np.int8(parameter.names_rows),
             "point": np.int8(parameter.value is not None),
         }
         value = np.nan if parameter.value is None else parameter.value

@@ -18,7 +18,7 @@ from dxeval.text import quoted
 
 Reading = Literal["text", "categories", "numbers", "binary"]
 
-_UNDECLARED = -1.0
+_UNDECLARED = np.inf
 
 
 @frozen(eq=False)
@@ -46,7 +46,7 @@ class Contents:
     lines: Array
     found: Mapping[str, int]
     search: Search
-    coding: Mapping[str, Mapping[str, int | None]]
+    coding: Mapping[str, Mapping[str, float | None]]
     notation: Notation
     place: str
     uncalculated: bool = False
@@ -93,7 +93,7 @@ class Contents:
         raise InputError(Problem(f"There is no column {name!r}. {suggestion(name, self.names)}", self.place))
 
     @cached_property
-    def codings(self) -> dict[int, Mapping[str, int | None]]:
+    def codings(self) -> dict[int, Mapping[str, float | None]]:
         """The design's codings, by position."""
         try:
             return {self.position(name): coding for name, coding in self.coding.items()}
@@ -101,7 +101,7 @@ class Contents:
             raise InputError(Problem(f"In `coding`: {error.problems[0].message}", self.place)) from None
 
     @cached_property
-    def binary_codings(self) -> dict[int, Mapping[str, int | None]]:
+    def binary_codings(self) -> dict[int, Mapping[str, float | None]]:
         """Those that say more than which values are missing."""
         return {at: coding for at, coding in self.codings.items() if set(coding.values()) - {None}}
 

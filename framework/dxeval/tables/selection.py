@@ -1,7 +1,7 @@
 """Some rows of one column, read as text, numbers or binary values, and checked."""
 
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,20 @@ class Selection:
         return self.contents.binary_codings.get(self.position)
 
     @property
+    def recoded(self) -> bool:
+        """Whether the coding gives numbers to some cells, such as "<0.3", and leaves the rest as they are."""
+        coding = self.coding or {}
+        return any(flag not in (0, 1, None) or code.lstrip()[:1] in "<>≤≥" for code, flag in coding.items())
+
+    def _with_coded_numbers(self, read: Callable[[Selection], Array]) -> Array:
+        numbers, undeclared = self.flags()
+        uncoded = evolve(self.contents, coding={}, used={})
+        numbers[undeclared] = read(
+            Selection(uncoded, self.position, self.rows[undeclared], None, self.faults)
+        )
+        return numbers
+
+    @property
     def as_it_stands(self) -> bool:
         return self.contents.codings.get(self.position) == {}
 
@@ -74,7 +88,7 @@ class Selection:
         return self._each_row(self.cells.written, self.cells.written.categories)
 
     def numbers(self) -> Array:
-        return self.binary() if self.coding else self._written_numbers(counts=False)
+        return self.binary() if self.coding and not self.recoded else self._written_numbers(counts=False)
 
     def counts(self) -> Array:
         counts = self.binary() if self.coding else self._written_numbers(counts=True)
@@ -86,6 +100,8 @@ class Selection:
     def binary(self) -> Array:
         self._use("binary")
         flags, wrong = self.flags()
+        if self.recoded:
+            self._refuse(~np.isin(flags, (0, 1)) & ~np.isnan(flags), "must be coded 0, 1 or null.")
         if wrong.any() and self.coding:
             self._refuse(
                 wrong, f"is not in this column's `coding`, which has {listed(map(repr, self.coding))}."
@@ -123,6 +139,8 @@ class Selection:
 
     def unchecked_numbers(self, counts: bool = False) -> Array:
         cells = self.cells
+        if self.recoded:
+            return self._with_coded_numbers(Selection.unchecked_numbers)
         if not cells.numeric:
             return self._each_row(cells, self.contents.notation.numbers(cells, counts)[0])
         numbers = (cells.stored if len(self.rows) == len(cells.stored) else cells.stored[self.rows]).astype(
@@ -185,7 +203,7 @@ class Selection:
         return np.any(hits, axis=0) if hits else np.zeros(len(self.rows), dtype=bool)
 
     def holds_numbers(self) -> bool:
-        if self.cells.labelled and self.as_it_stands:
+        if self.recoded or (self.cells.labelled and self.as_it_stands):
             return True
         # MetaBayesDTA's files mark a category with this suffix.
         if self.header.endswith(".cat") or (
@@ -196,6 +214,8 @@ class Selection:
 
     def _written_numbers(self, counts: bool) -> Array:
         self._use("numbers")
+        if self.recoded:
+            return self._with_coded_numbers(lambda rest: rest._written_numbers(counts))
         numbers = self.unchecked_numbers(counts)
         if not self.cells.numeric:
             self._refuse_spellings(numbers, counts)

@@ -103,13 +103,17 @@ class Table:
         """The header, with anything else that the file says of the column, such as Stata's label."""
         return self._column(name).described
 
-    def coding(self, name: str) -> Mapping[str, int | None] | None:
+    def coding(self, name: str) -> Mapping[str, float | None] | None:
         """What the design declares for the column. An empty one says to take its cells as they are."""
         return self._contents.codings.get(self._contents.position(name))
 
     def order(self, name: str) -> tuple[str, ...]:
         """The column's categories in their own order, if it has one."""
         return self._column(name).cells.shown.order
+
+    def is_labelled(self, name: str) -> bool:
+        """Whether it holds codes with labels, as Stata's do. Their order need not mean anything."""
+        return self._column(name).cells.labelled
 
     def text(self, name: str) -> Array:
         """The cells as strings, with "" where missing."""
@@ -133,7 +137,9 @@ class Table:
 
     def looks_binary(self, name: str) -> bool:
         """Whether the column has only binary and missing values."""
-        return len(self._contents.positions(name)) == 1 and not self._column(name).flags()[1].any()
+        if len(self._contents.positions(name)) != 1 or self._column(name).recoded:
+            return False
+        return not self._column(name).flags()[1].any()
 
     def looks_numeric(self, name: str) -> bool:
         """Whether `values` would give numbers."""

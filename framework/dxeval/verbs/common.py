@@ -111,7 +111,11 @@ def choose_estimands(
     for position, estimand in enumerate(given):
         with problems.at("estimands", position):
             if supplied and not any(map(estimand.follows_from, supplied)):
-                raise InputError(_unavailable(estimand, {name for names in supplied for name in names}))
+                known = {name for names in supplied for name in names}
+                remedies = (design.remedy(name) for name in estimand.needs() if name not in known)
+                raise InputError(
+                    " ".join([_unavailable(estimand, known), *dict.fromkeys(filter(None, remedies))])
+                )
             check_name(estimand.title)
             _check_claims(estimand)
             if kinds[estimand.title, repr(estimand.grid())] > 1:

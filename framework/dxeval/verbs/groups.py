@@ -115,6 +115,11 @@ def _read(
     group.notes = [each for each in said if isinstance(each, str)]
     group.cautions = [each for each in said if isinstance(each, Caution)]
     group.data.attrs |= {"group": group.name} if group.name else {}
+    if covariates and group.data.sizes.get(design.row_dim, len(group.table)) != len(group.table):
+        wrong.append(
+            Problem("Covariates need a row for each patient, with no column of counts.", path=("data",))
+        )
+        return wrong, beyond
     if covariates:
         columns = {name: group.table.values(name, categories=True)[None] for name in covariates}
         orders = {name: group.table.order(name) for name in covariates}

@@ -19,10 +19,8 @@ from dxeval import (
     Parameter,
     note_where,
 )
+from dxeval.counting import CountLimits, Method, Share, kappa
 from dxeval_paired.counts import Counts
-from dxeval_paired.proportions.measures import kappa
-from dxeval_paired.proportions.rule import CountLimits
-from dxeval_paired.proportions.shares import Method, Share
 
 if TYPE_CHECKING:
     from dxeval import Analysis, Section

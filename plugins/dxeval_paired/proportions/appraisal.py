@@ -6,15 +6,15 @@ import numpy as np
 import xarray as xr
 
 from dxeval import Caution, Context, Fit, counted
-from dxeval_paired.cells import Cells
+from dxeval.counting import Share
+from dxeval_paired.counts import cells_of
 from dxeval_paired.oddities import coded_backwards, identical_tests, no_negatives
-from dxeval_paired.proportions.shares import Share
 
 _FEW = 10
 
 
 def cautions_of(fit: Fit, data: xr.Dataset, context: Context) -> Iterator[Caution]:
-    cells, tests = Cells.of(data), list(fit.labels.get("test", ()))
+    cells, tests = cells_of(data), list(fit.labels.get("test", ()))
     shares = {name: Share(*fit.details[name]) for name in ("sensitivity", "specificity")}
     sensitivity, specificity = (share.limits((1 - context.level) / 2, "mid_p") for share in shares.values())
     backwards = np.ravel(sensitivity.minus(specificity.complement()).upper < 0)

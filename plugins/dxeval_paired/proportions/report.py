@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dxeval import Analysis, Chart, Listing, Section, series_style
+from dxeval.counting import WITH_INDETERMINATE, Share, after_test
 from dxeval.reporting import (
     GUIDE,
     Citation,
@@ -26,9 +27,6 @@ from dxeval.reporting import (
     wrapped,
 )
 from dxeval.stats import Limits
-from dxeval_paired.proportions.estimator import WITH_INDETERMINATE
-from dxeval_paired.proportions.measures import after_test
-from dxeval_paired.proportions.shares import Share
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

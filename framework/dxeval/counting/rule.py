@@ -1,4 +1,4 @@
-"""The intervals and tests of `proportions` and `agreement`. Nothing in them is random."""
+"""The intervals and tests of what is made from counts. Nothing in them is random."""
 
 from functools import partial
 from typing import Any
@@ -7,11 +7,15 @@ import numpy as np
 from attrs import evolve, frozen
 from scipy.special import betainc, chdtrc, ndtr
 
-from dxeval import Array, Hypothesis, Interval, IntervalRule, Question, note_where
-from dxeval.stats import Limits, bisect
-from dxeval_paired.proportions.measures import AtTail, Measure
-from dxeval_paired.proportions.scores import Pair, PredictivePair
-from dxeval_paired.proportions.shares import Method
+from dxeval.arrays import Array, note_where
+from dxeval.core.fit import Hypothesis
+from dxeval.core.hooks import hookimpl
+from dxeval.core.rules import Interval, IntervalRule, Question
+from dxeval.counting.measures import AtTail, Measure
+from dxeval.counting.scores import Pair, PredictivePair
+from dxeval.counting.shares import Method
+from dxeval.stats.mover import Limits
+from dxeval.stats.numerics import bisect
 
 _NULLS = {"difference": 0.0, "ratio": 1.0}
 #: With fewer in a group, the test of a margin between groups can have a size of 4%, not 2.5%.
@@ -82,7 +86,7 @@ def _interval(found: Limits, usual: Interval, **more: Any) -> Interval:
 def _column(question: Question) -> int:
     assert question.positions
     first, second = question.positions
-    return first * len(question.fit.labels["test"]) + second
+    return first * len(question.fit.labels[question.fit.compare]) + second
 
 
 def _pair(question: Question, measure: Measure) -> Pair | None:
@@ -171,3 +175,8 @@ def _exact_test(measure: Measure, goal: float, above: bool, level: float) -> Hyp
             share.total > 0, np.frompyfunc(words, 1, 1)(exact.lower if above else exact.upper), ""
         )
     return Hypothesis(np.asarray(np.nan), np.where(share.total > 0, p_value, np.nan), note=note)
+
+
+@hookimpl
+def dxeval_components() -> list[type[IntervalRule]]:
+    return [CountLimits]

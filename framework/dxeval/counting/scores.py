@@ -6,10 +6,11 @@ import numpy as np
 from attrs import frozen
 from scipy.special import stdtr
 
-from dxeval import Array
-from dxeval.stats import Limits, bisect
-from dxeval_paired.cells import Cells
-from dxeval_paired.proportions.shares import Share, cluster_variance, quantile
+from dxeval.arrays import Array
+from dxeval.counting.cells import Cells
+from dxeval.counting.shares import Share, cluster_variance, quantile
+from dxeval.stats.mover import Limits
+from dxeval.stats.numerics import bisect
 
 _WIDEST_LOG = 40
 

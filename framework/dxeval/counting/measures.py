@@ -6,10 +6,12 @@ import numpy as np
 from attrs import frozen
 from scipy.special import ndtri
 
-from dxeval import Array, Estimand, Fit
-from dxeval.stats import Limits
-from dxeval_paired.proportions.scores import odds_ratio_limits
-from dxeval_paired.proportions.shares import Method, Share
+from dxeval.arrays import Array
+from dxeval.core.fit import Fit
+from dxeval.core.interfaces import Estimand
+from dxeval.counting.scores import odds_ratio_limits
+from dxeval.counting.shares import Method, Share
+from dxeval.stats.mover import Limits
 
 #: Gives the limits that each leave out this probability.
 AtTail = Callable[[Array | float], Limits]

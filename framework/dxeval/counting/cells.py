@@ -4,11 +4,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from attrs import frozen
 
-from dxeval import Array
-from dxeval_paired.counts import Counts
+from dxeval.arrays import Array
 
 NEGATIVE, POSITIVE, INDETERMINATE = 0, 1, 2
 #: Masks that broadcast to (status, cell, test).
@@ -34,12 +34,25 @@ class Cells:
 
     @classmethod
     def of(cls, data: xr.Dataset) -> Self:
-        """Patients who were not verified are left out."""
-        if "cell_count" not in data:
-            counts = Counts.of(data)
-            return cls(np.stack([counts.diseased, counts.healthy], axis=1), counts.results)
+        """The reverse of `dataset`."""
         found = {name: variable.values for name, variable in data.variables.items()}
         return cls(found["cell_count"].astype(float), found["cell_result"], found.get("cell_cluster"))
+
+    @classmethod
+    def count(
+        cls, results: Array, diseased: Array, weight: Array | None = None, cluster: Array | None = None
+    ) -> Self:
+        """From `results` (replicate, test, row) and `diseased` (replicate, row). Clusters are integers."""
+        replicates, _, rows = results.shape
+        cell = np.zeros((replicates, rows), dtype=np.int64) + (0 if cluster is None else cluster)
+        for position, result in enumerate(results.swapaxes(0, 1)):
+            # Renumbering now and then keeps the code of many tests within an integer.
+            cell = 3 * (cell if position % 20 < 19 else np.unique(cell, return_inverse=True)[1]) + result
+        cell, first = _numbered(cell.ravel())
+        place = (np.arange(replicates)[:, None] * 2 + ~diseased).ravel() * len(first) + cell
+        counts = np.bincount(place, weight, minlength=2 * replicates * len(first)).astype(float)
+        own = None if cluster is None else cluster[first % rows]
+        return cls(counts.reshape(replicates, 2, -1), results[first // rows, :, first % rows], own)
 
     def dataset(self, **extra: Any) -> xr.Dataset:
         return xr.Dataset(
@@ -83,3 +96,11 @@ class Cells:
             return {"patients with disease": diseased, "without disease": healthy}
         patients = (self.by_patient(np.ones((1, 1, 1))) > 0).sum(axis=(1, 2))
         return {"patients": patients, "lesions with disease": diseased, "without disease": healthy}
+
+
+def _numbered(codes: Array) -> tuple[Array, Array]:
+    """Each code's place among the distinct ones, in ascending order, and a position of each of those."""
+    places, distinct = pd.factorize(codes, sort=True)
+    example = np.empty(len(distinct), dtype=int)
+    example[places] = np.arange(len(codes))
+    return places, example

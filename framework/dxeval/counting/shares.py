@@ -6,9 +6,10 @@ import numpy as np
 from attrs import frozen
 from scipy.special import ndtri, stdtrit
 
-from dxeval import Array
-from dxeval.stats import Limits, clopper_pearson_lower, mid_p_lower, wilson_at
-from dxeval_paired.cells import Cells
+from dxeval.arrays import Array
+from dxeval.counting.cells import Cells
+from dxeval.stats.binomial import clopper_pearson_lower, mid_p_lower, wilson_at
+from dxeval.stats.mover import Limits
 
 Method = Literal["mid_p", "wilson", "clopper_pearson"]
 _LOWER = {"mid_p": mid_p_lower, "clopper_pearson": clopper_pearson_lower}

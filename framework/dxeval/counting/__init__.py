@@ -1,0 +1,5 @@
+"""Binary results as counts: proportions, their limits, and the tests that compare them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,11 @@
+from .cells import INDETERMINATE as INDETERMINATE
+from .cells import NEGATIVE as NEGATIVE
+from .cells import POSITIVE as POSITIVE
+from .cells import Cells as Cells
+from .fitting import WITH_INDETERMINATE as WITH_INDETERMINATE
+from .fitting import counted_fit as counted_fit
+from .measures import after_test as after_test
+from .measures import kappa as kappa
+from .rule import CountLimits as CountLimits
+from .shares import Method as Method
+from .shares import Share as Share

@@ -1,0 +1,48 @@
+"""How well predicted risks agree with weighted binary outcomes."""
+
+import numpy as np
+from attrs import frozen
+from scipy.special import expit
+
+from dxeval.arrays import Array
+from dxeval.stats.glm import CERTAIN_LOG_ODDS, logistic_regression, sweep_inverse
+
+
+@frozen(eq=False)
+class Logistic:
+    """One logistic fit, with its model-based `covariance` and each patient's `influence` (term, patient)."""
+
+    coefficients: Array
+    covariance: Array
+    influence: Array
+    chances: Array
+    separated: bool
+
+    @classmethod
+    def of(cls, matrix: Array, outcome: Array, weight: Array, offset: Array | float = 0.0) -> Logistic:
+        """The matrix is (term, patient). A term that others determine gets no variance."""
+        found = logistic_regression(matrix, outcome, weight[None], offset=offset)
+        log_odds = found.coefficients[0] @ matrix + offset
+        chances = expit(log_odds)
+        covariance = sweep_inverse(((matrix * weight * chances * (1 - chances)) @ matrix.T)[None])[0][0]
+        # With a maximum, some patients' outcomes are always in real doubt.
+        certain = (np.abs(log_odds) > CERTAIN_LOG_ODDS)[weight > 0].mean() > 0.5
+        influence = covariance @ (matrix * weight * (outcome - chances))
+        return cls(
+            found.coefficients[0], covariance, influence, chances, bool(certain or not found.converged[0])
+        )
+
+
+def calibration_line(log_odds: Array, outcome: Array, weight: Array) -> tuple[Logistic, Logistic]:
+    """The fit of an intercept beside the predicted log odds, and that of an intercept and their slope."""
+    ones = np.ones((1, len(log_odds)))
+    return Logistic.of(ones, outcome, weight, log_odds), Logistic.of(
+        np.vstack([ones, log_odds]), outcome, weight
+    )
+
+
+def brier(risk: Array, outcome: Array, weight: Array) -> tuple[Array, Array]:
+    """The mean squared error, and each patient's influence on it. Patients are the last axis."""
+    errors, shares = (outcome - risk) ** 2, weight / weight.sum(axis=-1, keepdims=True)
+    score = np.vecdot(shares, errors)
+    return score, shares * (errors - score[..., None])

@@ -1,0 +1,43 @@
+"""Continuous markers, ratings and risk scores against a binary reference standard."""
+
+from dxeval import hookimpl
+from dxeval_markers.binormal import Binormal
+from dxeval_markers.calibration import Calibration
+from dxeval_markers.cutoff import BestCutoff
+from dxeval_markers.design import Markers
+from dxeval_markers.empirical.estimator import Empirical
+from dxeval_markers.estimands import ESTIMANDS, NetBenefit
+from dxeval_markers.fitted import CovariateAdjusted, CrossValidated
+from dxeval_markers.marker import Marker, Partial
+from dxeval_markers.rule import MarkerLimits
+from dxeval_markers.scenario import MarkerScenario
+from dxeval_markers.verification import VerificationCorrected
+
+__all__ = [
+    "BestCutoff",
+    "Binormal",
+    "Calibration",
+    "CovariateAdjusted",
+    "CrossValidated",
+    "Empirical",
+    "Marker",
+    "MarkerScenario",
+    "Markers",
+    "NetBenefit",
+    "Partial",
+    "VerificationCorrected",
+]
+
+
+@hookimpl
+def dxeval_components() -> list[type]:
+    estimators = [
+        Empirical,
+        BestCutoff,
+        Binormal,
+        VerificationCorrected,
+        CovariateAdjusted,
+        CrossValidated,
+        Calibration,
+    ]
+    return [Markers, *estimators, *ESTIMANDS, MarkerLimits]

@@ -1,0 +1,330 @@
+"""The design `markers`."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from attrs import field, frozen
+
+from dxeval import (
+    Analysis,
+    Array,
+    Column,
+    Design,
+    Fit,
+    FitError,
+    Formula,
+    InputError,
+    Table,
+    Vocabulary,
+    pack_covariates,
+    repeated_patients,
+    validators,
+)
+from dxeval_markers.marker import Marker, Partial, band_name
+from dxeval_markers.patients import Patients
+from dxeval_markers.scenario import MarkerScenario
+from dxeval_markers.summaries import AREAS, HEIGHTS
+from dxeval_markers.truth import true_values
+
+MOST_MARKERS, MOST_PATIENTS = 100, 5_000_000
+_DISEASE = ("disease_status", "diseased", "reference", "reference_standard", "gold_standard")
+_THRESHOLD = "Give a marker a `threshold` or `positive_from`, or let the estimator best_cutoff choose one."
+_REMEDIES = {
+    "prevalence": "Or, if patients were not chosen by their disease status, give the design `sampling: "
+    "cohort`.",
+    "sensitivity": _THRESHOLD,
+    "specificity": _THRESHOLD,
+    "cutoff": "Use the estimator best_cutoff.",
+    "partial_auc": "Give the design a part of the curve, as in `partial: {specificity_above: 0.9}`.",
+    "sensitivity_at_specificity": "Give the design `specificities`, such as [0.9].",
+    "specificity_at_sensitivity": "Give the design `sensitivities`, such as [0.9].",
+    "interval_lr": "Give a marker its `bands`, and use the estimator empirical.",
+    **dict.fromkeys(
+        ("brier", "calibration_intercept", "calibration_slope", "observed_risk"),
+        "It needs the estimator calibration, and a design with `sampling: cohort`.",
+    ),
+    "cases_treated": "It needs the estimator calibration.",
+}
+_WORDS = {
+    "markers": "markers against a reference standard",
+    "sensitivity_at_specificity": "sensitivity",
+    "specificity_at_sensitivity": "specificity",
+    "interval_lr": "likelihood ratio",
+    "cutoff": "cut-off",
+    "brier": "Brier score",
+    "treat_all": "net benefit of treating all",
+    "mcclish_area": "McClish's standardised area",
+    "apparent_youden": "Youden's index before correction",
+    "added_value": "no added value",
+}
+
+
+@frozen(kw_only=True)
+class Markers(Design):
+    """Measurements, ratings or predicted risks, against a binary reference standard.
+
+    Parameters
+    ----------
+    markers
+        Columns, expressions such as `log(psa)`, or mappings with further options. A simulation needs none.
+    disease
+        The column of the reference standard's result, empty where the patient was not verified.
+    sampling
+        `cohort` if the sample has its population's prevalence, or `case_control` if not. Whatever depends on
+        the prevalence needs `cohort`, or a prevalence of its own.
+    specificities, sensitivities
+        Those at which the other is wanted.
+    partial
+        The part of the curve for `partial_auc`.
+    risk_thresholds
+        For `net_benefit`: risks at which treating and not treating are thought equally good.
+    count
+        The column of how many patients each row stands for.
+    cluster
+        The column that names patients, if each row is one of a patient's several samples.
+    incomplete
+        A patient who lacks a marker is left out of all, so that they are compared on the same patients.
+        With `keep`, they stay in for the markers that they have.
+    id
+        The column that identifies patients, none of whom may have two rows.
+    independent
+        Treat rows that share a patient identifier as different patients.
+    """
+
+    name = "markers"
+    gives_way = True
+    row_dim = "patient"
+    scenario_type: ClassVar[Any] = MarkerScenario
+    default_estimands = (
+        *(*AREAS, *HEIGHTS, "cutoff", "sensitivity", "specificity", "ppv", "npv", "interval_lr"),
+        *("calibration_intercept", "calibration_slope", "brier", "net_benefit"),
+    )
+
+    markers: tuple[str | Marker, ...] = ()
+    disease: str = "disease"
+    sampling: Literal["cohort", "case_control"] | None = None
+    specificities: tuple[float, ...] = field(default=(), validator=validators.inside(0, 1))
+    sensitivities: tuple[float, ...] = field(default=(), validator=validators.inside(0, 1))
+    partial: Partial | None = None
+    risk_thresholds: tuple[float, ...] = field(
+        default=(0.05, 0.1, 0.2, 0.5), validator=validators.inside(0, 1)
+    )
+    count: str | None = None
+    cluster: str | None = None
+    incomplete: Literal["leave_out", "keep"] = "leave_out"
+    id: str | None = None
+    independent: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        titles = [marker.title for marker in self.measured]
+        if len(titles) > MOST_MARKERS:
+            raise InputError(f"Give at most {MOST_MARKERS} markers.")
+        if repeated := [title for title in titles if titles.count(title) > 1]:
+            raise InputError(f"Two markers are called {repeated[0]!r}. Give one a `label`.")
+        for name in ("specificities", "sensitivities", "risk_thresholds"):
+            values = np.ravel(getattr(self, name))
+            if (
+                len(np.unique(values)) < len(values)
+                or len(values) > 200
+                or (name == "risk_thresholds" and not len(values))
+            ):
+                raise InputError(f"`{name}` takes from 1 to 200 values, each once.")
+
+    @property
+    def measured(self) -> list[Marker]:
+        given = [self.markers] if isinstance(self.markers, str | Marker) else self.markers
+        return [Marker.of(marker) for marker in given if isinstance(marker, str | Marker)]
+
+    def named(self, names: Sequence[str]) -> list[Marker]:
+        """The design's markers; or in a simulation that gives it none, plain ones of these names."""
+        return self.measured or [Marker(column=name) for name in names]
+
+    @property
+    def summaries(self) -> list[str]:
+        """The areas and heights that its options call for."""
+        declared = (True, self.partial, self.specificities, self.sensitivities)
+        return [name for name, given in zip((*AREAS, *HEIGHTS), declared, strict=True) if given]
+
+    @property
+    def bands(self) -> dict[str, tuple[float, float]]:
+        """Every marker's, by name."""
+        return {band_name(*ends): ends for marker in self.measured for ends in marker.band_ends}
+
+    @property
+    def band_starts(self) -> Array:
+        """Shaped (marker, band), and NaN where the band is another marker's."""
+        return np.array(
+            [
+                [ends[0] if ends in marker.band_ends else np.nan for ends in self.bands.values()]
+                for marker in self.measured
+            ]
+        )
+
+    def columns(self) -> Sequence[Column]:
+        names = dict.fromkeys(name for marker in self.measured for name in marker.columns)
+        synonyms = tuple(each for each in _DISEASE if self.disease == "disease" and each not in names)
+        return [
+            Column(self.disease, synonyms, doc="The reference standard; empty if not verified."),
+            *(Column(name, doc="A marker.") for name in names if name != self.disease),
+            *([Column(self.count, doc="Patients in the row.", additive=True)] if self.count else []),
+            *([Column(self.cluster, doc="The patient whose sample this is.")] if self.cluster else []),
+        ]
+
+    def select(self, table: Table) -> Table:
+        if not self.markers:
+            raise InputError("Name the columns to evaluate, with `markers` under the design.")
+        if any(self.disease in marker.columns for marker in self.measured):
+            raise InputError(
+                f"The column {self.disease!r} is the reference standard, so no marker may use it."
+            )
+        if self.incomplete == "keep":
+            return table.keep(
+                ~np.all([_lacking(marker, table) for marker in self.measured], axis=0),
+                "every marker is missing",
+            )
+        for marker in self.measured:
+            table = table.keep(~_lacking(marker, table), f"{marker.title} is missing")
+        return table
+
+    def read(self, table: Table) -> xr.Dataset:
+        markers, disease, rows = self.measured, table.binary(self.disease), self._rows(table)
+        for status, whom in ((1, "has"), (0, "is without")):
+            if not (disease[rows] == status).any():
+                raise FitError(f"By {table.header(self.disease)!r}, no patient {whom} the disease.")
+        notes: list[Any] = [
+            f"Low values of {each.title} were declared risky." for each in markers if each.sign < 0
+        ]
+        cluster = None
+        if self.cluster:
+            cluster, names = pd.factorize(table.text(self.cluster))
+            table.refuse((names == "")[cluster], self.cluster, "The patient is missing.")
+        elif not self.count:
+            advice = "If the rows are a patient's samples, name the patient's column with `cluster`. "
+            notes += repeated_patients(table, self.independent, self.id, advice)
+        score = np.stack(
+            [np.zeros(len(table)) if each.model else each.sign * each.values(table) for each in markers]
+        )
+        columns = {
+            name: table.values(name, categories=True)[None, rows]
+            for each in markers
+            if each.model
+            for name in each.columns
+        }
+        data = self._dataset(score[None, :, rows], disease[None, rows], markers, columns)
+        data = data if cluster is None else data.assign(cluster=("patient", cluster[rows]))
+        return data.assign_attrs(notes=notes)
+
+    def _rows(self, table: Table) -> Array | slice:
+        """The table's row for each patient."""
+        if not self.count:
+            return slice(None)
+        counts = table.counts(self.count)
+        table.refuse(np.isnan(counts), self.count, "The number of patients is missing.")
+        if np.nansum(counts) > MOST_PATIENTS:
+            raise InputError(
+                f"There are {np.nansum(counts):,.0f} patients, and the limit is {MOST_PATIENTS:,}."
+            )
+        return np.arange(len(table)).repeat(np.nan_to_num(counts).astype(int))
+
+    def _dataset(
+        self, score: Array, disease: Array, markers: Sequence[Marker], columns: Mapping[str, Array]
+    ) -> xr.Dataset:
+        """A model has no score yet, but its `terms`."""
+        variables: dict[str, Any] = {
+            "score": (("replicate", "marker", "patient"), score),
+            "disease": (("replicate", "patient"), disease),
+            "marker_label": ("marker", np.array([marker.title for marker in markers], dtype=object)),
+        }
+        for position, marker in enumerate(markers):
+            if marker.model:
+                rows = ({name: values[at] for name, values in columns.items()} for at in range(len(score)))
+                terms = np.stack([Formula(marker.model).terms(own).matrix.T for own in rows])
+                variables[f"terms_{position}"] = (("replicate", f"term_{position}", "patient"), terms)
+        return xr.Dataset(variables)
+
+    def default_estimators(self, source: Any) -> Sequence[str]:
+        if any(marker.model for marker in self.measured):
+            return ["cross_validated"]
+        partly = (
+            source.verification if isinstance(source, MarkerScenario) else source.blank(self.disease).any()
+        )
+        return ["verification_corrected" if partly else "empirical"]
+
+    def remedy(self, parameter: str) -> str:
+        return "" if parameter == "prevalence" and self.sampling else _REMEDIES.get(parameter, "")
+
+    def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
+        patients = Patients.of(data)
+        ill, well, unknown = (
+            each.sum(axis=1)
+            for each in (patients.disease == 1, patients.disease == 0, np.isnan(patients.disease))
+        )
+        counts = {"patients with disease": ill, "without disease": well}
+        if patients.cluster is not None:
+            people = np.full(len(ill), len(np.unique(patients.cluster)))
+            counts = {"patients": people, "samples with disease": ill, "without disease": well}
+        return counts | ({"not verified": unknown} if unknown.any() else {})
+
+    def vocabulary(self, analysis: Analysis) -> Vocabulary:
+        fixed = {"specificity": self.specificities, "sensitivity": self.sensitivities}
+        labels = {
+            f"at_{name} {rate:.6g}": f"at {100 * rate:.6g}% {name}"
+            for name, rates in fixed.items()
+            for rate in rates
+        }
+        if part := self.partial:
+            measure = "sensitivity" if part.swapped else "specificity"
+            labels["partial_auc"] = f"partial AUC over {measure} above {100 * (1 - part.width):.6g}%"
+        return Vocabulary(_WORDS | labels)
+
+    def simulated_names(self, scenario: MarkerScenario) -> list[str]:
+        markers = self.measured
+        if not any(marker.model for marker in markers):
+            if markers and len(markers) != len(scenario.names):
+                raise InputError(
+                    f"The design names {len(markers)} markers, but the scenario has {len(scenario.names)}."
+                )
+        elif unknown := {name for marker in markers for name in marker.columns} - {
+            *scenario.names,
+            "covariate",
+        }:
+            raise InputError(f"The scenario has no {min(unknown)!r}. It has {', '.join(scenario.names)}.")
+        if any(marker.sign < 0 or marker.expression for marker in markers):
+            raise InputError("A scenario's markers are drawn as they are, with high values risky.")
+        if self.sampling and scenario.sampling not in (None, self.sampling):
+            raise InputError("The design and the scenario give different `sampling`.")
+        return [marker.title for marker in markers] or scenario.names
+
+    def truth(self, scenario: MarkerScenario, needs: Collection[str]) -> Fit:
+        return true_values(self, scenario, needs)
+
+    def simulate(self, scenario: MarkerScenario, replicates: int, rng: np.random.Generator) -> xr.Dataset:
+        markers = self.named(self.simulated_names(scenario))
+        score, disease, covariate = scenario.draw(
+            replicates, "case_control" in (self.sampling, scenario.sampling), rng
+        )
+        columns = dict(zip(scenario.names, score.swapaxes(0, 1), strict=True)) | {"covariate": covariate}
+        if any(marker.model for marker in markers):
+            score = np.stack(
+                [0 * covariate if each.model else columns[each.columns[0]] for each in markers], axis=1
+            )
+        data = self._dataset(score, disease, markers, columns).assign(pack_covariates(columns, "patient"))
+        if scenario.samples > 1:
+            data["cluster"] = ("patient", np.arange(scenario.n).repeat(scenario.samples))
+        return data
+
+    def block_size(self, scenario: MarkerScenario) -> int:
+        return int(np.clip(60_000 // (scenario.n * scenario.samples * len(scenario.names)), 1, 500))
+
+
+def _lacking(marker: Marker, table: Table) -> Array:
+    if marker.model:
+        return np.any([table.missing(name) for name in marker.columns], axis=0)
+    unusable = ~np.isfinite(marker.values(table))
+    if unusable.any():
+        blank = np.any([table.missing(name) for name in marker.columns], axis=0)
+        table.refuse(unusable & ~blank, marker.columns[0], f"{marker.title} has no finite value here.")
+    return unusable

@@ -1,0 +1,145 @@
+"""What every estimator of markers shares: what it refuses, its cautions, and the curves for its report."""
+
+from collections.abc import Collection, Iterator
+from functools import cache
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+import xarray as xr
+from attrs import evolve, frozen
+from scipy.special import ndtri
+
+from dxeval import Array, Caution, Context, Design, Estimator, Fit, FitError, counted
+from dxeval_markers.design import Markers
+from dxeval_markers.patients import Patients
+from dxeval_markers.summaries import CURVE, HEIGHTS, effective_size
+
+if TYPE_CHECKING:
+    from dxeval import Analysis, Section
+
+_FEW, _FEW_IN_PART = 10, 5
+#: The specificities at which a curve's band is found.
+BAND = np.array([0.995, 0.98, *np.arange(19, 0, -1) / 20, 0.02])
+_BEYOND = {
+    "unverified": "Some patients have no result of the reference standard, and leaving them out may bias "
+    "the answer. "
+    "Use the estimator verification_corrected, or leave them out with `where`.",
+    "models": "A model that is judged on the patients it was fitted to looks better than it is. Use the "
+    "estimator cross_validated.",
+    "clusters": "This estimator does not allow for clusters.",
+    "gaps": "This estimator needs every marker of every patient. Take out `incomplete: keep`.",
+}
+
+
+@frozen(kw_only=True)
+class MarkerEstimator(Estimator):
+    designs = ("markers",)
+    gives_way = True
+    #: Which of "unverified", "models", "clusters" and "gaps" it allows for.
+    takes: ClassVar[tuple[str, ...]] = ()
+
+    def check(self, data: xr.Dataset, design: Design) -> None:
+        has = {
+            "unverified": np.isnan(data["disease"].values).any(),
+            "models": any(marker.model for marker in markers(design).measured),
+            "clusters": "cluster" in data,
+            "gaps": np.isnan(data["score"].values).any(),
+        }
+        for trait, reason in _BEYOND.items():
+            if has[trait] and trait not in self.takes:
+                raise FitError(reason)
+
+    def fit(self, data: xr.Dataset, context: Context) -> Fit:
+        self.check(data, context.design)
+        with np.errstate(all="ignore"):
+            return self.fit_checked(data, markers(context.design), context)
+
+    def fit_checked(self, data: xr.Dataset, design: Markers, context: Context) -> Fit:
+        raise NotImplementedError
+
+    def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
+        """The details `drawn` and `band` are made only for a report or a store."""
+        design = markers(context.design)
+        cautions = [*fit.cautions, *_cautions(fit, Patients.of(data), design, context.level)]
+        if "auc" not in fit.parameters:
+            return evolve(fit, cautions=cautions)
+
+        @cache
+        def dense() -> Fit:
+            banded = evolve(design, specificities=tuple(BAND), sensitivities=(), partial=None)
+            return self.fit(data, evolve(context, design=banded, needs=CURVE)).checked(1)
+
+        def drawn() -> Array:
+            found = dense().parameters
+            rates = [np.asarray(found[name].value)[0] for name in CURVE]
+            cuts = np.asarray(found["threshold"].value)[0] if "threshold" in found else np.nan * rates[0]
+            return np.stack([cuts, *rates])
+
+        def band() -> Array:
+            return np.stack(dense().intervals.limits(dense(), HEIGHTS[0], (1 - context.level) / 2))[:, 0]
+
+        return evolve(fit, cautions=cautions, details=fit.details.including({"drawn": drawn, "band": band}))
+
+    @staticmethod
+    def section(analysis: Analysis) -> Section | None:
+        from dxeval_markers.report.section import section
+
+        return section(analysis)
+
+
+def markers(design: Design) -> Markers:
+    assert isinstance(design, Markers)
+    return design
+
+
+def wanted(names: Collection[str], context: Context) -> list[str]:
+    """Real data gets all that the design declares, so that a stored fit can be asked for it."""
+    return [
+        name for name in names if context.detailed or name in context.needs or _serves(name, context.needs)
+    ]
+
+
+def _serves(name: str, needs: Collection[str]) -> bool:
+    return name == "auc" or (name == "partial_auc" and bool({"partial_area", "mcclish_area"} & set(needs)))
+
+
+def of_curves(design: Markers) -> list[str]:
+    """What any estimator of a whole ROC curve supplies."""
+    areas = ("partial_area", "mcclish_area") if design.partial else ()
+    return [*design.summaries, *areas, *CURVE]
+
+
+def _cautions(fit: Fit, patients: Patients, design: Markers, level: float) -> Iterator[Caution]:
+    cases, controls = patients.sizes
+    for count, whom in ((cases.min(), "with"), (controls.min(), "without")):
+        if count < _FEW:
+            yield Caution(
+                "few_patients", f"These results rest on {counted(count, 'patient')} {whom} the disease."
+            )
+    if (
+        "partial_auc" in fit.parameters
+        and (size := effective_size("partial_auc", cases, controls, design).min()) < _FEW_IN_PART
+    ):
+        text = (
+            f"That part of the curve rests on about {size:.1f} patients, so the partial AUC's interval may "
+            "be too narrow."
+        )
+        yield Caution("narrow_part", text, rows={"estimand": ["partial_auc"]})
+    if "auc" not in fit.parameters or not fit.spread:
+        return
+    aucs, errors = (
+        np.asarray(fit.parameters["auc"].value)[0],
+        np.linalg.norm(fit.spread.values["auc"], axis=0)[0],
+    )
+    for marker, auc, error in zip(design.named(patients.names), aucs, errors, strict=True):
+        if auc < 0.5 - 1e-12 and not marker.model:
+            text = (
+                f"The AUC of {marker.title} is below one half: {marker.risk} values go with less disease. "
+                "Its "
+                "direction was not changed. If you expected the other one, declare it with the marker's "
+                "`risk`."
+            )
+            sure = auc + ndtri((1 + level) / 2) * error < 0.5
+            yield Caution(
+                "coded_backwards", text, "serious" if sure else "moderate", {"marker": [marker.title]}
+            )
