@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 
 import attrs
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -27,6 +28,15 @@ PAPERS = [
     {"marker": "A", "hazard_ratio": 2.4, "lower": 1.5, "upper": 3.8, "positivity": 0.2},
     {"marker": "B", "hazard_ratio": 0.6, "lower": 0.5, "upper": 0.72, "per": "SD"},
 ]
+
+
+def risks():
+    rng = np.random.default_rng(1)
+    risk = rng.beta(2, 3, 200)
+    rows = {"a": risk, "b": (risk + rng.beta(2, 3, 200)) / 2, "covariate": rng.normal(size=200)}
+    return pd.DataFrame(rows).round(2).assign(disease=rng.random(200) < risk)
+
+
 #: For each design: its options, data, a scenario, and the scenario's size.
 SETTINGS = {
     "meta_analysis": (
@@ -45,6 +55,23 @@ SETTINGS = {
         {},
         [{"TP": 18, "FP": 3, "FN": 2, "TN": 37, "indeterminate_healthy": 2}],
         {"n": 200, "prevalence": 0.3, "sensitivity": 0.8, "specificity": 0.8},
+        "n",
+    ),
+    "markers": (
+        {
+            "sampling": "cohort",
+            "specificities": [0.9],
+            "sensitivities": [0.8],
+            "partial": {"specificity_above": 0.7},
+        }
+        | {
+            "markers": [
+                {"column": "a", "threshold": 0.4, "bands": [0.2, 0.5]},
+                {"column": "b", "threshold": 0.3},
+            ]
+        },
+        risks(),
+        {"n": 150, "prevalence": 0.4, "auc": {"a": 0.8, "b": 0.7}, "calibration": {"slope": 0.9}},
         "n",
     ),
     "cohort": (
@@ -79,6 +106,11 @@ def data_for(design, estimator):
     return pd.read_csv(data).dropna() if design == "paired_tests" and estimator != "lr_test" else data
 
 
+def estimator_of(name):
+    options = {"covariate_adjusted": {"covariates": "covariate"}}.get(name, {})
+    return structure({"type": name, **options}, Estimator)
+
+
 def design_of(name):
     return structure({"type": name} | SETTINGS[name][0], Design)
 
@@ -99,7 +131,7 @@ def following_from(parameters):
 
 
 def supplied(design, estimator):
-    return following_from(structure(estimator, Estimator).supplies(design_of(design)))
+    return following_from(estimator_of(estimator).supplies(design_of(design)))
 
 
 def assert_survives(result, folder):
@@ -124,7 +156,7 @@ def test_estimate(design, estimator, tmp_path):
     result = dxeval.estimate(
         design=design_of(design),
         data=data_for(design, estimator),
-        estimators=[estimator],
+        estimators=[estimator_of(estimator)],
         estimands=estimands,
         seed=1,
     )
@@ -144,7 +176,7 @@ def test_simulate(design, estimator, tmp_path):
     result = dxeval.simulate(
         design=design_of(design),
         scenario=SETTINGS[design][2],
-        estimators=[estimator],
+        estimators=[estimator_of(estimator)],
         estimands=supplied(design, estimator),
         replicates=3,
         seed=1,
@@ -155,16 +187,18 @@ def test_simulate(design, estimator, tmp_path):
 @pytest.mark.parametrize(("design", "estimator"), SIMULATED)
 def test_plan(design, estimator, tmp_path):
     *_, scenario, size = SETTINGS[design]
-    supplies = structure(estimator, Estimator).supplies(design_of(design))
+    supplies = estimator_of(estimator).supplies(design_of(design))
     estimand = next(
-        name for name in ("difference", "kappa", "sensitivity") if name in supplies or name == "sensitivity"
+        name for name in ("difference", "kappa", "brier", "sensitivity", "auc") if name in supplies
     )
-    at = {"paired_tests": {"test": "ct"}, "cohort": {"time": 1826}}.get(design, {})
+    at = {"paired_tests": {"test": "ct"}, "markers": {"marker": "a"}, "cohort": {"time": 1826}}.get(
+        design, {}
+    )
     at = {"pair": "stress_echo vs ct"} if estimand == "kappa" else at
     result = dxeval.plan(
         design=design_of(design),
         scenario=scenario,
-        estimators=[estimator],
+        estimators=[estimator_of(estimator)],
         target={"width": 0.9, "estimand": estimand, "at": at},
         size=size,
         limits=(scenario[size], scenario[size] + 1),

@@ -17,6 +17,8 @@ import dxeval
 
 HERE = Path(__file__).parent
 SCRIPTS = {"groups": "Comparisons of groups", "calibration": "Simulation-based calibration of HSPROC"}
+#: Settings that show why an option is not the default.
+WARNINGS = ("delong",)
 LEAST_COVERAGE, GREATEST_SIZE, GREATEST_ONE_SIDED = 0.92, 0.065, 0.035
 
 
@@ -73,7 +75,7 @@ def table(name: str, workers: int) -> bool:
         for _, rows in analysis.performance.groupby("estimator", sort=False) if analysis.runs else ():
             cells, beyond = row(rows, analysis.request["replicates"])
             print("| " + " | ".join(cells) + " |", flush=True)
-            past += [found for _, found in beyond.iterrows()]
+            past += [found for _, found in beyond.iterrows() if analysis.name not in WARNINGS]
     print("\nPast a limit, with Monte Carlo standard errors:\n" if past else "", end="\n" if past else "")
     for found in past:
         where = ", ".join(

@@ -128,8 +128,9 @@ def plan(
     Parameters
     ----------
     target
-        `power` with a `hypothesis`; `power` with an `estimand` and the value that its interval `excludes`;
-        or `width` with an `estimand`. `at` picks one row where there are several.
+        `power` with a `hypothesis`; `power` with an `estimand` and its `goal`, its `margin`, or a value that
+        its interval `excludes`; or `width` with an `estimand`.
+        `at` picks one row where there are several.
     size
         The scenario's field that holds the size; "n" by default. Its value is where the search starts.
     """

@@ -88,7 +88,7 @@ class Assembly:
         sizes = {
             dim: size
             for parameter in self.parameters.values()
-            for dim, size in zip(parameter.dims, np.shape(parameter.value)[1:], strict=True)
+            for dim, size in zip(parameter.dims, np.asarray(parameter.value).shape[1:], strict=True)
         }
         return Fit(
             self.parameters,

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 from scipy.special import ndtri
 
 from dxeval import Array, Context, Design, Fit, FitError, InputError, validators
 from dxeval.counting import Share
 from dxeval_markers.assembly import Assembly, each_replicate
 from dxeval_markers.design import Markers
+from dxeval_markers.empirical.estimator import Empirical
 from dxeval_markers.estimator import MarkerEstimator, markers
 from dxeval_markers.patients import Patients
 from dxeval_markers.rule import CUTOFF_SCORES, MarkerLimits
@@ -31,7 +32,7 @@ class Choice(NamedTuple):
 
 @frozen(kw_only=True)
 class BestCutoff(MarkerEstimator):
-    """The cut-off with the highest Youden's index, or the least cost, and its accuracy corrected for optimism.
+    """The cut-off with the best Youden's index or cost, and its accuracy corrected for optimism.
 
     Parameters
     ----------
@@ -65,6 +66,18 @@ class BestCutoff(MarkerEstimator):
     def fit_checked(self, data: xr.Dataset, design: Markers, context: Context) -> Fit:
         patients = Patients.of(data)
         return each_replicate(lambda at: self._fit_one(patients, at, design, context), len(patients.score))
+
+    def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
+        """Its report draws the empirical curve, on which the cut-off was chosen."""
+        fit = super().appraise(fit, data, context)
+        empirical = Empirical()
+        curve = empirical.appraise(
+            empirical.fit(data, evolve(context, needs=(), detailed=False)), data, context
+        )
+        cautions = [*fit.cautions, *(each for each in curve.cautions if each.kind == "coded_backwards")]
+        return evolve(
+            fit, cautions=cautions, details=fit.details.including({"drawn": lambda: curve.details["drawn"]})
+        )
 
     def _fit_one(self, patients: Patients, at: int, design: Markers, context: Context) -> Fit:
         resamples = self.resamples if context.detailed else min(self.resamples, 200)
@@ -167,7 +180,7 @@ def _optimism(
     resamples: int,
     rng: np.random.Generator,
 ) -> Array:
-    """How far a resample's true and false positive rates exceed the data's, at the cut-off that it chooses."""
+    """How far a resample's true and false positive rates exceed the data's, at its own cut-off."""
     sizes = counts.sum(axis=1)
     drawn = np.stack(
         [rng.multinomial(size, own / size, resamples) for own, size in zip(counts, sizes, strict=True)]

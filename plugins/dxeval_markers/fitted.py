@@ -198,4 +198,4 @@ def _added_values(
         holds = np.linalg.matrix_rank(np.vstack([matrices[larger], matrices[smaller]])) == ranks[larger]
         if holds and ranks[larger] > ranks[smaller]:
             gain = max(2 * (merits[larger] - merits[smaller]), 0)
-            yield f"{names[larger]} beyond {names[smaller]}", (gain, float(ranks[larger] - ranks[smaller]))
+            yield f"{names[larger]} against {names[smaller]}", (gain, float(ranks[larger] - ranks[smaller]))

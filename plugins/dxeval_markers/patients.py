@@ -74,7 +74,7 @@ class Patients:
         return np.add.reduceat(values[..., order], starts, axis=-1, dtype=float)
 
     def resamples(self, count: int, rng: np.random.Generator, cost: int = 1) -> Iterator[Array]:
-        """Weights (some resamples, row) for a batch of one: of whole patients, and within groups if all are known."""
+        """Weights (some resamples, row) of whole patients, drawn within groups if all are verified."""
         disease = self.disease[0]
         unit = (
             np.arange(len(disease))

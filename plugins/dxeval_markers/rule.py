@@ -61,7 +61,7 @@ class MarkerLimits(IntervalRule):
             start, slope = details[f"{name}_line"]
             return Limits(*(start + slope * each for each in mean))
         if f"{name}_mixture" in details:
-            return mixture_limits(value, *details[f"{name}_mixture"], tail)
+            return mixture_limits(value, details[f"{name}_mixture"], tail)
         if f"{name}_shares" in details:
             among = (
                 Share(*each).limits(tail, self.counts) for each in np.split(details[f"{name}_shares"], 2)
@@ -167,8 +167,9 @@ def score_limits(value: Array, variance: Array, size: Array, q: float) -> Limits
     return Limits(value, lower.clip(0, 1), upper.clip(0, 1))
 
 
-def mixture_limits(value: Array, hits: Array, misses: Array, weights: Array, tail: float) -> Limits:
-    """Central quantiles of a mixture of beta distributions along the last axis, widened to reach the value."""
+def mixture_limits(value: Array, mixture: Array, tail: float) -> Limits:
+    """Central quantiles of a mixture of betas along the last axis, widened to reach the value."""
+    hits, misses, weights = mixture
     chances = np.array([tail, 1 - tail]).reshape(2, *[1] * value.ndim)
 
     def passed(limit: Array) -> Array:

@@ -144,7 +144,7 @@ class MarkerScenario:
         return self._shown(latent + self.covariate_effect * covariate[:, None]), disease, covariate
 
     def population(self) -> tuple[Array, Array, Array]:
-        """Each marker's values on a fine grid, and the share of cases and of controls at each: (marker, step)."""
+        """The markers on a fine grid, and the share of cases and of controls at each step: (marker, step)."""
         reach = 8 * max(*self.spread, 1) + np.abs(self.means).max()
         edges = np.union1d(np.arange(-reach // _STEP, reach // _STEP).round() * _STEP, self.ratings)
         controls = np.diff(ndtr(edges)) * np.ones((len(self.names), 1))

@@ -1,4 +1,4 @@
-"""The summaries of one weighted ROC curve. A sample, a resample and a population differ only in their weights."""
+"""The summaries of one ROC curve. A sample, a resample and a population differ only in their weights."""
 
 from typing import TYPE_CHECKING
 

@@ -159,7 +159,7 @@ class VerificationCorrected(MarkerEstimator):
     def _shares(
         self, disease: Array, verified: Array, risk: Array, chance: Array
     ) -> tuple[Array, Array, Array, Array]:
-        """Each patient's weight as a case and as a control; and the shares of the outcome and the model in them."""
+        """Each patient's weights as a case and a control; and how much is seen, and how much imputed."""
         seen = {"full_imputation": 0 * chance, "mean_score": verified + 0 * chance}.get(
             self.method, verified / chance
         )

@@ -32,7 +32,7 @@ from dxeval_paired.counts import MAX_TESTS, STATUSES, cells_of, pairs
 from dxeval_paired.parameters import available, describe, labels_of
 from dxeval_paired.proportions import agreement
 from dxeval_paired.scenario import PairedScenario
-from dxeval_paired.words import CASE_CONTROL, vocabulary
+from dxeval_paired.words import CASE_CONTROL, UNREAD, vocabulary
 
 MAX_STRATA = 200
 _MOST_CODES = 4
@@ -363,12 +363,19 @@ def _results(table: Table, test: str) -> Array:
         return results
     if not table.looks_binary(test) and not table.coding(test):
         values = table.peek(test)
+        if unread := [
+            text
+            for text in (sorted(set(values)) if values.dtype == object else ())
+            if text.casefold() in UNREAD
+        ]:
+            message = f"Some results are {unread[0]!r}. Give the design `indeterminate: [{unread[0]}]`."
+            raise InputError(Problem(message, table.source, column=table.header(test)))
         if values.dtype.kind == "f" and len(np.unique(values)) > _MOST_CODES:
             header = table.header(test)
             condition = f"{header if header.isidentifier() else f'`{header}`'} > ..."
             message = (
                 "This is a measurement, not a binary result. Give its cut-off: `tests: "
-                f"[{in_yaml(condition)}]`."
+                f"[{in_yaml(condition)}]`. For its whole ROC curve, use the design markers."
             )
             raise InputError(Problem(message, table.source, column=header))
     return table.binary(test)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 import xarray as xr
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from dxeval import (
     CELL_COLUMNS,
@@ -18,15 +18,15 @@ from dxeval import (
     InputError,
     Parameter,
     Table,
+    listed,
     validators,
 )
 from dxeval.counting import INDETERMINATE, NEGATIVE, POSITIVE, Cells
-from dxeval_paired.words import CASE_CONTROL, vocabulary
+from dxeval_paired.words import CASE_CONTROL, UNREAD, vocabulary
 
 _RESULTS = np.array([POSITIVE, NEGATIVE, INDETERMINATE])
 #: Shaped (status, result).
 _COUNTS = (("tp", "fn", "indeterminate_diseased"), ("fp", "tn", "indeterminate_healthy"))
-_UNREAD = ("indeterminate", "inconclusive", "equivocal", "uninterpretable")
 _MOST_PATIENTS = 10**10
 
 
@@ -93,17 +93,36 @@ class TwoByTwo(Design):
         unread = [
             Column(
                 f"indeterminate_{status}",
-                tuple(f"{word} {whom}" for word in _UNREAD for whom in (status, other)),
+                tuple(f"{word} {whom}" for word in UNREAD for whom in (status, other)),
                 required=False,
                 doc=f"Results that could not be read, in patients {other}.",
                 additive=True,
             )
             for status, other in (("diseased", "with disease"), ("healthy", "without disease"))
         ]
-        return [*CELL_COLUMNS, *unread, *([Column(self.cluster, doc="The patient.")] if self.cluster else [])]
+        cells = [evolve(column, required=False) for column in CELL_COLUMNS]
+        return [*cells, *unread, *([Column(self.cluster, doc="The patient.")] if self.cluster else [])]
 
     def default_estimators(self, source: Any) -> Sequence[str]:
         return ["proportions"]
+
+    def arrange(self, table: Table) -> Table:
+        if missing := [column.name.upper() for column in CELL_COLUMNS if not table.has(column.name)]:
+            raise InputError(
+                f"There is no count {listed(missing)}. Give the table as one row under the headers TP, FP, "
+                "FN and TN, "
+                "or in the spec: `data: {TP: ..., FP: ..., FN: ..., TN: ...}`. For rows of patients, use "
+                "the design paired_tests."
+            )
+        return table
+
+    def units(self, data: xr.Dataset) -> Collection[str]:
+        """Two tables with the same totals may well be two tests on the same patients."""
+        diseased, healthy = Cells.of(data).counts[0].sum(axis=1)
+        return [
+            f"their totals ({diseased:,.0f} with the disease, {healthy:,.0f} without), as if they were the "
+            "same patients"
+        ]
 
     def read(self, table: Table) -> xr.Dataset:
         if len(table) > 1 and not (self.cluster or self.add_rows):
@@ -128,7 +147,7 @@ class TwoByTwo(Design):
 
     def _refuse_unplaced(self, table: Table) -> None:
         for name in table.unused:
-            if any(word in name.casefold() for word in _UNREAD):
+            if any(word in name.casefold() for word in UNREAD):
                 raise InputError(
                     f"The column {name!r} seems to count results that could not be read. Split it by disease "
                     "status, as indeterminate_diseased and indeterminate_healthy, or remove it."

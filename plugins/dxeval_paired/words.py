@@ -6,6 +6,8 @@ CASE_CONTROL = (
     "Patients were sampled by disease status, so predictive values and accuracy need a prevalence from "
     "elsewhere."
 )
+#: What results that could not be read are usually called.
+UNREAD = ("indeterminate", "inconclusive", "equivocal", "uninterpretable")
 _WORDS = {
     "global": "equal accuracy of all the tests",
     "equal_lr_positive": "equal LR+, after the global test",

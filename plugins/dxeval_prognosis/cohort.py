@@ -9,6 +9,7 @@ import xarray as xr
 from attrs import field, frozen
 
 from dxeval import (
+    Analysis,
     Array,
     Caution,
     Column,
@@ -19,6 +20,7 @@ from dxeval import (
     Parameter,
     Problem,
     Table,
+    Vocabulary,
     in_yaml,
     repeated_patients,
 )
@@ -103,6 +105,9 @@ class Cohort(OverTime):
 
     def default_estimators(self, source: Any) -> Sequence[str]:
         return ["hr_to_roc" if self.incident else "ipcw"]
+
+    def vocabulary(self, analysis: Analysis) -> Vocabulary:
+        return Vocabulary({**super().vocabulary(analysis).labels, "hr_to_roc": "Cox model"})
 
     def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
         events = data["event"].values.sum(axis=1)

@@ -26,7 +26,10 @@ CURVE_POSITIVITY = np.arange(1, 100) / 100
 CURVE = ("curve_sensitivity", "curve_specificity")
 MEASURES = ("auc", "sensitivity", "specificity", "prevalence")
 MOST_HORIZONS = 10_000
-_WORDS = {"agrees_with_ipcw": "the model's AUC equals the nonparametric one"}
+_WORDS = {
+    "proportional_hazards": "a constant hazard ratio",
+    "agrees_with_ipcw": "the model's AUC equals the nonparametric one",
+}
 
 
 @frozen(kw_only=True)

@@ -189,7 +189,7 @@ class Trial(Design):
         parts = {"received_treatment": "treatment", "received_test": second, "test_result": "positive result"}
         for run in analysis.runs:
             for effect in run.fit.labels.get("effect", ()) if run.fit else ():
-                labels[effect] = " × ".join(parts.get(part, part) for part in effect.split(":"))
+                labels[f"effect {effect}"] = " × ".join(parts.get(part, part) for part in effect.split(":"))
         return Vocabulary(labels, shares=("strategy_mean", "difference") if binary else ())
 
     def truth(self, scenario: TrialScenario, needs: Collection[str]) -> Fit:

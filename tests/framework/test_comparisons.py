@@ -1,5 +1,6 @@
 """Groups, variants, and the p-values of comparisons, goals and margins."""
 
+import attrs
 import numpy as np
 import pandas as pd
 import pytest
@@ -205,3 +206,23 @@ def test_a_simulated_goal_is_tested_one_sided():
     )
     power = result.performance.query("measure == 'rejection_rate'").iloc[0]
     assert power.value == pytest.approx(stats.binom.sf(93, 107, 0.9), abs=3 * power.mcse)
+
+
+def test_a_comparison_is_never_surer_than_a_group_with_one_degree_of_freedom():
+    fits = {name: normal_fit(0.93, se, "logit") for name, se in (("few", 0.04), ("many", 0.05))}
+    for name, df in (("few", 1.0), ("many", 10.0)):
+        fits[name] = attrs.evolve(fits[name], uncertainty=attrs.evolve(fits[name].spread, df=np.array([df])))
+    own = estimate_rows(fits["few"], X, 0.95)["x"].values["lower"].item()
+    assert own < 0.01 and compare(fits, X, 0.95, None)[0]["x"].values["lower"][0, 0] < own - 0.93
+
+
+def test_a_coded_group_goes_by_its_column_and_no_design_renames_a_users_name(page_of, tmp_path):
+    data = SITES.assign(grade=[2, 1, 3, 4], site=["global", "kappa", "c", "d"])
+    by_code, by_name = (
+        dxeval.estimate(design="two_by_two", data=data, by=by, estimands="sensitivity")
+        for by in ("grade", "site")
+    )
+    assert "for grade 1" in page_of(by_code).answer and "heterogeneity p" in page_of(by_code).answer
+    assert list(page_of(by_name).tables[0].rows["Group"][:2]) == ["global", "kappa"]
+    by_code.report(tmp_path / "report.html", labels={"grade 1": "low grade"})
+    assert "for low grade" in (tmp_path / "report.html").read_text("utf-8")

@@ -48,7 +48,7 @@ def counted_fit(
         return values if by_test[name] else values[..., 0]
 
     details = {name: shaped(name, share.stacked()) for name, share in shares.items()}
-    details |= _paired_details(cells, shares) if len(tests) > 1 else {}
+    details |= _paired_details(cells, masks) if len(tests) > 1 else {}
     pairs = _pairs(tests, versus)
     return Fit(
         {name: _parameter(name, Share(*details[name]), (dim,) if by_test[name] else ()) for name in shares},
@@ -115,12 +115,17 @@ def _roots(
     return dict(zip(roots, np.split(joined, ends, axis=-1), strict=True))
 
 
-def _paired_details(cells: Cells, shares: Collection[str]) -> dict[str, Array]:
+def _paired_details(cells: Cells, shares: Mapping[str, tuple[Array, Array]]) -> dict[str, Array]:
     among = {"sensitivity": DISEASED, "specificity": ~DISEASED, "accuracy": _EVERYONE}
     details = {
         f"{name}_pairs": Pair.of(cells, own).stacked() for name, own in among.items() if name in shares
     }
     first, second = np.indices((cells.tests, cells.tests)).reshape(2, -1)
+    if cells.total(~cells.readable).any():
+        both = cells.readable[:, first] & cells.readable[:, second]
+        for name in shares.keys() & {"sensitivity", "specificity", *_CALLS}:
+            hit, base = (np.broadcast_to(mask, cells.right.shape)[..., first] for mask in shares[name])
+            details[f"{name}_beside"] = Share.of(cells, hit, base & both).stacked()
     for name, call in _CALLS.items():
         # Kosinski's test is for independent patients.
         if name in shares and cells.cluster is None:
@@ -153,6 +158,10 @@ def _equalities(
             note = "McNemar's test" + (", allowing for clusters." if np.isfinite(pair.df).any() else ".")
         elif f"{name}_overlap" in details:
             sides = (Share(*details[name][..., side]) for side in (first, second))
+            if f"{name}_beside" in details:
+                sides = (
+                    Share(*details[f"{name}_beside"][..., side]) for side in (columns, second * tests + first)
+                )
             statistic = PredictivePair(
                 next(sides), next(sides), *details[f"{name}_overlap"][..., columns]
             ).statistic()

@@ -21,12 +21,16 @@ _AT_PREVALENCE = ("ppv", "npv", "accuracy")
 
 @frozen(eq=False)
 class Measure:
-    """One estimand of one fit, for every test or for the one at `position`."""
+    """One estimand of one fit, for every test or for the one at `position`.
+
+    Beside a `partner`, it counts only those for whom both results could be read.
+    """
 
     fit: Fit
     estimand: Estimand
     method: Method
     position: int | None = None
+    partner: int | None = None
 
     @property
     def is_counted(self) -> bool:
@@ -52,7 +56,11 @@ class Measure:
         return found[..., None] if self.estimand.grid() else found
 
     def share(self, name: str = "") -> Share:
-        return Share(*self.detail(name or self.estimand.name, self.position))
+        name = name or self.estimand.name
+        if self.position is None or self.partner is None or f"{name}_beside" not in self.fit.details:
+            return Share(*self.detail(name, self.position))
+        tests = len(self.fit.labels[self.fit.compare])
+        return Share(*self.detail(f"{name}_beside", self.position * tests + self.partner))
 
     def limits(self, tail: Array | float) -> Limits:
         name = self.estimand.name

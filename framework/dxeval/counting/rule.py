@@ -1,13 +1,14 @@
 """The intervals and tests of what is made from counts. Nothing in them is random."""
 
 from functools import partial
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 from attrs import evolve, frozen
 from scipy.special import betainc, chdtrc, ndtr
 
-from dxeval.arrays import Array, note_where
+from dxeval.arrays import Array, join_notes, note_where
 from dxeval.core.fit import Hypothesis
 from dxeval.core.hooks import hookimpl
 from dxeval.core.rules import Interval, IntervalRule, Question
@@ -38,9 +39,7 @@ class CountLimits(IntervalRule):
         if pair := _pair(question, measure):
             found = pair.limits(str(question.contrast), tail)
             score = pair.score(str(question.contrast), _NULLS[str(question.contrast)])
-            partly = ~np.isclose(found.estimate, usual.estimate, equal_nan=True)
-            note = note_where(partly, "Among those for whom both results could be read.")
-            return _interval(found, usual, p_value=2 * pair.tail_above(np.abs(score)), note=note)
+            return _interval(found, usual, p_value=2 * pair.tail_above(np.abs(score)))
         at_tail = _limits(question, measure)
         found = at_tail(tail)
         if not question.contrast:
@@ -80,13 +79,25 @@ class CountLimits(IntervalRule):
 
 
 def _interval(found: Limits, usual: Interval, **more: Any) -> Interval:
-    return Interval(estimate=found.estimate, se=usual.se, lower=found.lower, upper=found.upper, **more)
+    partly = ~np.isclose(found.estimate, usual.estimate, equal_nan=True)
+    note = join_notes(
+        note_where(partly, "Among those for whom both results could be read."), more.pop("note", "")
+    )
+    se = np.where(partly, np.nan, usual.se)
+    return Interval(estimate=found.estimate, se=se, lower=found.lower, upper=found.upper, note=note, **more)
 
 
 def _column(question: Question) -> int:
     assert question.positions
     first, second = question.positions
     return first * len(question.fit.labels[question.fit.compare]) + second
+
+
+def _sides(question: Question, measure: Measure) -> list[Measure]:
+    if question.versus:
+        return [measure, evolve(measure, fit=question.versus)]
+    assert question.positions
+    return [evolve(measure, position=own, partner=other) for own, other in permutations(question.positions)]
 
 
 def _pair(question: Question, measure: Measure) -> Pair | None:
@@ -100,7 +111,7 @@ def _predictive_pair(question: Question, measure: Measure) -> PredictivePair | N
     name = f"{question.estimand.name}_overlap"
     if not (question.positions and measure.is_counted and name in question.fit.details):
         return None
-    first, second = (evolve(measure, position=position).share() for position in question.positions)
+    first, second = (side.share() for side in _sides(question, measure))
     return PredictivePair(first, second, *measure.detail(name, _column(question)))
 
 
@@ -109,10 +120,8 @@ def _limits(question: Question, measure: Measure) -> AtTail:
     if not question.contrast:
         return measure.limits
     r: Array | float = 0
-    if question.versus:
-        sides = [measure, evolve(measure, fit=question.versus)]
-    else:
-        sides = [evolve(measure, position=position) for position in question.positions or ()]
+    sides = _sides(question, measure)
+    if question.positions:
         if predictive := _predictive_pair(question, measure):
             sides, r = [evolve(side, method="wilson") for side in sides], predictive.correlation()
         elif not measure.is_counted and not measure.share("sensitivity").clustered:

@@ -58,7 +58,11 @@ def _tested(subject: Subject, bound: float) -> Rows:
 
 def _untested(subject: Subject) -> Rows:
     nothing = np.full(len(subject.interval.estimate), np.nan)
-    test = Hypothesis(nothing, nothing, note="A margin needs two tests, markers or groups to compare.")
+    test = Hypothesis(
+        nothing,
+        nothing,
+        note="A margin needs two tests, markers or groups to compare. For a fixed value, give a `goal`.",
+    )
     return Rows.flatten({}, test.columns, len(nothing)).labelled(alternative="")
 
 

@@ -68,7 +68,10 @@ def _on_common_ground(estimand: Estimand, fits: list[Fit]) -> list[Fit]:
             return []
         estimates = [np.median(np.asarray(q.draws), axis=0) if q.point is None else q.point for q in own]
         mean = np.asarray(sum(estimates) / len(estimates))
-        notes = np.array([f"At a shared {name} of {value:.3g}." for value in mean.flat], dtype=object)
+        notes = np.array(
+            [f"At a shared {name} of {value:.3g}, and not at each group's own." for value in mean.flat],
+            dtype=object,
+        )
         held = Parameter(mean, tuple(own[0].labels), note=notes.reshape(mean.shape))
         fits = [
             evolve(

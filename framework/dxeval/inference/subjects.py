@@ -1,7 +1,7 @@
 """The values and comparisons of an estimand. Every interval and p-value passes through here."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations
 from typing import Any
 
@@ -18,9 +18,11 @@ from dxeval.inference.intervals import usual_interval, usual_p_value
 from dxeval.inference.ladder import Ladder
 from dxeval.inference.quantities import Quantity, align, apply, contrast
 from dxeval.inference.rows import Rows
+from dxeval.stats.mover import Limits
 
 NULLS = {"difference": 0.0, "ratio": 1.0}
 _COLUMNS = ("estimate", "se", "lower", "upper", "probability_greater", "p_value")
+_FEW_DF = 5
 _DEFAULT_RULE = BinomialLimits()
 
 
@@ -31,6 +33,8 @@ class Subject:
     question: Question
     quantity: Quantity
     keys: Mapping[str, str] = field(factory=dict)
+    #: The two groups, in a comparison of groups.
+    sides: Sequence[Subject] = ()
 
     @cached_property
     def _usual(self) -> Interval:
@@ -42,12 +46,40 @@ class Subject:
         rule, usual = self.question.fit.intervals or _DEFAULT_RULE, self._usual
         if not isinstance(rule, BinomialLimits):
             usual = _DEFAULT_RULE.interval(self.question, usual)
-        return rule.interval(self.question, usual)
+        return rule.interval(self.question, self._from_sides(usual))
+
+    @np.errstate(all="ignore")
+    def _from_sides(self, usual: Interval) -> Interval:
+        """With very few degrees of freedom a group's limits are too lopsided for the delta method.
+
+        The comparison is then made from the two intervals, so that it cannot contradict them.
+        """
+        dfs = [side.quantity.df for side in self.sides if side.quantity.df is not None]
+        if (
+            not dfs
+            or self.sides[0].quantity.scale != "logit"
+            or not (few := reduce(np.minimum, dfs) < _FEW_DF).any()
+        ):
+            return usual
+        first, second = (
+            Limits(*np.broadcast_arrays(i.estimate, i.lower, i.upper))
+            for i in (s.interval for s in self.sides)
+        )
+        found = first.minus(second) if self.question.contrast == "difference" else first.over(second)
+        return evolve(
+            usual,
+            lower=np.where(few, found.lower, usual.lower),
+            upper=np.where(few, found.upper, usual.upper),
+        )
 
     def at_level(self, level: float) -> Subject:
         question = self.question
         asked = _question(question.fit, question.estimand, level, question.output)
-        return evolve(self, question=evolve(question, level=level, usual_for=asked.usual_for))
+        return evolve(
+            self,
+            question=evolve(question, level=level, usual_for=asked.usual_for),
+            sides=[side.at_level(level) for side in self.sides],
+        )
 
     def ladder(self) -> Ladder:
         # Draws say little about tails beyond three standard errors.
@@ -121,7 +153,8 @@ def between(groups: Mapping[str, Subject], versus: str | None) -> Iterator[Subje
         )
         if alike and first.has_labels_of(second):
             question = evolve(groups[name].question, versus=groups[other].question.fit)
-            yield from _contrasts(question, first, second, group=name, versus=other)
+            for subject in _contrasts(question, first, second, group=name, versus=other):
+                yield evolve(subject, sides=(groups[name], groups[other]))
 
 
 def pairs(names: Sequence[str], versus: str | None) -> list[tuple[int, int]]:

@@ -39,5 +39,5 @@ def _table(found: Findings) -> pd.DataFrame:
 def _verdict(found: Findings) -> str:
     attempts, divergent = (found.fit.details[key][0] for key in ("attempts", "divergent"))
     when = f" at attempt {attempts}, with smaller steps" if attempts > 1 else ""
-    diverged = f"{format_number(100 * divergent)}% of transitions" if divergent else "No transition"
+    diverged = f"{format_number(100 * divergent, 1)}% of transitions" if divergent else "No transition"
     return f"{_name(found)}: {found.run.unconverged or f'The chains converged{when}.'} {diverged} diverged."

@@ -76,7 +76,14 @@ def _whose(run: Run, analysis: Analysis) -> str:
 @contextmanager
 def in_words_of(analysis: Analysis, options: ReportOptions) -> Iterator[None]:
     """With the analysis's own words in force, under the user's."""
-    with using(evolve(options, labels={**vocabulary_of(analysis), **options.labels})):
+    suggested = vocabulary_of(analysis, options.labels)
+    # A marker or a group that happens to be called "global" must not get the words for that hypothesis.
+    words = {
+        name: suggested.pop(name)
+        for name in list(suggested)
+        if name.isidentifier() and name not in analysis.estimators
+    }
+    with using(evolve(options, labels={**suggested, **options.labels}), words):
         yield
 
 
@@ -102,19 +109,15 @@ def assemble(analysis: Analysis) -> Section:
             estimates[-1], footnotes=[*estimates[-1].footnotes, *listings.curves(analysis)]
         )
     grouped, varies = "by" in analysis.request, bool(varied(analysis))
-    if grouped or varies:
-        charts = overview.overview_chart(analysis, shown[0]) if shown else []
-        section = evolve(
-            section,
-            figures=[*charts, *section.figures],
-            methods=" ".join([section.methods, *overview.methods(analysis)]),
-        )
+    charts = overview.overview_chart(analysis, shown[0]) if shown and (grouped or varies) else []
+    methods = " ".join([section.methods, *overview.methods(analysis)])
+    section = evolve(section, figures=[*charts, *section.figures], methods=methods)
     if grouped:
         section = evolve(section, answer=overview.groups_answer(main) or section.answer, remark="")
     remark = claims.claims_remark(main) or (
         overview.range_across(analysis, "analyses") if varies else section.remark
     )
-    if not remark and len(main.estimators) > 1:
+    if not remark and not grouped and len(main.estimators) > 1:
         remark = overview.range_across(main, "methods")
     assumed = [scenario_table(analysis)] if "scenario" in analysis.request else []
     tables = [*estimates, *claims.claims_table(analysis), *comparisons, *listings.own_tests(main)]

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dxeval.inference.analysis import Analysis, dimensions
-from dxeval.inference.claims import CO_PRIMARY
-from dxeval.inference.variants import varied
+from dxeval.inference.claims import CO_PRIMARY, GOAL
 from dxeval.report.listings import footnoted, marked
 from dxeval.reporting.answers import unit_of
 from dxeval.reporting.numbers import format_label, format_p, p_phrase
@@ -62,24 +61,33 @@ def claims_table(analysis: Analysis) -> list[Listing]:
 
 
 def claims_remark(analysis: Analysis) -> str:
-    """Of the main analysis and its first estimator."""
-    assert not varied(analysis)
+    """The verdict of the main analysis's first estimator. Co-primary endpoints have one between them."""
     rows = claims_of(analysis)
-    rows = [row for row in rows if row["estimator"] == rows[0]["estimator"] and row["estimand"] != CO_PRIMARY]
-    if not (rows := [row for row in rows if row["p_value"] == row["p_value"]]):
-        return ""
-    met = [row["p_value"] < _size(analysis) for row in rows]
-    if len(rows) > 3:
-        return f"The data meet {sum(met) or 'none'} of the {len(rows)} goals and margins."
-    subjects = [_subject(row, analysis) for row in rows]
-    shared = len(set(subjects)) == 1
-    said: dict[str, list[str]] = {"show": [], "do not show": []}
-    for row, subject, shown in zip(rows, subjects, met, strict=True):
-        whose = "" if shared else f" for {subject}"
-        said["show" if shown else "do not show"].append(
-            f"{_claim(row, analysis)}{whose} (one-sided {p_phrase(row['p_value'])})"
-        )
-    opening = f"For {subjects[0]}, the data" if shared and subjects[0] else "The data"
-    return (
-        f"{opening} {', but '.join(f'{verb} {listed(claims)}' for verb, claims in said.items() if claims)}."
-    )
+    clauses = []
+    for hypothesis in dict.fromkeys(row["hypothesis"] for row in rows):
+        own = [
+            row
+            for row in rows
+            if row["hypothesis"] == hypothesis and row["estimator"] == rows[0]["estimator"]
+        ]
+        parts = list(dict.fromkeys(_claim(row, analysis) for row in own if row["estimand"] != CO_PRIMARY))
+        verdicts = [row for row in own if row["estimand"] == CO_PRIMARY] or own
+        what = "the goal" if hypothesis == GOAL else "non-inferiority"
+        joint = " together" if verdicts is not own else ""
+        said = [_verdict(row, analysis, named=len(parts) > 1 and not joint) for row in verdicts]
+        if len(said) > 3:
+            said = [
+                f"is shown in {sum(row['p_value'] < _size(analysis) for row in verdicts)} of {len(said)} "
+                "tests"
+            ]
+        clauses += [f"{what} ({listed(parts)}{joint}) {listed(said)}"] if own else []
+    return f"{capitalised('; '.join(clauses))}." if clauses else ""
+
+
+def _verdict(row: Mapping[str, Any], analysis: Analysis, named: bool) -> str:
+    subject = ", ".join(filter(None, [in_words(row["estimand"]) if named else "", _subject(row, analysis)]))
+    whose = f" for {subject}" if subject else ""
+    if row["p_value"] != row["p_value"]:
+        return f"could not be tested{whose}"
+    shown = "is shown" if row["p_value"] < _size(analysis) else "is not shown"
+    return f"{shown}{whose} (one-sided {p_phrase(row['p_value'])})"

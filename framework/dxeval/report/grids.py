@@ -13,7 +13,7 @@ from dxeval.inference.analysis import Analysis, dimensions
 from dxeval.inference.subgroups import HETEROGENEITY
 from dxeval.inference.variants import varied
 from dxeval.report.listings import interval_name, marked
-from dxeval.reporting.answers import unit_of
+from dxeval.reporting.answers import p_of, unit_of
 from dxeval.reporting.numbers import format_column, format_intervals, format_label, format_p, p_phrase
 from dxeval.reporting.sections import Listing
 from dxeval.reporting.words import capitalised, heading, label_in, place
@@ -21,8 +21,9 @@ from dxeval.reporting.words import capitalised, heading, label_in, place
 _MOST_ACROSS, _MOST_COMPARISONS, _MOST_ROWS = 4, 6, 5000
 _SIGNS = {"difference": "−", "ratio": "/"}
 _CHANGE = (
-    "Under each estimate is its change from the first row. The variants share patients, so a change has no "
-    "interval. The first is the main analysis, which the tables and figures of each method describe."
+    "Under each estimate is its change from the main analysis. The variants share patients, so a change has "
+    "no "
+    "interval. The main analysis is the first, and the rest of the report describes it."
 )
 
 
@@ -179,7 +180,8 @@ def _listings(caption: str, grid: Grid, analysis: Analysis, counted: bool = Fals
         yield listing([("Quantity", list(down)), *zip(names, columns, strict=True)])
         return
     naming = [(heading(dim), [where[at] for where in distinct]) for at, dim in enumerate(grid.dims)]
-    for part in np.array_split(list(cells), math.ceil(len(cells) / _MOST_ACROSS)):
+    room = max(_MOST_ACROSS - max(len(naming) + len(counts) - 1, 0) // 2, 2)
+    for part in np.array_split(list(cells), math.ceil(len(cells) / room)):
         across, counts = counts | {measure: cells[measure] for measure in part.tolist()}, {}
         yield listing(
             [*naming, *((name, [own.get(where, "") for where in distinct]) for name, own in across.items())]
@@ -211,10 +213,10 @@ def _cells(grid: Grid, analysis: Analysis) -> pd.Series:
 def _second_line(row: Mapping[Any, Any]) -> str:
     if row.get("denominator", math.nan) > 0:
         return f"{row['numerator']:,.0f}/{row['denominator']:,.0f}"
-    if math.isnan(p_value := row.get("p_value", math.nan)):
+    if math.isnan(row.get("p_value", math.nan)):
         return ""
     adjusted = row.get("p_adjusted", math.nan)
-    return p_phrase(p_value) + ("" if math.isnan(adjusted) else f", Holm {format_p(adjusted)}")
+    return p_of(row) + ("" if math.isnan(adjusted) else f", Holm {format_p(adjusted)}")
 
 
 def _changes(rows: pd.DataFrame, grid: Grid, analysis: Analysis) -> list[str]:
@@ -227,12 +229,10 @@ def _changes(rows: pd.DataFrame, grid: Grid, analysis: Analysis) -> list[str]:
     widths = (rows["upper"] - rows["lower"]).to_numpy()
     # Given the estimates' widths, the changes get the estimates' precision.
     shown = format_column(
-        [(gap, gap, gap + width) for gap, width in zip(gaps, widths, strict=True)], unit, limits=False
+        [(gap, -width / 2, width / 2) for gap, width in zip(gaps, widths, strict=True)], unit, limits=False
     )
     return [
-        ""
-        if main or not math.isfinite(gap)
-        else f"change {'+' if text[0].isdigit() and gap > 0 else ''}{text}"
+        "" if main or not math.isfinite(gap) else f"change {'+' if gap > 0 else ''}{text}"
         for main, gap, text in zip(is_main, gaps, shown, strict=True)
     ]
 

@@ -36,6 +36,7 @@ def groups_answer(analysis: Analysis) -> str:
         rows = leading(analysis, title)
         if clauses := stated(analysis, rows, "group"):
             fitted, groups = without_comparisons(rows)["group"].unique(), len(analysis.runs) // len(titles)
+            clauses += f", by {format_label(title)}" if len(titles) > 1 else ""
             if len(fitted) == 1:
                 return (
                     f"In {format_label(fitted[0])}, the only one of {groups} groups with an estimate, "
@@ -58,20 +59,31 @@ def leading(analysis: Analysis, estimator: str) -> pd.DataFrame:
 
 
 def range_across(analysis: Analysis, what: str) -> str:
-    """How far the first two measures move across the "variants", or across the "estimators"."""
+    """How far the first measures move across the variants; or without any, across the estimators."""
     titles = list(dict.fromkeys(run.estimator for run in analysis.runs))
-    apart, parts = varied(analysis) or ["estimator"], [leading(analysis, title) for title in titles]
-    rows = without_comparisons(parts[0] if varied(analysis) else pd.concat(parts))
-    clauses: list[str] = []
-    for name, own in measures(rows, apart) if len(rows) else ():
-        if len(own) > 1 and len(clauses) < 2:
+    apart, parts = (
+        varied(analysis) or ["estimator"],
+        [without_comparisons(leading(analysis, title)) for title in titles],
+    )
+    parts = [part for part in (parts[:3] if varied(analysis) else [pd.concat(parts)]) if len(part)]
+    clauses = []
+    for rows in parts:
+        moving = [(name, own) for name, own in measures(rows, apart) if len(own) > 1]
+        whose = (
+            f" by {format_label(rows['estimator'].iloc[0])}" if varied(analysis) and len(titles) > 1 else ""
+        )
+        for name, own in moving[: 1 if whose else 2]:
             ends = own.sort_values("estimate").iloc[[0, -1]][["estimate", "lower", "upper"]].to_numpy()
             low, high = format_column(ends, unit_of(analysis, own["estimand"].iloc[0]), limits=False)
-            clauses.append(f"{name} stays at {low}" if low == high else f"{name} runs from {low} to {high}")
-    return f"Across the {len(rows.drop_duplicates(apart))} {what}, {listed(clauses)}." if clauses else ""
+            clauses.append(
+                f"{name} stays at {low}{whose}" if low == high else f"{name} runs from {low} to {high}{whose}"
+            )
+    return f"Across the {len(parts[0].drop_duplicates(apart))} {what}, {listed(clauses)}." if clauses else ""
 
 
 def methods(analysis: Analysis) -> Iterator[str]:
+    if "p_adjusted" in analysis.estimates:
+        yield "Where a measure has several comparisons, Holm's adjusted p-value stands beside the plain one."
     if by := analysis.request.get("by"):
         factors = listed(map(format_label, [by] if isinstance(by, str) else by))
         yield f"Groups by {factors} were fitted separately, and compared as independent samples."
@@ -124,6 +136,8 @@ def _forest(analysis: Analysis, grid: Grid) -> Chart:
         wrapped(capitalised(str(name)), 13): ["" if n != n else f"{n:,.0f}" for n in own]
         for name, own in counts.items()
     }
+    # Long labels need the room that the counts would take.
+    fits = firsts["label"].str.len().max() <= 28
     shown = []
     for name, own in rows.groupby("measure", sort=False):
         estimand = next((each for each in analysis.estimands if each.title == own["estimand"].iloc[0]), None)
@@ -133,7 +147,7 @@ def _forest(analysis: Analysis, grid: Grid) -> Chart:
         unit = unit_of(analysis, own["estimand"].iloc[0])
         shown.append(ForestPanel(aligned, wrapped(str(name), 26), null, log, unit=unit))
     caption = f"The estimates in each {unit_name}, with the {interval_name(analysis)}."
-    return forest("overview", caption + rest, shown, len(shown), columns)
+    return forest("overview", caption + rest, shown, len(shown), columns if fits else None)
 
 
 def _draw_curves(analysis: Analysis, grid: Grid, path: str, figure: Figure) -> None:

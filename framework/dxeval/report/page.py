@@ -19,6 +19,7 @@ from dxeval.inference.analysis import Analysis
 from dxeval.inference.record import Record
 from dxeval.inference.variants import first_variant
 from dxeval.report import assembly, listings
+from dxeval.reporting.numbers import format_label
 from dxeval.reporting.options import ReportOptions
 from dxeval.reporting.sections import Chart, Listing, Section
 
@@ -117,6 +118,7 @@ def _part(analysis: Analysis) -> dict[str, Any]:
     section: Section = assembly.assemble(analysis)
     return {
         "analysis": analysis,
+        "title": format_label(analysis.name),
         "section": section,
         "alerts": assembly.alerts(analysis),
         "cautions": [*assembly.cautions(analysis), *(Caution("report", text) for text in section.cautions)],

@@ -37,7 +37,22 @@ def planning_section(analysis: Analysis) -> Section:
         measure, goal = "Power", target["power"]
         test = f"to reject {subject} at {100 * (1 - analysis.level):.4g}%"
         aim = f"{100 * goal:.4g}% power " + (
-            f"for {interval} to {_side(analysis)} {target['excludes']:g}" if estimand else test
+            f"for {interval} to {_side(analysis)} {target['excludes']:g}" if "excludes" in target else test
+        )
+    if claimed := {
+        key: value
+        for key, value in (estimand | target).items()
+        if key in ("goal", "margin") and "power" in target
+    }:
+        ((kind, bound),) = claimed.items()
+        bound = (
+            ", ".join(f"a {name} of {value:g}" for name, value in bound.items())
+            if isinstance(bound, dict)
+            else f"{bound:g}"
+        )
+        aim = (
+            f"{100 * goal:.4g}% power to show that {subject} meets a {kind} of {bound}, one-sided at "
+            f"{50 * (1 - analysis.level):.4g}%"
         )
     sizes = analysis.estimates.query("estimand == 'sample_size'")
     found = [_finding(row, _counted(size), len(sizes) > 1) for row in sizes.itertuples()]

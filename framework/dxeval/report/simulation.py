@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dxeval.inference.analysis import Analysis, dimensions
+from dxeval.inference.claims import CO_PRIMARY, GOAL, NON_INFERIORITY
 from dxeval.report.listings import simulated_decimals
 from dxeval.report.scenarios import scenario_table
 from dxeval.reporting.citations import Citation
@@ -83,11 +84,17 @@ def _answer(rows: pd.DataFrame, replicates: int, cells: int) -> str:
         for measure in ("coverage", "rejection_rate"):
             if not len(measured := own[own.measure == measure]):
                 continue
-            first = own[own.target == measured.target.iloc[0]]
+            claims = measured[measured.target.isin([GOAL, NON_INFERIORITY])]
+            first = own[own.target == (claims if len(claims) else measured).target.iloc[0]]
+            if len(claims) and (together := first.estimand == CO_PRIMARY).any():
+                first = first[together]
             target, values = in_words(first.target.iloc[0]), first.value[first.measure == measure]
             if measure == "coverage":
                 bias = _span(first.value[first.measure == "bias"], simulated_decimals(rows))
                 found.append(f"had a bias of {bias} and coverage of {_span(values)} for the {target}")
+            elif len(claims):
+                shown = "met every goal" if first.target.iloc[0] == GOAL else "showed non-inferiority"
+                found.append(f"{shown} in {_span(values)}")
             else:
                 found.append(f"rejected “{target}” in {_span(values)}")
         if found:

@@ -1,12 +1,13 @@
 """Estimates in the words of a sentence, each measure to one precision."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dxeval.inference.analysis import Analysis, dimensions
-from dxeval.inference.subgroups import held_equal
+from dxeval.inference.subgroups import HETEROGENEITY, held_equal
 from dxeval.reporting.findings import without_comparisons
 from dxeval.reporting.numbers import Unit, format_intervals, format_label, p_phrase
 from dxeval.reporting.words import counts_in_words, in_words, label_in, place
@@ -87,6 +88,7 @@ def _shown(analysis: Analysis, values: pd.DataFrame) -> list[str]:
     return format_intervals(values, unit_of(analysis, values["estimand"].iloc[0]))
 
 
+@np.errstate(all="ignore")
 def _across(analysis: Analysis, rows: pd.DataFrame, along: str) -> str:
     values = without_comparisons(rows)
     ends = values if len(values) <= 2 else values.sort_values("estimate").iloc[[0, -1]]
@@ -94,11 +96,40 @@ def _across(analysis: Analysis, rows: pd.DataFrame, along: str) -> str:
         f"{text} for {name}" if (name := label_in(along, label)) else text
         for text, label in zip(_shown(analysis, ends), ends[along], strict=True)
     ]
-    if len(values) > 2:
-        return f"runs from {shown[0]} to {shown[1]}"
-    p_values = rows["p_value"].dropna() if "p_value" in rows else []
-    estimand = next((each for each in analysis.estimands if each.title == rows["estimand"].iloc[0]), None)
-    fits = [run.fit for run in analysis.runs if run.fit and run.estimator == rows["estimator"].iloc[0]]
+    first = rows.iloc[0]
+    estimand = next((each for each in analysis.estimands if each.title == first["estimand"]), None)
+    fits = [run.fit for run in analysis.runs if run.fit and run.estimator == first["estimator"]]
     held = held_equal(estimand, fits) if estimand and along == "group" else []
     where = f" at a shared {listed(held)}" if held else ""
-    return f"is {listed(shown)}" + (f", {p_phrase(next(iter(p_values)))}{where}" if len(p_values) else "")
+    if len(values) > 2:
+        spread = _heterogeneity(analysis, first) if along == "group" else []
+        return f"runs from {shown[0]} to {shown[1]}" + "".join(
+            f", heterogeneity {p_phrase(p)}{where}" for p in spread
+        )
+    if "p_value" not in rows or not len(tested := rows.dropna(subset="p_value")):
+        return f"is {listed(shown)}"
+    compared, ends = tested.iloc[0], values["estimate"].to_numpy()
+    gaps = np.abs(ends - ends[::-1]) if compared["contrast"] == "difference" else ends / ends[::-1]
+    if (
+        not held
+        and "probability_greater" not in tested.dropna(axis=1)
+        and not np.isclose(gaps, abs(compared["estimate"])).any()
+    ):
+        where = " among those with both results"
+    return f"is {listed(shown)}, {p_of(compared)}{where}"
+
+
+def _heterogeneity(analysis: Analysis, row: pd.Series) -> list[float]:
+    tests = analysis.tests
+    if "estimand" not in tests:
+        return []
+    tests = tests[tests["hypothesis"] == HETEROGENEITY].dropna(subset="p_value")
+    for name in ("estimator", "estimand", *dimensions(row.dropna().index)):
+        tests = tests[tests[name] == row[name]] if name in tests and name != "group" else tests
+    return tests["p_value"].tolist()[:1]
+
+
+def p_of(row: Mapping[Any, Any] | pd.Series) -> str:
+    """A comparison's p-value. If every draw lies on one side, it is only a bound."""
+    phrase = p_phrase(row["p_value"])
+    return phrase.replace("=", "≤") if row.get("probability_greater") in (0, 1) else phrase

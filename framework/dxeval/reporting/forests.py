@@ -100,7 +100,9 @@ def forest(
                 figure, {each: series_style(series.index(each)) | {"linestyle": "none"} for each in series}
             )
 
-    width = max(_PAGE, _LETTER * sum(widths.values()) / _TEXT_SHARE)
+    inches = _LETTER * sum(widths.values())
+    # Past a landscape page, the text would shrink too far.
+    width = max(_PAGE, min(inches / _TEXT_SHARE, 9), inches + 3)
     return Chart(name, caption, draw, (width, sum(0.85 + step * len(strip) for strip in labels)))
 
 

@@ -60,6 +60,12 @@ class ReportOptions:
 
 
 _CURRENT: ContextVar[ReportOptions | None] = ContextVar("report_options", default=None)
+_WORDS: ContextVar[Mapping[str, str]] = ContextVar("words")
+
+
+def word_for(identifier: str) -> str | None:
+    """The user's label for one of the code's names, or else the design's. Only labels rename values."""
+    return report_options().labels.get(identifier) or _WORDS.get({}).get(identifier)
 
 
 def report_options() -> ReportOptions:
@@ -68,12 +74,9 @@ def report_options() -> ReportOptions:
 
 
 @contextmanager
-def using(options: ReportOptions) -> Iterator[None]:
-    token = _CURRENT.set(options)
-    try:
+def using(options: ReportOptions, words: Mapping[str, str]) -> Iterator[None]:
+    with _CURRENT.set(options), _WORDS.set(words):
         yield
-    finally:
-        _CURRENT.reset(token)
 
 
 _DEFAULT = ReportOptions()

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import groupby
 from typing import Any
 
 from dxeval.inference.analysis import Analysis
 from dxeval.reporting.numbers import format_label
-from dxeval.reporting.options import report_options
+from dxeval.reporting.options import report_options, word_for
 from dxeval.text import listed
 
 _WORDS = {"ppv": "PPV", "npv": "NPV", "auc": "AUC", "roc": "ROC", "proc": "PROC", "lr": "LR", "sd": "SD"}
@@ -23,10 +24,10 @@ _NAMES = {
 
 def in_words(name: str) -> str:
     """An identifier as it stands within a sentence."""
-    if known := report_options().labels.get(name) or _NAMES.get(name):
+    if known := word_for(name) or _NAMES.get(name):
         return known
     plain = name.removeprefix("scenario.").removeprefix("design.").replace(".", "_")
-    return " ".join(_WORDS.get(word, word) for word in plain.split("_"))
+    return " ".join(_WORDS.get(word, word) for word, _ in groupby(plain.split("_")))
 
 
 def heading(name: str) -> str:
@@ -49,6 +50,8 @@ def label_in(dim: str, value: Any) -> str:
     text = format_label(value)
     if dim == "at_prevalence" and text:
         return f"{100 * value:.6g}%" if report_options().in_percent else text
+    if dim == "pair":
+        return " vs ".join(map(format_label, text.split(" vs ")))
     if "." in dim and text.startswith("{"):
         # A varied part of a scenario or a design, which is labelled as a spec would hold it.
         return re.sub(r"[{}:]|type: ", "", text).replace("_", " ")
@@ -81,7 +84,14 @@ def counts_in_words(tally: Mapping[str, float]) -> str:
     return listed(parts)
 
 
-def vocabulary_of(analysis: Analysis) -> dict[str, str]:
+def vocabulary_of(analysis: Analysis, given: Mapping[str, str]) -> dict[str, str]:
     """The labels that the design and the estimators suggest."""
     called = [(title, each.called) for title, each in analysis.estimators.items() if not each.label]
-    return {title: name for title, name in called if name} | dict(analysis.vocabulary.labels)
+    by, groups = analysis.request.get("by"), {}
+    for group in dict.fromkeys(run.key["group"] for run in analysis.runs if "group" in run.key):
+        # A code says nothing without its column's name, by which the user can label it too.
+        if (named := f"{by} {group}") in given or re.fullmatch(r"[-+.\d]+", group):
+            groups[f"group {group}" if group.isidentifier() else group] = given.get(
+                named, f"{given.get(str(by), by)} {group}"
+            )
+    return groups | {title: name for title, name in called if name} | dict(analysis.vocabulary.labels)

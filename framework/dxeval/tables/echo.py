@@ -20,10 +20,21 @@ def omissions(contents: Contents, omitted: Mapping[str, Array]) -> Iterator[str]
         if contents.row_names
         else {}
     )
+    gone = {line for lines in omitted.values() for line in lines.tolist()} if names else set()
+    staying = {name for line, name in names.items() if line not in gone}
     stacked = len(contents.lines) > 1 and contents.lines[0] == contents.lines[1]
     for reason, lines in omitted.items():
         if all(map(names.get, lines.tolist())):
-            which = listed(dict.fromkeys(names[line] for line in lines.tolist()), _MOST_NAMED)
+            # A study that stays in by another row must not read as excluded.
+            which = listed(
+                dict.fromkeys(
+                    f"another row of {names[line]}" if names[line] in staying else names[line]
+                    for line in lines.tolist()
+                ),
+                _MOST_NAMED,
+            )
+            if staying >= {names[line] for line in lines.tolist()}:
+                which = "other rows of studies that stay in"
         else:
             which = f"{'row' if len(lines) == 1 else 'rows'} {listed(lines, _MOST_NUMBERED)}"
         part = ", for one or more of the sets side by side" if stacked else ""
@@ -64,7 +75,7 @@ def _content(column: Selection) -> str:
         ones = column.rows[column.flags()[0] == 1]
         texts = ["1"] if cells.numeric else sorted(set(cells.texts[cells.frequencies(ones) > 0]))
         spelt = f" ({listed(map(quoted, texts), 4)})" if texts not in ([], ["1"]) else ""
-        return f"1{spelt} in {counted(len(ones), 'row')}"
+        return f"{counted(len(ones), 'row')} with 1{spelt}"
     if reading == "numbers":
         numbers = column.unchecked_numbers(counts=column.position in column.contents.additive)
         least, most = (

@@ -267,9 +267,13 @@ class Selection:
         if (words := self._each_row(cells, np.isnan(distinct) & ~cells.placeholders & ~ambiguous)).any():
             fault = f"is not a number with the decimal mark {declared!r}." if declared else "is not a number."
             missing = self._advice(f"{in_yaml(cells.text_at(self.rows[words][0]))}: null")
-            self._refuse(
-                words, fault if counts else f"{fault} Correct it or, if it means missing, write {missing}."
-            )
+            advice = f"Correct it or, if it means missing, write {missing}."
+            if (first := cells.text_at(self.rows[words][0])).lstrip()[:1] in "<>≤≥":
+                advice = (
+                    "A value past a limit is not missing. Give it a number: "
+                    f"{self._advice(f'{in_yaml(first)}: ...')}."
+                )
+            self._refuse(words, fault if counts else f"{fault} {advice}")
         if (percent := self._each_row(cells, cells.where(lambda text: text.endswith("%")))).any():
             self._refuse(
                 ~percent & (np.abs(numbers) > 0), "has no % sign, though other cells in this column do."

@@ -149,8 +149,11 @@ def _check_margin(estimand: Estimand) -> None:
     ):
         raise InputError(f"{estimand.title} is not compared by its {kind}, so the margin cannot be one.")
     if kind == "difference":
-        if not 0 <= (-bound if higher else bound) < (1 if estimand.scale == "logit" else np.inf):
-            raise InputError("Give the margin as the loss that is tolerated. For 10 points, write 0.1.")
+        if not 0 <= (-bound if higher else bound) < (0.5 if estimand.scale == "logit" else np.inf):
+            raise InputError(
+                "Give the margin as the loss that is tolerated. For 10 points, write 0.1; for a ratio, "
+                "{ratio: 0.9}."
+            )
     # A bare 0.1 is more likely to mean "a tenth worse" than a ratio of 0.1, which anything would pass.
     elif not ((0 if written_out else 0.49) < bound <= 1 if higher else bound >= 1):
         raise InputError(

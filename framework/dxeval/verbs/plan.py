@@ -11,10 +11,11 @@ from attrs import evolve, field, frozen, has
 from dxeval.arrays import Array
 from dxeval.core.cautions import Caution
 from dxeval.core.fit import Fit
-from dxeval.core.interfaces import Design, Estimand, Estimator, ParameterEstimand
+from dxeval.core.interfaces import Contrast, Design, Estimand, Estimator, ParameterEstimand
 from dxeval.core.structuring import options, structure, structure_fields
 from dxeval.errors import InputError, Problems, suggestion
 from dxeval.inference.analysis import Analysis, Run
+from dxeval.inference.claims import GOAL, NON_INFERIORITY
 from dxeval.inference.performance import rejections
 from dxeval.inference.rows import Rows
 from dxeval.reporting.numbers import format_number
@@ -43,6 +44,8 @@ class Target:
         The median width of the interval of `estimand`.
     excludes
         The value that the interval must exclude.
+    goal, margin
+        Instead of `excludes`: the one-sided test that `estimand` would have with this option.
     at
         Picks one row where there are several: `{test: ct}`, or `{test: ct, versus: mri, contrast: ratio}`.
     """
@@ -52,17 +55,22 @@ class Target:
     hypothesis: str | None = None
     estimand: Estimand | None = None
     excludes: float | None = None
+    goal: float | None = None
+    margin: float | Mapping[Contrast, float] | None = None
     at: Mapping[str, str | float] = field(factory=dict)
 
     def __attrs_post_init__(self) -> None:
-        given = {
-            name
-            for name in ("power", "width", "hypothesis", "estimand", "excludes")
-            if getattr(self, name) is not None
-        }
-        if given not in ({"power", "hypothesis"}, {"power", "estimand", "excludes"}, {"width", "estimand"}):
+        keys = ("power", "width", "hypothesis", "estimand", "excludes")
+        given = {name for name in keys if getattr(self, name) is not None}
+        given |= set(self.claimed.claims if self.claimed and "width" not in given else ())
+        powered = [{"power", "estimand", last} for last in ("excludes", "goal", "margin")]
+        if given not in ({"power", "hypothesis"}, *powered, {"width", "estimand"}) or self.hypothesis in (
+            GOAL,
+            NON_INFERIORITY,
+        ):
             raise InputError(
-                "Give `power` and `hypothesis`; or `power`, `estimand` and `excludes`; "
+                "Give `power` and `hypothesis`; or `power`, `estimand` and one of `goal`, `margin` and "
+                "`excludes`; "
                 "or `width` and `estimand`."
             )
         if self.estimand and self.estimand.scale == "logit" and self.width:
@@ -72,6 +80,20 @@ class Target:
                 raise InputError(
                     f"No interval of {self.estimand.title} is so wide. For 10 points, write 0.1."
                 )
+
+    @property
+    def claimed(self) -> Estimand | None:
+        """The estimand, with any goal or margin."""
+        claims: dict[str, Any] = {
+            name: getattr(self, name) for name in ("goal", "margin") if getattr(self, name) is not None
+        }
+        return self.estimand and evolve(self.estimand, **claims)
+
+    @property
+    def tested(self) -> str | None:
+        """The hypothesis whose power is wanted."""
+        claims = self.claimed.claims if self.claimed and self.power else []
+        return {"goal": GOAL, "margin": NON_INFERIORITY}[claims[0]] if claims else self.hypothesis
 
 
 @frozen(kw_only=True)
@@ -103,7 +125,7 @@ class Plan:
 def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     problems = Problems()
     given = structure_fields(arguments, Plan, problems)
-    estimand = given["target"].estimand if "target" in given else None
+    estimand = given["target"].claimed if "target" in given else None
     simulated = given | {"estimands": (estimand,) if estimand else ()}
     cells = check_simulation(simulated, {}, problems)
     problems.raise_any()
@@ -170,11 +192,13 @@ def _simulated(request: Plan, estimator: Estimator, size: int, replicates: int, 
         design=request.design,
         scenario=scenario,
         estimators=(estimator,),
-        estimands=(request.target.estimand,) if request.target.estimand else (),
+        estimands=(request.target.claimed,) if request.target.claimed else (),
         replicates=replicates,
         level=request.level,
     )
-    (run,), _ = simulate_cells(simulation, [Cell({}, scenario)], setting)
+    (run,), error = simulate_cells(simulation, [Cell({}, scenario)], setting)
+    if not error:
+        _target_row(run, request.target)
     return run
 
 
@@ -244,11 +268,13 @@ def _side(request: Plan, estimator: Estimator, size: int, setting: Setting) -> F
 
 
 def _target_row(run: Run, target: Target) -> tuple[Rows, int]:
-    name = target.estimand.title if target.estimand else str(target.hypothesis)
-    named = run.estimates if target.estimand else run.tests
+    name = target.tested or (target.estimand.title if target.estimand else "")
+    named = run.tests if target.tested else run.estimates
     if name not in named:
         raise InputError(f"{run.estimator} gives no {name!r}. {suggestion(name, named)}")
     rows = named[name]
+    if "" in rows.keys.get("alternative", ()):
+        raise InputError("A margin needs two tests or markers to compare. For a fixed value, give a `goal`.")
     if len(found := rows.matching(target.at)) != 1:
         keys = ", ".join(rows.varying(found) or rows.keys)
         raise InputError(f"The target fits {len(found)} rows. Pick one with `at`, by {keys}.")
@@ -261,7 +287,7 @@ def _outcome(run: Run, request: Plan, replicates: int) -> Array:
     if not run.has_values:
         return np.full(replicates, False if target.width is None else np.inf)
     rows, row = _target_row(run, target)
-    if target.hypothesis:
+    if target.tested:
         return rejections(rows, request.level)[:, row]
     lower, upper = rows.values["lower"][:, row], rows.values["upper"][:, row]
     if target.width is None:

@@ -42,7 +42,7 @@ def add_area(
         np.diagonal(part, 0, 1, 2)[:, :, None] + np.diagonal(part, 0, 1, 2)[:, None] - 2 * part
         for part in scaled
     ]
-    welch = sum(gaps) ** 2 / sum(gap**2 / df for gap, df in zip(gaps, fewest, strict=True))
+    welch = (gaps[0] + gaps[1]) ** 2 / (gaps[0] ** 2 / fewest[0] + gaps[1] ** 2 / fewest[1])
     found.details[f"{name}_pair_df"] = (welch if patients.cluster is None else np.minimum(*fewest))[None]
     if name == "auc":
         dfs = [df.min(axis=(1, 2)) for df in fewest]
@@ -57,7 +57,7 @@ def _outer(values: Array) -> Array:
 def equality(
     values: Array, covariance: Array, df: Array | float | None, parts: list[tuple[Array, Array]]
 ) -> Hypothesis:
-    """An F test, or with infinite `df` a χ². With None, they come from the `parts` (Krishnamoorthy and Yu 2004)."""
+    """An F test, or with infinite `df` a χ². With None, Krishnamoorthy and Yu's (2004) from the `parts`."""
     contrasts = np.diff(np.eye(values.shape[1]), axis=0)
     usable = np.isfinite(covariance).all(axis=(1, 2)) & np.isfinite(values).all(axis=1)
     variance = contrasts @ np.nan_to_num(covariance, posinf=0) @ contrasts.T

@@ -24,7 +24,7 @@ class Height(NamedTuple):
 def height(
     ranking: Ranking, cases: Array, controls: Array, rates: Array, most_controls: int, words: tuple[str, str]
 ) -> Height:
-    """`cases` and `controls` are masks (replicate, row). `words` name the measure and the one that is fixed."""
+    """The groups are masks (replicate, row). `words` name the measure and the one that is fixed."""
     m, n = cases.sum(axis=1)[:, None, None], controls.sum(axis=1)[:, None, None]
     (cases_above, cases_from), (controls_above, controls_from) = ranking.above(cases), ranking.above(controls)
     # Each control's place from the top, and the cases that it lets through.
@@ -62,7 +62,7 @@ def _binomial(count: Array, size: Array, chance: Array) -> Array:
 
 
 def _note(rate: float, found: Array, false: Array, controls: int, words: tuple[str, str]) -> str:
-    """Why the lower limit is near 0; and if ties keep any threshold from giving this point, its neighbours."""
+    """Why the lower limit is near 0; and if ties hide this point, its neighbours."""
     said, reached = [], false <= controls * rate + 1e-9
     if controls < (needed := int(np.ceil(np.log(0.05) / np.log1p(-rate)))):
         whom = "without" if words[0] == "sensitivity" else "with"
@@ -85,7 +85,7 @@ def _note(rate: float, found: Array, false: Array, controls: int, words: tuple[s
 def add_heights(
     found: Assembly, name: str, values: Array, heights: list[Height], cases: Array, controls: Array
 ) -> None:
-    """Two markers' errors are correlated through the cases within the parts, and the controls between them."""
+    """Two markers are correlated through the cases within the parts, and the controls between them."""
     hits, misses, weights = mixture = np.stack([each.mixture for each in heights], axis=2)
     means = (hits + 0.5) / (hits + misses + 1)
     within = np.vecdot(weights, means * (1 - means) / (hits + misses + 2))

@@ -69,6 +69,8 @@ def draw_influence(series: Sequence[MixedSeries], figure: Figure) -> None:
 
 
 def draw_funnel(series: Sequence[MixedSeries], figure: Figure) -> None:
+    from matplotlib.ticker import LogLocator
+
     axes = figure.subplots()
     for number, each in enumerate(series):
         if not each.shows_studies:
@@ -86,5 +88,7 @@ def draw_funnel(series: Sequence[MixedSeries], figure: Figure) -> None:
     axes.set(xscale="log", xlabel="Diagnostic odds ratio", ylabel="1 / √(effective sample size)")
     axes.set_ylim(axes.get_ylim()[1], 0)
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter("" if np.ptp(np.log10(axes.get_xlim())) > 1 else "{x:g}")
+    narrow = np.ptp(np.log10(axes.get_xlim())) < 2.5
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if narrow else (1,)))
+    axes.xaxis.set_minor_formatter("")
     legend_below(figure)

@@ -183,10 +183,14 @@ def _influence(series: Sequence[MixedSeries]) -> list[Chart]:
 def _funnel(series: Sequence[MixedSeries]) -> list[Chart]:
     tests = {each.group: each.fit.hypotheses["funnel_asymmetry"].p_value[0] for each in series}
     results = [f"{p_phrase(p)}{group and f' for {group}'}" for group, p in tests.items() if np.isfinite(p)]
+    plain = series[0].estimator.inference == "wald"
+    corrected = "" if plain else " The test corrects for small counts, which can tilt the line."
     caption = (
-        "Deeks' funnel plot, with a line weighted by effective sample size. The test of whether small "
-        f"studies differ from large ones gives {', '.join(results)}. It has little power, above all with "
-        "fewer than ten studies, and publication bias is only one possible cause."
+        "Deeks' funnel plot, with the plain weighted line. The test of whether small studies differ from "
+        "large ones "
+        f"gives {', '.join(results)}.{corrected} It has little power, above all with fewer than ten studies, "
+        "and "
+        "publication bias is only one possible cause."
     )
     return [Chart("funnel", caption, partial(draw_funnel, series), (6.5, 3.6))] if results else []
 

@@ -112,7 +112,9 @@ def _page(
         values = [*studies[rate].to_numpy(), *([summary.interval(rate)] if summary else [])]
         rows = pd.DataFrame(values, columns=_LIMITS)
         rows = rows.assign(label=rows.index.astype(str), pooled=rows.index >= len(studies))
-        columns[heading(rate)] = [_compact(text) for text in format_intervals(rows, "share")]
+        # Beside several further columns there is no room for these, and the table of studies has them.
+        if len(report_options().forest.columns) < 2:
+            columns[heading(rate)] = [_compact(text) for text in format_intervals(rows, "share")]
         shown.append(ForestPanel(rows, heading(rate), limits=(-0.04, 1.04), unit="share"))
     return forest(name, caption, shown, across=2, columns=columns)
 

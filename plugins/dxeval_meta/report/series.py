@@ -93,7 +93,7 @@ def listing(caption: str, rows: Sequence[tuple[Series, str, dict[str, Any]]], na
     labelled = any(label for _, label, _ in rows)
     table = [
         ({"Estimator": capitalised(each.called)} if several else {})
-        | ({"For": label} if labelled else {})
+        | ({"For": format_label(label)} if labelled else {})
         | cells
         for each, label, cells in rows
     ]

@@ -31,7 +31,8 @@ def cautions_of(fit: Fit, data: xr.Dataset, context: Context) -> Iterator[Cautio
     if unread := cells.total(~cells.readable).sum():
         text = (
             f"{counted(unread, 'indeterminate result is', 'indeterminate results are')} left out, so the "
-            "estimates describe only results that could be read. The worst and best cases show what that "
+            "estimates describe only results that could be read. The report's worst and best cases show "
+            "what that "
             "hides."
         )
         yield Caution("indeterminate", text)

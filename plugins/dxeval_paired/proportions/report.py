@@ -80,8 +80,9 @@ def section(analysis: Analysis, kind: type) -> Section | None:
     first, said = groups[0], list(_methods(groups[0]))
     clauses = stated(analysis, asked_rows(analysis, first.title, ("sensitivity", "specificity")), "test")
     unread = [each for each in groups if each.fit.parameters.keys() >= set(WITH_INDETERMINATE)]
+    among = " among the results that could be read," if unread else ""
     return Section(
-        answer=f"In {sample_of(analysis)}, {clauses}." if clauses else "",
+        answer=f"In {sample_of(analysis)},{among} {clauses}." if clauses else "",
         figures=[*([_forest(first)] if first.fit.compare and len(groups) == 1 else []), *_post_test(groups)],
         tables=[_indeterminate(unread)] if unread else [],
         assumptions=list(_assumptions(first)),
@@ -205,6 +206,9 @@ def _methods(found: Findings) -> Iterator[tuple[str, list[Citation]]]:
         f"{combined} by the method of variance estimates recovery (MOVER; {ZOU}). No count was altered.",
         [ZOU],
     )
+    if "yield" in found.fit.parameters:
+        both = ", and two tests were compared where both could be read" if found.fit.compare else ""
+        yield f"Indeterminate results were left out{both}.", []
     if "diagnostic_odds_ratio" in asked:
         yield f"The diagnostic odds ratio has score limits ({MIETTINEN}).", [MIETTINEN]
     if found.fit.compare:

@@ -61,7 +61,8 @@ class Checks:
                 text = (
                     f"The Cox model and the nonparametric estimate disagree on {marker}: at "
                     f"{sample.design.moment(sample.design.times[worst[2]])} the AUC is {implied[worst]:.2f} "
-                    f"against {observed[worst]:.2f} ({p_phrase(test.p_adjusted[worst])}). Prefer the "
+                    f"against {observed[worst]:.2f} (adjusted {p_phrase(test.p_adjusted[worst])}). Prefer "
+                    "the "
                     "nonparametric "
                     "one, or transform the marker."
                 )

@@ -63,7 +63,10 @@ def convert(data: xr.Dataset, design: PublishedHazardRatio, needs: Collection[st
     found = _by_marker([model.accuracy(design, times, curve=curve) for model in models], axis=1)
     signs = np.array([_sign(row) for row in rows.values()])
     adjusted = note_where(data["adjusted"].values[0] == 1, "From an adjusted hazard ratio.")
-    coding = sentences(note_where(signs < 0, "Coding reversed."), adjusted)
+    coding = sentences(
+        note_where(signs < 0, "Coding reversed: lacking this marker, or a low value, counts as positive."),
+        adjusted,
+    )
     note = sentences(coding[:, None], np.array([model.time_note(design) for model in models]))
     parameters = design.parameters(
         found, note, np.array([[_cut(row)] for row in rows.values()], dtype=object)

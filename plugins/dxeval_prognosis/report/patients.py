@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
-from dxeval import Analysis, Array, Chart, Listing, Section, series_style
+from dxeval import Analysis, Array, Chart, Listing, Section, counted, series_style
 from dxeval.reporting import (
     GUIDE,
     Findings,
@@ -19,7 +20,6 @@ from dxeval.reporting import (
     panels,
     panels_size,
     roc_frame,
-    sample_of,
     short,
     stated,
     wrapped,
@@ -68,14 +68,17 @@ def sections(analysis: Analysis) -> list[Section]:
 
 
 def _answer(aucs: pd.DataFrame, fits: Sequence[Findings]) -> tuple[str, str]:
-    """At the last horizon: by the first estimator that needs no model, then by the first that has one."""
+    """At the best-informed horizon: by the first estimator with no model, then by the first with one."""
     titles: dict[bool, str] = {}
     for each in fits:
         if (aucs["estimator"] == each.title).any():
             titles.setdefault(each.estimator.modelled, each.title)
     if not titles:
         return "", ""
-    analysis, horizon = fits[0].analysis, aucs[aucs["estimator"] == titles[min(titles)]]["time"].max()
+    analysis, sample = fits[0].analysis, Sample(fits[0].data, timed(fits[0].analysis.design))
+    known = np.isin(sample.design.times, aucs[aucs["estimator"] == titles[min(titles)]]["time"])
+    best = np.argmax(np.where(known, sample.fewest[0, 0], -1))
+    horizon = sample.design.times[best]
     said = []
     for modelled, title in sorted(titles.items()):
         asked = asked_rows(analysis, title, ["auc"])
@@ -84,8 +87,22 @@ def _answer(aucs: pd.DataFrame, fits: Sequence[Findings]) -> tuple[str, str]:
             said.append(f"by the Cox model, {clauses}" if modelled else clauses)
         elif len(rows := aucs[(aucs["estimator"] == title) & (aucs["time"] == horizon)]):
             said.append(f"{'by the Cox model, ' if modelled else ''}the AUC is {wording.auc_phrase(rows)}")
-    opening = f"In {sample_of(analysis)}, at {wording.moment(horizon)} {said[0]}."
-    return opening, f"{capitalised(said[1])}." if said[1:] else ""
+    counts = (
+        f"{counted(sample.cases[0, 0, best], 'case')} and {counted(sample.controls[0, 0, best], 'control')}"
+    )
+    lone = (
+        f" for {format_label(sample.markers[0])}"
+        if len(sample.markers) == 1 and "auc" not in set(asked["estimand"])
+        else ""
+    )
+    opening = (
+        f"At {wording.moment(horizon)}, with {counts} among "
+        f"{counted(sample.data.sizes['patient'], 'patient')},{lone} {said[0]}."
+    )
+    doubt = (
+        ", but see the cautions" if any(each.severity == "serious" for each in analysis.all_cautions) else ""
+    )
+    return opening, f"{capitalised(said[1])}{doubt}." if said[1:] else ""
 
 
 def _counts(analysis: Analysis) -> Listing:
@@ -151,6 +168,8 @@ def _roc_charts(fits: Sequence[Findings], aucs: pd.DataFrame, ending: str) -> li
     shown = dict(list(curves.items())[:_MOST_PANELS])
     drawn = aucs["name"].nunique() if alone else len({name for own in shown.values() for name in own})
     caption = f"Time-dependent ROC curves, with each one's AUC.{ending}"
+    if len(fits[0].fit.details["roc_times"]) < aucs["time"].nunique():
+        caption += " Not every horizon is drawn."
     caption += wording.selection(drawn, aucs["name"].nunique())
     return (
         [Chart("roc", caption, partial(_draw_roc, shown), panels_size(len(shown), square=True))]
@@ -167,5 +186,5 @@ def _draw_roc(curves: Mapping[str, Mapping[str, tuple[Array, str]]], figure: Fig
             axes.plot(*curve, **{**series_style(names.index(name)), "marker": ""})[0]
             for name, (curve, _) in own.items()
         ]
-        labels = [f"{short(name, 16)}: {area}" for name, (_, area) in own.items()]
+        labels = [f"{short(name, 22)}: {area}" for name, (_, area) in own.items()]
         axes.legend(lines, labels, loc="lower right", fontsize=6.5, handlelength=2.2).set_in_layout(False)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from dxeval import Analysis, Chart, Design, Section, listed
-from dxeval.reporting import YUE, Citation, Findings, ForestPanel, capitalised, forest, format_label
+from dxeval.reporting import YUE, Citation, Findings, ForestPanel, capitalised, forest, format_label, label_in
 from dxeval_trials.designs import DiscordantTrial
 from dxeval_trials.report.wording import labelled, shared_methods
 
@@ -33,7 +33,7 @@ def section(analysis: Analysis, kind: type[SNMM]) -> Section:
 
 def _blips(found: Findings, name: str) -> Chart:
     rows = found.rows("blip")
-    rows = rows.assign(label=[capitalised(format_label(effect)) for effect in rows["effect"]])
+    rows = rows.assign(label=[capitalised(label_in("effect", effect)) for effect in rows["effect"]])
     scale = "mean outcome" if found.estimator.link == "identity" else "log of the mean outcome"
     caption = (
         f"The effects in the structural model ({found.called}). “Treatment” is its effect when every "

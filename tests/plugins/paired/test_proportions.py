@@ -205,3 +205,37 @@ def test_conformance(more):
     scenario = {"n": 300, "prevalence": 0.3, "sensitivity": 0.8, "specificity": 0.9, **more}
     assert check_estimator("proportions", design="two_by_two", scenario=scenario, large={"n": 20_000})
     assert check_design("two_by_two", scenario=scenario)
+
+
+def test_every_comparison_of_two_tests_is_among_those_with_both_results(page_of):
+    rows = (
+        patients()
+        .drop(columns="patient")
+        .assign(a=lambda rows: (rows.level > 0.7).astype(int).astype(object))
+    )
+    rows.loc[rows.b & (rows.index % 3 == 0), "a"] = "eq"
+    design, asked = (
+        {"type": "paired_tests", "tests": ["a", "b"]},
+        ["specificity", "ppv", "lr_positive", "youden"],
+    )
+    result = dxeval.estimate(design=design | {"indeterminate": ["eq"]}, data=rows, estimands=asked)
+    readable = dxeval.estimate(design=design, data=rows[rows.a != "eq"], estimands=asked)
+    ours, theirs = (
+        each.estimates.query("contrast != ''")[[*LIMITS, "p_value"]] for each in (result, readable)
+    )
+    pd.testing.assert_frame_equal(ours, theirs)
+    assert list(result.tests.p_value) == pytest.approx(list(readable.tests.p_value))
+    assert "among those with both results" in page_of(result).answer
+
+
+def test_a_plan_for_a_goal_has_the_exact_tests_power():
+    """By enumeration, 371 patients."""
+    given = {
+        "design": "two_by_two",
+        "scenario": {"n": 300, "prevalence": 0.3, "sensitivity": 0.9, "specificity": 0.85},
+    }
+    target = {"power": 0.8, "estimand": "sensitivity", "goal": 0.8}
+    size = dxeval.plan(**given, target=target, replicates=10_000, seed=1).estimates.iloc[0]
+    assert size.estimate == pytest.approx(371, abs=3 * size.se)
+    with pytest.raises(InputError, match="gives no 'mcnemar'"):
+        dxeval.plan(**given, target={"power": 0.8, "hypothesis": "mcnemar"})

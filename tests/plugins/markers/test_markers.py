@@ -1,0 +1,210 @@
+"""Properties of the ROC estimates, awkward data, and the ways to give a marker."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import dxeval
+from dxeval import InputError
+from dxeval.testing import check_design, check_estimator
+
+LIMITS = ["estimate", "lower", "upper"]
+ALL = {"specificities": [0.8], "sensitivities": [0.9], "partial": {"specificity_above": 0.7}}
+seeds = st.integers(0, 2**32)
+
+
+def patients(seed=1, n=80, digits=1):
+    rng = np.random.default_rng(seed)
+    disease = np.arange(n) < n // 3
+    x = rng.normal(1.2 * disease)
+    return pd.DataFrame(
+        {"disease": disease, "x": x.round(digits), "y": (x + rng.normal(size=n)).round(digits)}
+    )
+
+
+def analyse(data, markers=("x",), estimators=None, estimands=None, **options):
+    design = {"type": "markers", "markers": list(markers), **options}
+    return dxeval.estimate(design=design, data=data, estimators=estimators, estimands=estimands, seed=1)
+
+
+@given(seeds, st.integers(0, 3))
+def test_the_auc_is_mann_and_whitneys_and_a_monotone_transform_changes_nothing(seed, digits):
+    data = patients(seed, digits=digits)
+    found = analyse(data, "xy", **ALL).estimates
+    pairs = stats.mannwhitneyu(data.x[data.disease], data.x[~data.disease]).statistic
+    assert found.estimate[0] == pytest.approx(pairs / data.disease.sum() / (~data.disease).sum())
+    pd.testing.assert_frame_equal(
+        analyse(data.assign(x=np.exp(data.x), y=data.y**3), "xy", **ALL).estimates, found
+    )
+
+
+@given(seeds)
+def test_reversing_a_marker_gives_one_minus_its_auc(seed):
+    data = patients(seed)
+    high, low = (
+        analyse(data, [{"column": "x", "risk": risk}]).estimates[LIMITS].iloc[0] for risk in ("high", "low")
+    )
+    assert list(low) == pytest.approx([1 - high.estimate, 1 - high.upper, 1 - high.lower])
+
+
+@given(seeds)
+def test_a_low_marker_is_its_negative(seed):
+    data, asked = patients(seed), ["cutoff", "sensitivity"]
+    plain = analyse(data, estimators=["best_cutoff"], estimands=asked).estimates[LIMITS].to_numpy()
+    low = (
+        analyse(data.assign(x=-data.x), [{"column": "x", "risk": "low"}], ["best_cutoff"], asked)
+        .estimates[LIMITS]
+        .to_numpy()
+    )
+    np.testing.assert_allclose(low, [-plain[0, [0, 2, 1]], plain[1]])
+
+
+def test_a_threshold_gives_what_its_two_by_two_table_does():
+    data, asked = patients(), ["sensitivity", "ppv", "lr_positive", "diagnostic_odds_ratio"]
+    for key, positive in (("threshold", data.x > 0.5), ("positive_from", data.x >= 0.5)):
+        (tn, fn), (fp, tp) = pd.crosstab(positive, data.disease).to_numpy().tolist()
+        table = dxeval.estimate(
+            design="two_by_two", data={"TP": tp, "FP": fp, "FN": fn, "TN": tn}, estimands=asked
+        )
+        found = analyse(data, [{"column": "x", key: 0.5}], estimands=asked, sampling="cohort")
+        pd.testing.assert_frame_equal(found.estimates[LIMITS], table.estimates[LIMITS])
+
+
+def test_perfect_separation_has_an_interval_and_a_constant_marker_none(tmp_path):
+    data = patients().assign(x=lambda rows: 10.0 * rows.disease + rows.y / 10, y=3)
+    result = analyse(data, "xy", **ALL)
+    perfect, constant = result.estimates[LIMITS].to_numpy()[:2]
+    assert (
+        perfect[0] == 1 and 0.85 < perfect[1] < 0.99 and constant[0] == 0.5 and np.isnan(constant[1:]).all()
+    )
+    result.report(tmp_path / "report.html")
+    assert "could not" not in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_markers_that_rank_alike_get_no_test_and_cost_the_others_none():
+    alike, three = (analyse(patients(), markers) for markers in (["x", "exp(x)"], ["x", "exp(x)", "y"]))
+    assert np.isnan(alike.tests.p_value.item())
+    assert three.tests.p_value.item() == pytest.approx(analyse(patients(), "xy").tests.p_value.item())
+
+
+def test_a_patient_who_lacks_one_marker_may_stay_in_for_the_others():
+    data = patients().assign(y=lambda rows: rows.y.mask(rows.index % 5 == 0))
+    kept = analyse(data, "xy", incomplete="keep", **ALL).estimates.query("contrast == ''")
+    for marker in "xy":
+        alone = analyse(data, marker, **ALL).estimates
+        np.testing.assert_allclose(kept[kept.marker == marker][LIMITS], alone[LIMITS], atol=1e-7)
+    assert analyse(data, "xy").estimates.estimate[0] == analyse(data.dropna()).estimates.estimate[0]
+
+
+def test_ordered_categories_and_coded_limits_are_markers():
+    data = patients().assign(x=lambda rows: rows.x.round().clip(-1, 2) + 2)
+    expected, words = analyse(data).estimates, ["none seen", "mild", "moderate", "severe"]
+    named = data.x.map(dict(enumerate(words, 1)))
+    limited = data.x.map(lambda value: "<2" if value < 2 else f"{value:g}")
+    for column, coding in (
+        (pd.Categorical(named, words, ordered=True), {}),
+        (named, {"x": {word: rank for rank, word in enumerate(words)}}),
+        (limited, {"x": {"<2": 0}}),
+    ):
+        pd.testing.assert_frame_equal(analyse(data.assign(x=column), coding=coding).estimates, expected)
+    with pytest.raises(InputError, match="not missing. Give it a number"):
+        analyse(data.assign(x=limited), ["log(x)"])
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"estimands": ["ppv"], "markers": [{"column": "x", "threshold": 1}]}, "sampling: cohort"),
+        ({"estimands": ["sensitivity"]}, "best_cutoff"),
+        ({"estimands": ["partial_auc"]}, "specificity_above"),
+        ({"estimators": ["calibration"]}, "not a risk"),
+        (
+            {"estimators": ["calibration"], "estimands": ["brier"], "markers": ["expit(x)"]},
+            "sampling: cohort",
+        ),
+        ({"estimators": ["empirical"], "markers": [{"model": "x + y"}]}, "cross_validated"),
+        ({"markers": [{"model": "x + disease"}]}, "no marker may use it"),
+    ],
+)
+def test_what_cannot_be_had_is_refused_with_its_remedy(options, words):
+    with pytest.raises(InputError, match=words):
+        analyse(patients(), **options)
+
+
+def test_unverified_patients_are_corrected_for_unless_no_low_value_was_verified():
+    data = patients(n=400).astype({"disease": float})
+    some = analyse(data.assign(disease=data.disease.mask((data.x < 0.5) & (data.index % 3 > 0))))
+    assert some.estimates.estimator.item() == "verification_corrected"
+    assert some.estimates.estimate.item() == pytest.approx(analyse(data).estimates.estimate.item(), abs=0.04)
+    assert (
+        "None of the" in analyse(data.assign(disease=data.disease.mask(data.x < 0.5))).estimates.note.item()
+    )
+
+
+def test_ten_useless_predictors_have_an_auc_near_one_half():
+    result = dxeval.simulate(
+        design={
+            "type": "markers",
+            "markers": [{"model": " + ".join(f"marker_{n}" for n in range(1, 11)), "label": "model"}],
+        },
+        scenario={"n": 100, "prevalence": 0.4, "auc": [0.5] * 10},
+        estimators=[{"type": "cross_validated", "repeats": 3, "resamples": 50, "folds": 5}],
+        replicates=100,
+        seed=1,
+    )
+    measures = result.performance.set_index("measure")["value"]
+    assert abs(measures["bias"]) < 0.03 and measures["coverage"] > 0.9
+
+
+def test_added_value_is_the_likelihood_ratio_of_the_two_logistic_models():
+    from scipy.optimize import minimize
+
+    data = patients(digits=3)
+
+    def deviance(*columns):
+        matrix, sign = np.column_stack([np.ones(len(data)), data[list(columns)]]), 2 * data.disease - 1
+        return minimize(
+            lambda b: 2 * np.logaddexp(0, -sign * (matrix @ b)).sum(), np.zeros(matrix.shape[1])
+        ).fun
+
+    (test,) = analyse(data, [{"model": "x + y", "label": "both"}, "y"]).tests.itertuples()
+    assert (test.statistic, test.df) == (pytest.approx(deviance("y") - deviance("x", "y"), abs=1e-5), 1)
+
+
+def test_true_values_are_the_binormal_ones():
+    rows = dxeval.evaluate(
+        design={"type": "markers", "specificities": [0.9]},
+        scenario={"n": 100, "prevalence": 0.3, "auc": [0.85], "spread": [2]},
+    ).estimates.set_index("estimand")["estimate"]
+    mean = stats.norm.ppf(0.85) * np.sqrt(5)
+    assert rows["auc"] == pytest.approx(0.85, abs=1e-6)
+    assert rows["sensitivity_at_specificity"] == pytest.approx(
+        stats.norm.sf(stats.norm.ppf(0.9), mean, 2), abs=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    ("estimator", "more", "estimands"),
+    [
+        ("empirical", {}, ["auc", "partial_auc", "sensitivity_at_specificity", "specificity_at_sensitivity"]),
+        ("empirical", {"samples": 3, "sample_correlation": 0.5}, ["auc"]),
+        ("binormal", {"ratings": [-0.5, 0.3, 0.9, 1.6]}, ["latent_auc"]),
+        (
+            "verification_corrected",
+            {"verification": {"intercept": 0.3, "slope": 0.8}},
+            ["auc", "partial_auc"],
+        ),
+        ("calibration", {"calibration": {"slope": 0.8}}, ["brier", "calibration_slope", "net_benefit"]),
+    ],
+)
+def test_conformance(estimator, more, estimands):
+    design, scenario = (
+        {"type": "markers", "sampling": "cohort"},
+        {"n": 300, "prevalence": 0.4, "auc": [0.8, 0.7], **more},
+    )
+    design |= ALL if "partial_auc" in estimands and estimator == "empirical" else {"partial": ALL["partial"]}
+    assert check_design(design, scenario)
+    assert check_estimator(estimator, design, scenario, large={"n": 10_000}, estimands=estimands)
