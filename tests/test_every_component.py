@@ -111,6 +111,12 @@ def estimator_of(name):
     return structure({"type": name, **options}, Estimator)
 
 
+def scenario_for(design, estimator):
+    """Only binormal needs ratings."""
+    scenario = SETTINGS[design][2]
+    return scenario | {"calibration": None, "ratings": [0, 0.5, 1]} if estimator == "binormal" else scenario
+
+
 def design_of(name):
     return structure({"type": name} | SETTINGS[name][0], Design)
 
@@ -175,7 +181,7 @@ def test_evaluate(design, tmp_path):
 def test_simulate(design, estimator, tmp_path):
     result = dxeval.simulate(
         design=design_of(design),
-        scenario=SETTINGS[design][2],
+        scenario=scenario_for(design, estimator),
         estimators=[estimator_of(estimator)],
         estimands=supplied(design, estimator),
         replicates=3,
@@ -186,7 +192,7 @@ def test_simulate(design, estimator, tmp_path):
 
 @pytest.mark.parametrize(("design", "estimator"), SIMULATED)
 def test_plan(design, estimator, tmp_path):
-    *_, scenario, size = SETTINGS[design]
+    scenario, size = scenario_for(design, estimator), SETTINGS[design][3]
     supplies = estimator_of(estimator).supplies(design_of(design))
     estimand = next(
         name for name in ("difference", "kappa", "brier", "sensitivity", "auc") if name in supplies

@@ -1,15 +1,15 @@
 """Estimators whose scores come from a regression, which each resample fits again."""
 
-from collections.abc import Collection, Iterator
-from itertools import permutations
+from collections.abc import Collection
 
 import numpy as np
 import xarray as xr
 from attrs import field, frozen
-from scipy.special import chdtrc, expit
+from scipy.special import expit
 
-from dxeval import Array, Context, Design, Fit, FitError, Formula, Hypothesis, unpack_covariates, validators
+from dxeval import Array, Context, Design, Fit, FitError, Formula, unpack_covariates, validators
 from dxeval.stats import RocWeights, gram, logistic_regression, sweep_inverse
+from dxeval_markers.added_value import add_nested_tests
 from dxeval_markers.assembly import Assembly, each_replicate
 from dxeval_markers.design import Markers
 from dxeval_markers.estimator import MarkerEstimator, markers, of_curves, wanted
@@ -157,12 +157,7 @@ class CrossValidated(_Fitted):
             add_resampled(
                 found, names, patients, refit, context, resamples, repeats=self.repeats, cost=self.folds
             )
-            if tests := dict(_added_values(matrices, ill, whole.names)):
-                statistic, df = np.array(list(tests.values())).T[:, None]
-                found.labels["nested"] = list(tests)
-                found.hypotheses["added_value"] = Hypothesis(
-                    statistic, chdtrc(df, statistic), df, dims=("nested",), note="Likelihood ratio."
-                )
+            add_nested_tests(found, matrices, ill, whole.names)
             return found.fit(MarkerLimits())
 
         return each_replicate(fit_one, len(whole.score))
@@ -186,16 +181,3 @@ def _centred(matrix: Array) -> Array:
     """With an intercept, and the other terms about 0, so that the ridge does not depend on their units."""
     varying = matrix[np.ptp(matrix, axis=1) > 0]
     return standardised(np.vstack([np.ones(matrix.shape[1]), varying - varying.mean(axis=1, keepdims=True)]))
-
-
-def _added_values(
-    matrices: list[Array], ill: Array, names: list[str]
-) -> Iterator[tuple[str, tuple[float, float]]]:
-    """For each model that holds another, twice the gain in log likelihood and its degrees of freedom."""
-    merits = [logistic_regression(matrix, ill, np.ones((1, len(ill)))).merit[0] for matrix in matrices]
-    ranks = [np.linalg.matrix_rank(matrix) for matrix in matrices]
-    for larger, smaller in permutations(range(len(names)), 2):
-        holds = np.linalg.matrix_rank(np.vstack([matrices[larger], matrices[smaller]])) == ranks[larger]
-        if holds and ranks[larger] > ranks[smaller]:
-            gain = max(2 * (merits[larger] - merits[smaller]), 0)
-            yield f"{names[larger]} against {names[smaller]}", (gain, float(ranks[larger] - ranks[smaller]))

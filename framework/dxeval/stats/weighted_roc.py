@@ -88,16 +88,18 @@ def _mean(values: Array, weights: Array) -> Estimate:
 
 @np.errstate(all="ignore")
 def _reached(end: Array | float, low: Array, high: Array) -> Array:
-    """The chance that a value spread evenly from `low` to `high` is at most `end`."""
-    return np.where(
-        np.abs(high - low) > _ROUNDING, ((end - low) / (high - low)).clip(0, 1), low <= end + _ROUNDING
-    )
+    """The chance that a value spread evenly between the two is at most `end`.
+
+    A negative weight puts `high` below `low`.
+    """
+    least, width = np.minimum(low, high), np.abs(high - low)
+    return np.where(width > _ROUNDING, ((end - least) / width).clip(0, 1), least <= end + _ROUNDING)
 
 
 def _short_of(end: Array | float, low: Array, high: Array) -> Array:
     """How far such a value falls short of `end`, on average, counting 0 where it does not."""
     share = _reached(end, low, high)
-    return share * (end - low - share * (high - low) / 2)
+    return share * (end - np.minimum(low, high) - share * np.abs(high - low) / 2)
 
 
 def influence_roots(influences: Array) -> Array:

@@ -110,7 +110,7 @@ def test_ordered_categories_and_coded_limits_are_markers():
         (limited, {"x": {"<2": 0}}),
     ):
         pd.testing.assert_frame_equal(analyse(data.assign(x=column), coding=coding).estimates, expected)
-    with pytest.raises(InputError, match="not missing. Give it a number"):
+    with pytest.raises(InputError, match=r"not missing\. Give it a number"):
         analyse(data.assign(x=limited), ["log(x)"])
 
 
@@ -208,3 +208,14 @@ def test_conformance(estimator, more, estimands):
     design |= ALL if "partial_auc" in estimands and estimator == "empirical" else {"partial": ALL["partial"]}
     assert check_design(design, scenario)
     assert check_estimator(estimator, design, scenario, large={"n": 10_000}, estimands=estimands)
+
+
+def test_bartletts_factor_is_williams_for_a_two_by_two_table():
+    from scipy.stats import chi2
+
+    table = np.array([[18, 7], [12, 23]])
+    data = pd.DataFrame({"x": [1, 1, 0, 0], "disease": [1, 0, 1, 0]}).loc[np.arange(4).repeat(table.ravel())]
+    markers = [{"model": "x", "label": "with"}, {"model": "same", "label": "without"}]
+    (test,) = analyse(data.assign(same=1.0).reset_index(drop=True), markers).tests.itertuples()
+    factor = 1 + np.prod([(60 / table.sum(axis=axis)).sum() - 1 for axis in (0, 1)]) / (6 * 60)
+    assert test.p_value == pytest.approx(chi2.sf(test.statistic / factor, 1), rel=1e-6)
