@@ -112,7 +112,7 @@ analyses:
       scenario: {n: 450, prevalence: 0.25, auc: [0.8, 0.8], correlation: 0.4, verification: {intercept: -0.3, slope: 1}}
       vary: {n: [450]}
       estimands: [auc]
-      replicates: 1000
+      replicates: 6000
 
   covariates:
     simulate:
@@ -161,4 +161,4 @@ analyses:
       scenario: {n: 100, prevalence: 0.4, auc: [0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5]}
       vary: {n: [100]}
       estimands: [auc]
-      replicates: 400
+      replicates: 1000

@@ -16,7 +16,11 @@ import pandas as pd
 import dxeval
 
 HERE = Path(__file__).parent
-SCRIPTS = {"groups": "Comparisons of groups", "calibration": "Simulation-based calibration of HSPROC"}
+SCRIPTS = {
+    "groups": "Comparisons of groups",
+    "cutoffs": "Accuracy at a chosen cut-off",
+    "calibration": "Simulation-based calibration of HSPROC",
+}
 #: Settings that show why an option is not the default.
 WARNINGS = ("delong",)
 LEAST_COVERAGE, GREATEST_SIZE, GREATEST_ONE_SIDED = 0.92, 0.065, 0.035

@@ -46,7 +46,7 @@ def summary(name: str, weights: RocWeights, ranking: Ranking, design: Markers) -
         return area(name, weights, ranking, design)[0]
     if is_swapped(name, design):
         weights, ranking = weights.swapped(), ranking.reversed()
-    return np.stack([weights.height(ranking, rate) for rate in rates_of(name, design)], axis=-1)
+    return weights.heights(ranking, rates_of(name, design))
 
 
 def effective_size(name: str, cases: Array, controls: Array, design: Markers) -> Array:

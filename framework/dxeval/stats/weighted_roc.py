@@ -4,7 +4,7 @@ Estimators of this form differ only in their weights. An estimate's error is, to
 sum of its patients' influences, so their cross-products give every covariance.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from attrs import frozen
@@ -57,14 +57,16 @@ class RocWeights:
         """With cases as controls. On a reversed ranking, this fixes sensitivity in place of specificity."""
         return RocWeights(self.controls, self.cases, 1 - self.risk, lambda a, b: self.influence(b, a))
 
-    def height(self, ranking: Ranking, fpr: float) -> Array:
-        """The curve's sensitivity at this false positive rate, at the top of any vertical step."""
-        return _mean(_reached(fpr, *ranking.above(self.controls)), self.cases)[0]
+    def heights(self, ranking: Ranking, fprs: Iterable[float]) -> Array:
+        """The sensitivity at each false positive rate, at the top of any vertical step: (replicate, rate)."""
+        above = ranking.above(self.controls)
+        reached = (np.vecdot(_reached(fpr, *above), self.cases) for fpr in fprs)
+        return np.stack(list(reached), axis=-1) / np.vecdot(np.ones(self.cases.shape), self.cases)[:, None]
 
     def partial_auc(self, ranking: Ranking, fpr: float) -> Estimate:
         """The mean sensitivity up to this false positive rate."""
         area, by_case = _mean(_short_of(fpr, *ranking.above(self.controls)) / fpr, self.cases)
-        lost = _short_of(self.height(ranking, fpr)[:, None], *ranking.above(self.cases)) / fpr
+        lost = _short_of(self.heights(ranking, [fpr]), *ranking.above(self.cases)) / fpr
         return area, self.influence(by_case, -_mean(lost, self.controls)[1])
 
     def sensitivity(self, positive: Array) -> Estimate:

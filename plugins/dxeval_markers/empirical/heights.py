@@ -105,11 +105,11 @@ def _correlation(exceeds: Array, among: Array) -> Array:
     markers = exceeds.shape[2]
     if markers == 1:
         return np.ones((*exceeds.shape[:3], 1))
-    centred = (
-        exceeds - (exceeds & among).sum(axis=-1, keepdims=True) / among.sum(axis=-1, keepdims=True)
-    ) * among
-    products = centred @ centred.swapaxes(-1, -2)
+    # One rate at a time, to spare memory. Counts this small are exact in single precision.
+    masked = ((own & among[:, 0]).astype(np.float32) for own in exceeds.swapaxes(0, 1))
+    both = np.stack([own @ own.swapaxes(-1, -2) for own in masked], axis=1).astype(float)
+    each = np.diagonal(both, 0, -2, -1) / np.sqrt(among.sum(axis=-1))
+    products = both - each[..., None] * each[..., None, :]
     lengths = np.sqrt(np.diagonal(products, 0, -2, -1))
-    return np.where(
-        np.eye(markers), 1, np.nan_to_num(products / (lengths[..., None] * lengths[..., None, :]))
-    )
+    scale = lengths[..., None] * lengths[..., None, :]
+    return np.where(np.eye(markers), 1, np.where(scale > 1e-4, products / scale, 0))
