@@ -1,6 +1,6 @@
 """Continuous markers, ratings and risk scores against a binary reference standard."""
 
-from dxeval import hookimpl
+from dxeval import Analysis, Section, hookimpl
 from dxeval_markers.binormal import Binormal
 from dxeval_markers.calibration import Calibration
 from dxeval_markers.cutoff import BestCutoff
@@ -9,6 +9,10 @@ from dxeval_markers.empirical.estimator import Empirical
 from dxeval_markers.estimands import ESTIMANDS, NetBenefit
 from dxeval_markers.fitted import CovariateAdjusted, CrossValidated
 from dxeval_markers.marker import Marker, Partial
+from dxeval_markers.readers.design import ReaderStudy
+from dxeval_markers.readers.estimator import ObuchowskiRockette
+from dxeval_markers.readers.rule import ReaderLimits
+from dxeval_markers.readers.scenario import RoeMetz
 from dxeval_markers.rule import MarkerLimits
 from dxeval_markers.scenario import MarkerScenario
 from dxeval_markers.verification import VerificationCorrected
@@ -24,7 +28,10 @@ __all__ = [
     "MarkerScenario",
     "Markers",
     "NetBenefit",
+    "ObuchowskiRockette",
     "Partial",
+    "ReaderStudy",
+    "RoeMetz",
     "VerificationCorrected",
 ]
 
@@ -40,4 +47,13 @@ def dxeval_components() -> list[type]:
         CrossValidated,
         Calibration,
     ]
-    return [Markers, *estimators, *ESTIMANDS, MarkerLimits]
+    return [Markers, *estimators, *ESTIMANDS, MarkerLimits, ReaderStudy, ObuchowskiRockette, ReaderLimits]
+
+
+@hookimpl
+def dxeval_report(analysis: Analysis) -> Section | None:
+    if analysis.verb != "plan" or not isinstance(analysis.design, ReaderStudy):
+        return None
+    from dxeval_markers.readers.section import planning_section
+
+    return planning_section(analysis)

@@ -30,7 +30,7 @@ from dxeval_markers.summaries import AREAS, HEIGHTS
 from dxeval_markers.truth import true_values
 
 MOST_MARKERS, MOST_PATIENTS = 100, 5_000_000
-_DISEASE = ("disease_status", "diseased", "reference", "reference_standard", "gold_standard")
+DISEASE_HEADERS = ("disease_status", "diseased", "reference", "reference_standard", "gold_standard")
 _THRESHOLD = "Give a marker a `threshold` or `positive_from`, or let the estimator best_cutoff choose one."
 _REMEDIES = {
     "prevalence": "Or, if patients were not chosen by their disease status, give the design `sampling: "
@@ -165,7 +165,7 @@ class Markers(Design):
 
     def columns(self) -> Sequence[Column]:
         names = dict.fromkeys(name for marker in self.measured for name in marker.columns)
-        synonyms = tuple(each for each in _DISEASE if self.disease == "disease" and each not in names)
+        synonyms = tuple(each for each in DISEASE_HEADERS if self.disease == "disease" and each not in names)
         return [
             Column(self.disease, synonyms, doc="The reference standard; empty if not verified."),
             *(Column(name, doc="A marker.") for name in names if name != self.disease),

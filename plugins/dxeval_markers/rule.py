@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 from attrs import evolve, frozen
-from scipy.special import betainc, ndtr, ndtri, stdtr
+from scipy.special import betainc, ndtr, ndtri, stdtr, stdtrit
 
 from dxeval import Array, Fit, Hypothesis, Interval, IntervalRule, Question, note_where
 from dxeval.counting import CountLimits, Method, Share, after_test
@@ -54,7 +54,7 @@ class MarkerLimits(IntervalRule):
         return evolve(found, numerator=None) if "apparent_youden" in question.fit.parameters else found
 
     @np.errstate(all="ignore")
-    def limits(self, fit: Fit, name: str, tail: float) -> Limits | None:
+    def limits(self, fit: Fit, name: str, tail: Array | float) -> Limits | None:
         """Of a parameter, for every marker. None if it takes the usual ones."""
         details, value, q = fit.details, np.asarray(fit.parameters[name].value), -ndtri(tail)
         if f"{name}_line" in details and (mean := self.limits(fit, "partial_auc", tail)):
@@ -67,15 +67,19 @@ class MarkerLimits(IntervalRule):
                 Share(*each).limits(tail, self.counts) for each in np.split(details[f"{name}_shares"], 2)
             )
             return next(among).over(next(among))
+        if f"{name}_share" in details:
+            return Share(*details[f"{name}_share"]).limits(tail, self.counts)
         if f"{name}_ladder" in details:
             scores, lower, upper = details[f"{name}_ladder"]
-            rung = np.argmax(scores >= min(q, CUTOFF_SCORES[-1]) - 1e-9, axis=-1)[..., None]
+            rung = np.argmax(scores >= np.minimum(q, CUTOFF_SCORES[-1]) - 1e-9, axis=-1)[..., None]
             return Limits(
                 value, *(np.take_along_axis(each, rung, axis=-1)[..., 0] for each in (lower, upper))
             )
         if f"{name}_size" not in details:
             return None
         size, se = details[f"{name}_size"][0], np.linalg.norm(_roots(fit, name), axis=0)
+        if f"{name}_df" in details:
+            q = -stdtrit(details[f"{name}_df"][0], tail)
         if self.kind == "score":
             return score_limits(value, se**2, size, q)
         if self.kind == "wald":
@@ -94,13 +98,13 @@ class MarkerLimits(IntervalRule):
         if own is None or paired_heights or (self.kind == "wald" and f"{name}_size" in fit.details):
             return usual
         if question.versus:
-            found = _combined(own, self.limits(question.versus, name, tail) or own, kind, 0)
+            found = combined(own, self.limits(question.versus, name, tail) or own, kind, 0)
             return Interval(estimate=found.estimate, se=usual.se, lower=found.lower, upper=found.upper)
         assert question.positions
         one, other = (_roots(fit, name)[:, :, [position]] for position in question.positions)
         r = np.nan_to_num((one * other).sum(0) / np.sqrt((one**2).sum(0) * (other**2).sum(0)))
         first, second = (Limits(*(each[:, [position]] for each in own)) for position in question.positions)
-        found, se = _combined(first, second, kind, r), np.linalg.norm(one - other, axis=0)
+        found, se = combined(first, second, kind, r), np.linalg.norm(one - other, axis=0)
         if f"{name}_pair_df" not in fit.details:
             return Interval(estimate=found.estimate, se=usual.se, lower=found.lower, upper=found.upper)
         df = fit.details[f"{name}_pair_df"][0][:, question.positions[0], [question.positions[1]]]
@@ -147,11 +151,11 @@ def _roots(fit: Fit, name: str) -> Array:
     return fit.spread.values[name]
 
 
-def _combined(first: Limits, second: Limits, kind: str, r: Array | float) -> Limits:
+def combined(first: Limits, second: Limits, kind: str, r: Array | float) -> Limits:
     return first.minus(second, r) if kind == "difference" else first.over(second, r)
 
 
-def score_limits(value: Array, variance: Array, size: Array, q: float) -> Limits:
+def score_limits(value: Array, variance: Array, size: Array, q: Array | float) -> Limits:
     """The outermost of Wilson's limits, and of those that allow for atypical patients not yet seen."""
     g = q**2 / (2 * size)
     b = g * (1 - 2 * value)
@@ -167,7 +171,7 @@ def score_limits(value: Array, variance: Array, size: Array, q: float) -> Limits
     return Limits(value, lower.clip(0, 1), upper.clip(0, 1))
 
 
-def mixture_limits(value: Array, mixture: Array, tail: float) -> Limits:
+def mixture_limits(value: Array, mixture: Array, tail: Array | float) -> Limits:
     """Central quantiles of a mixture of betas along the last axis, widened to reach the value."""
     hits, misses, weights = mixture
     chances = np.array([tail, 1 - tail]).reshape(2, *[1] * value.ndim)

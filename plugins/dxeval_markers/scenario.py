@@ -13,6 +13,13 @@ ByMarker = Mapping[str, float] | tuple[float, ...]
 _STEP = 0.001
 
 
+def named_values(given: ByMarker, stem: str) -> dict[str, float]:
+    """A list's values are numbered from 1."""
+    if isinstance(given, Mapping):
+        return dict(given)
+    return {f"{stem}_{number}": value for number, value in enumerate(np.ravel(given).tolist(), 1)}
+
+
 @frozen(kw_only=True)
 class Line:
     """
@@ -95,17 +102,11 @@ class MarkerScenario:
 
     @property
     def names(self) -> list[str]:
-        return (
-            list(self.auc)
-            if isinstance(self.auc, Mapping)
-            else [f"marker_{n + 1}" for n in range(np.size(self.auc))]
-        )
+        return list(named_values(self.auc, "marker"))
 
     @property
     def aucs(self) -> Array:
-        return np.array(
-            list(self.auc.values()) if isinstance(self.auc, Mapping) else self.auc, float, ndmin=1
-        )
+        return np.array(list(named_values(self.auc, "marker").values()))
 
     @property
     def means(self) -> Array:

@@ -146,6 +146,10 @@ class Design(Component):
         """Draw a batch of data sets."""
         raise NotImplementedError
 
+    def size_limits(self, size: str) -> tuple[int, int]:
+        """Between which values of this field of the scenario a plan searches, if it is given no `limits`."""
+        return 3, 1_000_000
+
     def block_size(self, scenario: Any) -> int:
         """How many replicates are drawn and fitted at once."""
         return 100

@@ -107,7 +107,7 @@ class Plan:
     size
         The scenario's field that holds the size.
     limits
-        The smallest and the largest size to consider.
+        The smallest and the largest size to consider. By default, 3 and 1,000,000 in most designs.
     replicates
         Studies drawn at each size near the answer.
     """
@@ -117,7 +117,7 @@ class Plan:
     estimators: tuple[Estimator, ...] = ()
     target: Target
     size: str = "n"
-    limits: tuple[int, int] = field(default=(3, 1_000_000), validator=positive)
+    limits: tuple[int, int] | None = field(default=None, validator=positive)
     replicates: int = field(default=1000, validator=between(50, 1_000_000))
     level: float = field(default=0.95, validator=confidence_level)
 
@@ -134,7 +134,7 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     with problems.at("size"):
         _start(request)
     with problems.at("limits"):
-        if request.limits[0] >= request.limits[1]:
+        if request.limits and request.limits[0] >= request.limits[1]:
             raise InputError("Give the smallest size, and then a larger one.")
     problems.raise_any()
     with problems.at("target"):
@@ -211,9 +211,8 @@ def _search(request: Plan, estimator: Estimator, setting: Setting) -> Run:
         )
         return outcome if target.width is None else outcome <= target.width
 
-    found = smallest_size(
-        meets_target, target.power or 0.5, _start(request), request.limits, request.replicates
-    )
+    limits = request.limits or request.design.size_limits(request.size)
+    found = smallest_size(meets_target, target.power or 0.5, _start(request), limits, request.replicates)
     factor = np.exp(_Z * found.se / found.size)
     size = (found.size, found.se, np.floor(found.size / factor), np.ceil(found.size * factor), found.note)
     sizes = np.array(sorted(tried))
