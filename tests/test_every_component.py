@@ -74,6 +74,12 @@ SETTINGS = {
         {"n": 150, "prevalence": 0.4, "auc": {"a": 0.8, "b": 0.7}, "calibration": {"slope": 0.9}},
         "n",
     ),
+    "reader_study": (
+        {"positive_from": 3},
+        DATA / "simulated_readers.csv",
+        {"readers": 4, "n": 40, "prevalence": 0.4, "auc": [0.8, 0.85], "ratings": [0, 0.5, 1]},
+        "n",
+    ),
     "cohort": (
         {"markers": ["bili", "age"], "horizons": [1000, 1826]},
         DATA / "pbc.csv",
@@ -200,6 +206,7 @@ def test_plan(design, estimator, tmp_path):
     at = {"paired_tests": {"test": "ct"}, "markers": {"marker": "a"}, "cohort": {"time": 1826}}.get(
         design, {}
     )
+    at = {"modality": "modality_1"} if design == "reader_study" else at
     at = {"pair": "stress_echo vs ct"} if estimand == "kappa" else at
     result = dxeval.plan(
         design=design_of(design),

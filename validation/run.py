@@ -22,7 +22,7 @@ SCRIPTS = {
     "calibration": "Simulation-based calibration of HSPROC",
 }
 #: Settings that show why an option is not the default.
-WARNINGS = ("delong",)
+WARNINGS = ("delong", "wald")
 LEAST_COVERAGE, GREATEST_SIZE, GREATEST_ONE_SIDED = 0.92, 0.065, 0.035
 
 

@@ -16,13 +16,13 @@ _DIMS = {
     "sensitivity_at_specificity": ("marker", "at_specificity"),
     "specificity_at_sensitivity": ("marker", "at_sensitivity"),
     **dict.fromkeys(("curve_sensitivity", "curve_specificity", "threshold"), _POINTS),
-    **dict.fromkeys(("interval_lr", "band_start"), ("marker", "band")),
+    **dict.fromkeys(("interval_lr", "has_band"), ("marker", "band")),
     **dict.fromkeys(("cases_treated", "controls_treated"), ("marker", "risk_threshold")),
     **dict.fromkeys(("observed_risk", "predicted_risk"), ("marker", "step")),
     "harm": ("risk_threshold",),
     "prevalence": (),
 }
-_COORDINATES = ("threshold", "band_start", "predicted_risk")
+_COORDINATES = ("threshold", "has_band", "predicted_risk")
 _UNBOUNDED = (
     "cutoff",
     "calibration_intercept",

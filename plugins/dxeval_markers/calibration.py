@@ -48,7 +48,8 @@ class Calibration(MarkerEstimator):
             if marker.sign < 0 or (risks < 0).any() or (risks > 1).any():
                 raise InputError(
                     f"{marker.title} is not a risk of the disease from 0 to 1. For percentages, give "
-                    "the marker as `{expression: risk / 100}`."
+                    "the marker as `{expression: risk / 100}`; for a chance of health, "
+                    "`{expression: 1 - chance}`."
                 )
         if not patients.known.all() and markers(design).sampling == "cohort":
             raise InputError("Risks are compared on the same patients. Take out `incomplete: keep`.")

@@ -119,7 +119,13 @@ class BestCutoff(MarkerEstimator):
             "Accuracy at a cut-off chosen from the data is flattered, so these figures are corrected for "
             "that optimism."
         )
-        return found.fit(MarkerLimits(counts="wilson"), compared=False, notes=[said])
+        notes = [said]
+        if self.prevalence and design.sampling == "cohort":
+            notes.append(
+                f"The prevalence of {self.prevalence:g} only chose the cut-off. Predictive values are at "
+                "the sample's, unless you give them one of their own."
+            )
+        return found.fit(MarkerLimits(counts="wilson"), compared=False, notes=notes)
 
 
 def _note(rule: str, choice: Choice) -> str:

@@ -23,6 +23,7 @@ from dxeval import (
     repeated_patients,
     validators,
 )
+from dxeval_markers.gaps import assay_limits, kept_gaps, lacking, losses
 from dxeval_markers.marker import Marker, Partial, band_name
 from dxeval_markers.patients import Patients
 from dxeval_markers.scenario import MarkerScenario
@@ -41,7 +42,7 @@ _REMEDIES = {
     "partial_auc": "Give the design a part of the curve, as in `partial: {specificity_above: 0.9}`.",
     "sensitivity_at_specificity": "Give the design `specificities`, such as [0.9].",
     "specificity_at_sensitivity": "Give the design `sensitivities`, such as [0.9].",
-    "interval_lr": "Give a marker its `bands`, and use the estimator empirical.",
+    "interval_lr": "It needs a marker's `bands`, and the estimator empirical with everyone verified.",
     **dict.fromkeys(
         ("brier", "calibration_intercept", "calibration_slope", "observed_risk"),
         "It needs the estimator calibration, and a design with `sampling: cohort`.",
@@ -154,11 +155,11 @@ class Markers(Design):
         return {band_name(*ends): ends for marker in self.measured for ends in marker.band_ends}
 
     @property
-    def band_starts(self) -> Array:
-        """Shaped (marker, band), and NaN where the band is another marker's."""
+    def has_band(self) -> Array:
+        """Shaped (marker, band): 1, or NaN where the band is another marker's."""
         return np.array(
             [
-                [ends[0] if ends in marker.band_ends else np.nan for ends in self.bands.values()]
+                [1 if ends in marker.band_ends else np.nan for ends in self.bands.values()]
                 for marker in self.measured
             ]
         )
@@ -182,11 +183,11 @@ class Markers(Design):
             )
         if self.incomplete == "keep":
             return table.keep(
-                ~np.all([_lacking(marker, table) for marker in self.measured], axis=0),
+                ~np.all([lacking(marker, table) for marker in self.measured], axis=0),
                 "every marker is missing",
             )
         for marker in self.measured:
-            table = table.keep(~_lacking(marker, table), f"{marker.title} is missing")
+            table = table.keep(~lacking(marker, table), f"{marker.title} is missing")
         return table
 
     def read(self, table: Table) -> xr.Dataset:
@@ -207,6 +208,9 @@ class Markers(Design):
         score = np.stack(
             [np.zeros(len(table)) if each.model else each.sign * each.values(table) for each in markers]
         )
+        notes += dict.fromkeys(note for each in markers for note in assay_limits(each, table))
+        notes += losses(table, self.disease, [f"{each.title} is missing" for each in markers])
+        notes += kept_gaps(markers, score[:, rows], disease[rows])
         columns = {
             name: table.values(name, categories=True)[None, rows]
             for each in markers
@@ -318,13 +322,3 @@ class Markers(Design):
 
     def block_size(self, scenario: MarkerScenario) -> int:
         return int(np.clip(60_000 // (scenario.n * scenario.samples * len(scenario.names)), 1, 500))
-
-
-def _lacking(marker: Marker, table: Table) -> Array:
-    if marker.model:
-        return np.any([table.missing(name) for name in marker.columns], axis=0)
-    unusable = ~np.isfinite(marker.values(table))
-    if unusable.any():
-        blank = np.any([table.missing(name) for name in marker.columns], axis=0)
-        table.refuse(unusable & ~blank, marker.columns[0], f"{marker.title} has no finite value here.")
-    return unusable

@@ -45,6 +45,10 @@ class MarkerEstimator(Estimator):
             "clusters": "cluster" in data,
             "gaps": np.isnan(data["score"].values).any(),
         }
+        if has["unverified"] and has["models"]:
+            raise FitError(
+                "A `model` needs every patient to be verified. No estimator here corrects a fitted model."
+            )
         for trait, reason in _BEYOND.items():
             if has[trait] and trait not in self.takes:
                 raise FitError(reason)
@@ -61,6 +65,7 @@ class MarkerEstimator(Estimator):
         """The details `drawn` and `band` are made only for a report or a store."""
         design = markers(context.design)
         cautions = [*fit.cautions, *_cautions(fit, Patients.of(data), design, context.level)]
+        fit = evolve(fit, notes=[*fit.notes, *self._unused(design)])
         if "auc" not in fit.parameters:
             return evolve(fit, cautions=cautions)
 
@@ -79,6 +84,15 @@ class MarkerEstimator(Estimator):
             return np.stack(dense().intervals.limits(dense(), HEIGHTS[0], (1 - context.level) / 2))[:, 0]
 
         return evolve(fit, cautions=cautions, details=fit.details.including({"drawn": drawn, "band": band}))
+
+    def _unused(self, design: Markers) -> Iterator[str]:
+        supplied = self.supplies(design)
+        if design.bands and "interval_lr" not in supplied:
+            yield f"The estimator {self.name} makes no use of `bands`."
+        if any(each.cut is not None for each in design.measured) and (
+            "sensitivity" not in supplied or "cutoff" in supplied
+        ):
+            yield f"The estimator {self.name} makes no use of a given threshold."
 
     @staticmethod
     def section(analysis: Analysis) -> Section | None:

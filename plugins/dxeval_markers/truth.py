@@ -57,7 +57,7 @@ def true_values(design: Markers, scenario: MarkerScenario, needs: Collection[str
             (np.vecdot(inside, cases[:, None]) / np.vecdot(inside, controls[:, None]))[None],
             compared=False,
         )
-        found.add("band_start", design.band_starts[None])
+        found.add("has_band", design.has_band[None])
         found.labels["band"] = list(bands)
     if scenario.calibration:
         _add_calibration(found, scenario, score, cases, controls)

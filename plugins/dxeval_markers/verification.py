@@ -126,6 +126,7 @@ class VerificationCorrected(MarkerEstimator):
             )
             found.add(name, value.clip(0, 1)[None], root, size, note="" if name in AREAS else _rules(design))
             if name == "auc" and len(value) > 1:
+                found.details["auc_pair_df"] = np.full((1, 1, len(value), len(value)), size.min() - 1)
                 found.hypotheses["equal_auc"] = equality(
                     value[None], (root[:, 0].T @ root[:, 0])[None], size.min(axis=1) - 1, []
                 )
@@ -149,6 +150,7 @@ class VerificationCorrected(MarkerEstimator):
             f"is assumed to depend only on {self.verification_model or ', '.join(patients.names)}, and not "
             "otherwise on the disease."
         )
+        note = "Every patient was verified, so nothing was corrected." if verified.all() else note
         rare = Caution(
             "rarely_verified",
             f"Some patients had a chance of only {least:.2%} of being verified, so a few results may weigh "

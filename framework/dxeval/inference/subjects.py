@@ -116,7 +116,10 @@ class Subject:
             if parameter.names_rows and labels.keys() >= set(parameter.dims) and not self.question.contrast:
                 own = align(np.asarray(parameter.value)[0], parameter.dims, list(labels))
                 column = np.broadcast_to(own, tuple(map(len, labels.values()))).ravel()
-                rows = Rows({**rows.keys, name: column}, rows.values).where(~np.isnan(column))
+                named = (
+                    {name: column} if np.nanmin(own, initial=np.inf) < np.nanmax(own, initial=-np.inf) else {}
+                )
+                rows = Rows({**rows.keys, **named}, rows.values).where(~np.isnan(column))
         return rows.labelled(**self.keys)
 
 

@@ -57,13 +57,13 @@ def _needed(row: Sequence[float], in_percent: bool) -> int:
     estimate, lower, upper = row
     usual = 1 if in_percent else 2
     if 0 < upper - lower < math.inf:
-        if not in_percent and all(value % 1 == 0 for value in row) and abs(estimate) > 1:
+        if not in_percent and all(float(value).is_integer() for value in row) and abs(estimate) > 1:
             return 0
         seen = -_magnitude((upper - lower) / 4)
         return max(seen, 0 if abs(estimate) >= 100 and not in_percent else usual)
     if not math.isfinite(estimate) or not estimate or not math.isnan(lower):
         return usual
-    if not in_percent and (abs(estimate) >= 100 or estimate % 1 == 0):
+    if not in_percent and (abs(estimate) >= 100 or float(estimate).is_integer()):
         return 0
     return min(max(1 - _magnitude(estimate), usual if in_percent or abs(estimate) >= 1 else 3), 4)
 
@@ -129,4 +129,4 @@ def format_label(value: Any) -> str:
         return report_options().labels.get(value, value) if isinstance(value, str) else str(value)
     if math.isnan(value):
         return ""
-    return f"{value:.0f}" if value % 1 == 0 and abs(value) < 1e15 else f"{value:.6g}"
+    return f"{value:.0f}" if float(value).is_integer() and abs(value) < 1e15 else f"{value:.6g}"

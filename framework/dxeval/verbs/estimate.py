@@ -1,6 +1,7 @@
 """Estimates and tests from real data."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -25,7 +26,7 @@ from dxeval.tables.spellings import spell
 from dxeval.text import counted
 from dxeval.validators import confidence_level
 from dxeval.verbs import common
-from dxeval.verbs.groups import Group, cautions_of, notes_of, obstacles_of, read_groups
+from dxeval.verbs.groups import Group, cautions_of, notes_of, obstacles_of, read_groups, rows_where
 
 Where = str | Mapping[str, tuple[str | float | bool, ...]] | None
 
@@ -94,6 +95,9 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     if "estimators" not in arguments and given.keys() >= {"design", "data"}:
         with problems.at("data"):
             table = table_for(given["design"])
+            # A wrong `where` is reported with the other problems of the data.
+            with suppress(InputError):
+                table = rows_where(table, given.get("where"))
             with problems.at("estimators"):
                 given["estimators"] = common.default_estimators(given["design"], table)
     variants = _read_variants(given, table_for, problems)

@@ -73,9 +73,9 @@ def _read_groups(
 ) -> tuple[Table, list[Group], Problems]:
     design, groups = given["design"], list[Group]()
     with problems.at("where"):
-        table = _keep(table, given.get("where"))
+        table = rows_where(table, given.get("where"))
     with problems.at("vary", "where"):
-        table = _keep(table, given.get("varied_where"))
+        table = rows_where(table, given.get("varied_where"))
     if not problems:
         with problems.at("data"):
             table = design.select(table)
@@ -152,7 +152,7 @@ def _holds(table: Table, condition: str) -> Array:
     return found
 
 
-def _keep(table: Table, where: str | Mapping[str, Sequence[Any]] | None) -> Table:
+def rows_where(table: Table, where: str | Mapping[str, Sequence[Any]] | None) -> Table:
     if isinstance(where, str):
         holds = _holds(table, where)
         known = ~np.isnan(holds)

@@ -78,7 +78,6 @@ def equality(
         df = rank * (rank + 1) / spread
     below = df - rank + 1
     ratio = np.where(below > 0, statistic * below / (df * rank), np.nan)
-    notes = np.array(
-        [f"F, with {each:.1f} degrees of freedom in the denominator." for each in below], dtype=object
-    )
+    note = "F, with {:.1f} degrees of freedom in the denominator. The usual χ² test gives p = {:.2g}."
+    notes = np.frompyfunc(note.format, 2, 1)(below, chdtrc(rank, statistic))
     return Hypothesis(ratio, fdtrc(rank, below, ratio), rank, note=np.where(np.isnan(ratio), untested, notes))

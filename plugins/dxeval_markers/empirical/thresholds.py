@@ -62,8 +62,13 @@ def add_bands(found: Assembly, patients: Patients) -> None:
         shares.append(np.concatenate(both))
     found.details["interval_lr_shares"] = stacked = np.stack(shares, axis=2)
     ratios = Share(*stacked[:4]).value / Share(*stacked[4:]).value
+    counts = np.frompyfunc("It has {:,.0f} with the disease and {:,.0f} without.".format, 2, 1)
+    note = counts(stacked[0], stacked[4]) if len(ratios) == 1 else ""
     found.add(
-        "interval_lr", ratios, compared=False, note=np.where(np.isnan(ratios), "Nobody is in this band.", "")
+        "interval_lr",
+        ratios,
+        compared=False,
+        note=np.where(np.isnan(ratios), "Nobody is in this band.", note),
     )
-    found.add("band_start", np.broadcast_to(design.band_starts, ratios.shape))
+    found.add("has_band", np.broadcast_to(design.has_band, ratios.shape))
     found.labels["band"] = list(design.bands)

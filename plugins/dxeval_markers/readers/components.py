@@ -25,14 +25,14 @@ def _covariances(aucs: Array, same_modality: bool) -> Array:
 def _error(
     table: Array, by_reader: float, by_case: Array, by_control: Array, sizes: tuple[float, float]
 ) -> Array:
-    """The covariance of two AUCs, given their readers. Each `by_` is a share of the gap's variance in common."""
+    """The covariance of two AUCs, given their readers. Each `by_` is a share of variance in common."""
     cases, controls = sizes
     both, case, control, neither = (
         np.interp(by_reader + shared, _CORRELATIONS, table)
         for shared in (by_case + by_control, by_case, by_control, 0)
     )
     total = both + (controls - 1) * case + (cases - 1) * control - (cases + controls - 1) * neither
-    return total / (cases * controls)
+    return np.asarray(total / (cases * controls))
 
 
 def implied(aucs: Array, terms: Array, spread: float, sizes: tuple[float, float]) -> Array:
@@ -64,10 +64,8 @@ def matching(aucs: Array, components: Array, sizes: tuple[float, float]) -> Arra
     reader, modality_reader, error, cov1, cov2, cov3 = components
     within, across = _covariances(aucs, True), _covariances(aucs, False)
     shared = min(np.interp(reader, across, _CORRELATIONS), 0.9)
-    alone = np.interp(
-        np.interp(shared, _CORRELATIONS, across) + max(modality_reader, 0), within, _CORRELATIONS
-    )
-    alone = np.clip(alone, shared, 0.95)
+    alone = np.interp(np.interp(shared, _CORRELATIONS, across) + modality_reader, within, _CORRELATIONS)
+    alone = np.clip(alone, shared, 0.95) if modality_reader > 0 else shared
     total, common = 2 / (1 - alone), np.linspace(0, 1, 401)
 
     def errors(table: Array, by_reader: float) -> Array:

@@ -146,7 +146,7 @@ class ReaderStudy(Design):
         known = [*readers, *([self.standalone] if self.standalone else [])]
         if unknown := [name for name in given if name not in (*known, READERS)]:
             raise InputError(f"`positive_from` has no reader {unknown[0]!r}. {suggestion(unknown[0], known)}")
-        cuts = {**dict.fromkeys(readers, given.get(READERS)), **given}
+        cuts: dict[Any, Any] = {**dict.fromkeys(readers, given.get(READERS)), **given}
         if lacking := [name for name in known if cuts.get(name) is None]:
             raise InputError(f"`positive_from` gives no threshold for {lacking[0]!r}.")
         return self.sign * np.array(

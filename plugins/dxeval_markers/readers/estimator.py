@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import xarray as xr
-from attrs import evolve, frozen
+from attrs import Factory, define, evolve, frozen
 from scipy.special import fdtrc
 
 from dxeval import (
@@ -27,7 +27,14 @@ from dxeval import (
 from dxeval.counting import Share
 from dxeval.stats import covariance_root
 from dxeval_markers.readers.components import COMPONENTS, TERMS, matching
-from dxeval_markers.readers.moments import Accuracy, accuracies, components, of_contrasts, of_pairs
+from dxeval_markers.readers.moments import (
+    Accuracy,
+    accuracies,
+    components,
+    moments_of,
+    of_contrasts,
+    of_pairs,
+)
 from dxeval_markers.readers.rule import NO_ERROR, ReaderLimits
 
 if TYPE_CHECKING:
@@ -38,6 +45,15 @@ _TESTS = {"auc": "equal_modalities", "sensitivity": "equal_sensitivity", "specif
 _FEW_READERS, _FEW_PATIENTS = 5, 10
 #: Stands for infinite degrees of freedom, which not every function takes.
 _ENDLESS = 1e12
+_NO_THRESHOLD = "Give the design `positive_from`."
+
+
+@define
+class _Parts:
+    parameters: dict[str, Parameter] = Factory(dict)
+    roots: dict[str, Array] = Factory(dict)
+    details: dict[str, Any] = Factory(dict)
+    tests: dict[str, Hypothesis] = Factory(dict)
 
 
 @frozen(kw_only=True)
@@ -91,62 +107,46 @@ class ObuchowskiRockette(Estimator):
     @np.errstate(all="ignore")
     def fit(self, data: xr.Dataset, context: Context) -> Fit:
         self.check(data, context.design)
-        algorithm, readers = data.variables["algorithm"].values, data.sizes["reader"]
-        has_cuts = not np.isnan(data.variables["cut"].values).any()
-        asked = bool({name.removeprefix("reader_") for name in context.needs} & set(MEASURES[1:]))
-        names = list(MEASURES if asked or (has_cuts and context.detailed) else MEASURES[:1])
-        found = dict(accuracies(data, names, self.covariance == "jackknife"))
-        parameters, roots, details, tests = {}, {}, dict[str, Any](), {}
-        for name, own in found.items():
-            variance, df = self.spread(np.diagonal(own.moments, 0, -2, -1), readers)
-            size = np.broadcast_to(np.where(own.size > 1, own.size, np.nan)[:, None], df.shape)
-            note = np.where(
-                np.isnan(own.values[..., 0]),
-                "Give the design `positive_from`.",
-                note_where(np.isnan(size), "A group of one gives no interval."),
-            )
-            parameters[name] = Parameter(
-                own.values.mean(axis=-1),
-                ("modality",),
-                "logit",
-                note,
-                df=df,
-                effective_size=None if name == "auc" else size,
-            )
-            details |= {
-                f"{name}_{key}": each[None]
-                for key, each in {"size": size, "df": df, "se": np.sqrt(variance)}.items()
-            }
-            details[f"{name}_pairs"] = self._pairs(own, variance, algorithm)
+        algorithm, has_cuts = (
+            data.variables["algorithm"].values,
+            not np.isnan(data.variables["cut"].values).any(),
+        )
+        asked = {name.removeprefix("reader_") for name in context.needs} & set(MEASURES[1:])
+        names = MEASURES if asked or (has_cuts and context.detailed) else MEASURES[:1]
+        measures, found = dict(accuracies(data, names, self.covariance == "jackknife")), _Parts()
+        for name, own in measures.items():
+            self._add_means(found, name, own, algorithm)
             if (~algorithm).sum() > 1 and (name == "auc" or has_cuts):
-                tests[_TESTS[name]] = self._equality(own, ~algorithm)
+                found.tests[_TESTS[name]] = self._equality(own, ~algorithm)
             if context.detailed or f"reader_{name}" in context.needs:
-                key = f"reader_{name}"
-                parameters[key] = Parameter(
-                    own.values, ("modality", "reader"), "logit", _of_readers(own, algorithm), listed=False
-                )
-                by_reader = own.own_errors.swapaxes(1, 2)
-                roots[key] = covariance_root(np.nan_to_num(by_reader @ by_reader.mT)).swapaxes(-1, -2)
-                sizes = np.broadcast_to(size[..., None], own.values.shape)
-                details[f"{key}_size"] = sizes[None]
-                if name != "auc" and "cluster" not in data.variables:
-                    details[f"{key}_share"] = Share.independent((own.values * sizes).round(), sizes).stacked()
-        roots |= self._roots(found, details)
+                _add_readers(found, name, own, data)
         labels = {name: data.variables[f"{name}_label"].values for name in ("modality", "reader")}
-        parameters |= _of_variances(found["auc"], data, context)
         fit = Fit(
-            parameters,
-            Covariance(roots),
+            found.parameters | _of_variances(measures["auc"], data, context),
+            Covariance(found.roots | self._roots(measures, found.details)),
             labels | {"component": COMPONENTS, "term": TERMS},
+            found.tests,
             compare="modality" if len(algorithm) > 1 else "",
-            details=details,
+            details=found.details,
             intervals=ReaderLimits(kind=self.interval),
         )
-        return (
-            _with_standalone(evolve(fit, hypotheses=tests), context.level)
-            if algorithm[0]
-            else evolve(fit, hypotheses=tests)
+        return _with_standalone(fit, context.level) if algorithm[0] else fit
+
+    def _add_means(self, found: _Parts, name: str, own: Accuracy, algorithm: Array) -> None:
+        variance, df = self.spread(np.diagonal(own.moments, 0, -2, -1), own.values.shape[-1])
+        size, means = np.broadcast_to(own.size[:, None], df.shape), own.values.mean(axis=-1)
+        note = np.where(
+            np.isnan(means), _NO_THRESHOLD, note_where(np.isnan(size), "A group of one gives no interval.")
         )
+        found.parameters[name] = Parameter(
+            means, ("modality",), "logit", note, df=df, effective_size=None if name == "auc" else size
+        )
+        found.details |= {
+            f"{name}_size": size[None],
+            f"{name}_df": df[None],
+            f"{name}_se": np.sqrt(variance)[None],
+            f"{name}_pairs": self._pairs(own, variance, algorithm),
+        }
 
     def _pairs(self, own: Accuracy, variance: Array, algorithm: Array) -> Array:
         readers, mean = own.values.shape[-1], own.errors.mean(axis=2)
@@ -163,7 +163,11 @@ class ObuchowskiRockette(Estimator):
         ratio = np.where(usable, own.values[:, among].mean(axis=-1).var(axis=-1, ddof=1) / variance, np.nan)
         shown = np.where(df < _ENDLESS, contrasts * df, np.inf)
         notes = np.array(
-            [f"F, with {each:.1f} degrees of freedom in the denominator." for each in shown], dtype=object
+            [
+                f"F, with {each:.1f} degrees of freedom in the denominator.".replace("inf", "infinite")
+                for each in shown
+            ],
+            dtype=object,
         )
         note = np.where(usable, notes, "There is no test, as the differences show no variation.")
         return Hypothesis(
@@ -172,22 +176,18 @@ class ObuchowskiRockette(Estimator):
 
     def _roots(self, found: dict[str, Accuracy], details: dict[str, Any]) -> dict[str, Array]:
         """Joint over arms and measures, for what combines sensitivity with specificity."""
-        own = list(found.values())
-        joined = Accuracy(
-            *(np.concatenate([getattr(each, part) for each in own], axis=1) for part in ("values", "errors")),
-            own[0].own_errors,
-            own[0].size,
-        )
+        values = np.concatenate([each.values for each in found.values()], axis=1)
+        errors = np.concatenate([each.errors for each in found.values()], axis=1)
         (observed, same, across), readers = (
-            np.nan_to_num(joined.moments, posinf=0, neginf=0),
-            own[0].values.shape[-1],
+            np.nan_to_num(moments_of(values, errors), posinf=0, neginf=0),
+            values.shape[-1],
         )
         if self.readers == "fixed" or readers == 1:
             covariance = (same + (readers - 1) * across) / readers
         else:
             sizes, directions = np.linalg.eigh(across * (self.cases == "random"))
             covariance = observed / readers + (directions * sizes.clip(0)[:, None]) @ directions.mT
-        roots = np.split(covariance_root(covariance), len(own), axis=-1)
+        roots = np.split(covariance_root(covariance), len(found), axis=-1)
         return {
             name: np.nan_to_num(root / np.linalg.norm(root, axis=0)) * details[f"{name}_se"]
             for name, root in zip(found, roots, strict=True)
@@ -229,9 +229,19 @@ class ObuchowskiRockette(Estimator):
         return section(analysis)
 
 
-def _of_readers(own: Accuracy, algorithm: Array) -> Array:
-    note = note_where(algorithm[:, None], "The algorithm is the same beside every reader.")
-    return np.where(np.isnan(own.values), "Give the design `positive_from`.", note)
+def _add_readers(found: _Parts, measure: str, own: Accuracy, data: xr.Dataset) -> None:
+    """Each reader alone, with the limits of a marker or a binary test."""
+    name, by_reader = f"reader_{measure}", own.own_errors.swapaxes(1, 2)
+    note = note_where(
+        data.variables["algorithm"].values[:, None], "The algorithm is the same beside every reader."
+    )
+    note = np.where(np.isnan(own.values), _NO_THRESHOLD, note)
+    found.parameters[name] = Parameter(own.values, ("modality", "reader"), "logit", note, listed=False)
+    found.roots[name] = covariance_root(np.nan_to_num(by_reader @ by_reader.mT)).swapaxes(-1, -2)
+    size = np.broadcast_to(own.size[:, None, None], own.values.shape)
+    found.details[f"{name}_size"] = size[None]
+    if measure != "auc" and "cluster" not in data.variables:
+        found.details[f"{name}_share"] = Share.independent((own.values * size).round(), size).stacked()
 
 
 def _of_variances(auc: Accuracy, data: xr.Dataset, context: Context) -> dict[str, Parameter]:
@@ -245,18 +255,18 @@ def _of_variances(auc: Accuracy, data: xr.Dataset, context: Context) -> dict[str
     }
     if context.detailed or "roe_metz" in context.needs:
         means = auc.values[:, people].mean(axis=-1)
-        terms = np.array(
-            [
-                matching(*own, (each.sum(), (1 - each).sum()))
-                for *own, each in zip(means, found, ill, strict=True)
-            ]
+        sizes = zip(ill.sum(axis=1), (1 - ill).sum(axis=1), strict=True)
+        terms = np.stack([matching(*each) for each in zip(means, found, sizes, strict=True)])
+        note = np.where(
+            np.isnan(terms),
+            f"{needs[:-1]}, and AUCs under 1.",
+            note_where(
+                (terms == 0) & (np.array(TERMS) == "modality_reader"),
+                "Readers' differences between modalities were estimated not to vary, so a plan from them "
+                "is likely to be too small. Try a value such as 0.01 too.",
+            ),
         )
-        parameters["roe_metz"] = Parameter(
-            terms,
-            ("term",),
-            note=note_where(np.isnan(terms), f"{needs[:-1]}, and AUCs under 1."),
-            listed=False,
-        )
+        parameters["roe_metz"] = Parameter(terms, ("term",), note=note, listed=False)
     return parameters
 
 
@@ -284,7 +294,7 @@ def _cautions(fit: Fit, data: xr.Dataset, few: bool) -> Iterator[Caution]:
         yield Caution("few_patients", f"The smaller group has only {counted(int(size), 'patient')}.")
     aucs = np.asarray(fit.parameters["reader_auc"].value)[0]
     errors = np.linalg.norm(fit.spread.values["reader_auc"], axis=0)[0] if fit.spread else 0
-    for arm, reader in np.argwhere(aucs + 2 * errors < 0.5)[:1]:
+    for arm, reader in np.argwhere(aucs + 2 * errors < 0.5)[:1].tolist():
         who = (
             fit.labels["modality"][0]
             if data["algorithm"].values[arm]

@@ -27,7 +27,7 @@ def curves(found: Findings) -> Array:
 
 def arms_drawn(fits: Sequence[Findings]) -> list[tuple[Findings, int]]:
     """A panel for each group's modalities. An algorithm is drawn in each."""
-    return [(found, arm) for found in fits for arm in np.flatnonzero(~found.data["algorithm"].values)][
+    return [(found, int(arm)) for found in fits for arm in np.flatnonzero(~found.data["algorithm"].values)][
         :MOST_PANELS
     ]
 

@@ -1,6 +1,6 @@
 """Each reader's accuracy, and its variation over readers and patients (Obuchowski and Rockette 1995)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +23,7 @@ class Accuracy:
     own_errors
         Likewise, scaled as for one marker.
     size
-        The patients that it rests on, shaped (replicate,).
+        The patients that it rests on, shaped (replicate,). NaN if there is just one.
     """
 
     values: Array
@@ -33,16 +33,18 @@ class Accuracy:
 
     @cached_property
     def moments(self) -> Array:
-        """Between arms (3, replicate, arm, arm): the covariance over readers; over patients, for one reader;
-        and over patients, for two."""
-        readers, total = self.values.shape[-1], self.errors.sum(axis=2)
-        flat = self.errors.reshape(*self.values.shape[:2], -1)
-        gaps = self.values - self.values.mean(axis=-1, keepdims=True)
-        same, others = flat @ flat.mT / readers, max(readers - 1, 1)
-        return np.stack([gaps @ gaps.mT / others, same, (total @ total.mT / readers - same) / others])
+        return moments_of(self.values, self.errors)
 
 
-def accuracies(data: xr.Dataset, names: list[str], jackknife: bool) -> Iterator[tuple[str, Accuracy]]:
+def moments_of(values: Array, errors: Array) -> Array:
+    """Three covariances (replicate, arm, arm): over readers; and over patients, for one reader and for two."""
+    readers, total = values.shape[-1], errors.sum(axis=2)
+    flat, gaps = errors.reshape(*values.shape[:2], -1), values - values.mean(axis=-1, keepdims=True)
+    same, others = flat @ flat.mT / readers, max(readers - 1, 1)
+    return np.stack([gaps @ gaps.mT / others, same, (total @ total.mT / readers - same) / others])
+
+
+def accuracies(data: xr.Dataset, names: Sequence[str], jackknife: bool) -> Iterator[tuple[str, Accuracy]]:
     score, disease = data.variables["score"].values, data.variables["disease"].values
     cluster = data.variables["cluster"].values if "cluster" in data.variables else None
     patients, ill = Patients(score, disease, [], cluster), disease[:, None, None]
@@ -71,7 +73,7 @@ def accuracies(data: xr.Dataset, names: list[str], jackknife: bool) -> Iterator[
         if jackknife and name == "auc":
             errors = (parts[0][0] + parts[1][0]) * np.sqrt(1 - 1 / parts[0][0].shape[-1])
         size = np.min([count for _, count in parts], axis=0).ravel().astype(float)
-        yield name, Accuracy(values, np.asarray(errors), np.asarray(own), size)
+        yield name, Accuracy(values, np.asarray(errors), np.asarray(own), np.where(size > 1, size, np.nan))
 
 
 def of_pairs(matrices: Array) -> Array:

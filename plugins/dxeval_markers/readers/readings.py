@@ -25,7 +25,7 @@ class Coded(NamedTuple):
 
 
 class Readings(NamedTuple):
-    """`rating` is (arm, reader, case). The arms are any algorithm, alike for each reader, and the modalities."""
+    """`rating` is (arm, reader, case). Any algorithm is the first arm, alike for each reader."""
 
     rating: Array
     arms: list[str]

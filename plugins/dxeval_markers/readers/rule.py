@@ -37,7 +37,8 @@ class ReaderLimits(MarkerLimits):
         def by_mover(tail: Array | float, kind: str) -> Limits:
             own = self.limits(fit, name, tail)
             assert own
-            return combined(*(Limits(*(each[:, [at]] for each in own)) for at in positions), kind, r)
+            first, second = (Limits(*(each[:, [at]] for each in own)) for at in positions)
+            return combined(first, second, kind, r)
 
         def reached() -> Array:
             def passed(score: Array) -> Array:

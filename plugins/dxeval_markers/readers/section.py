@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -129,8 +130,8 @@ def _is_shown(found: Findings, name: str) -> bool:
 def _remark(found: Findings) -> str:
     if found.fit.notes and "fixed" in (found.estimator.readers, found.estimator.cases):
         return found.fit.notes[0]
-    tests = found.tests("equal_modalities") if len(found.fit.labels["modality"]) > 2 else []
-    if len(tests) and tests["p_value"].notna().all():
+    tests = found.tests("equal_modalities")
+    if len(found.fit.labels["modality"]) > 2 and len(tests) and tests["p_value"].notna().all():
         return f"The test that all modalities have one AUC gives {p_phrase(tests['p_value'].item())}."
     return ""
 
@@ -139,9 +140,9 @@ def _readers(fits: Sequence[Findings], name: str) -> Listing:
     parts = []
     for found in fits:
         labels, people = found.fit.labels, ~found.data["algorithm"].values
-        unit = "plain" if name == "auc" else "share"
-        texts = np.reshape(format_intervals(found.rows(f"reader_{name}"), unit), (len(people), -1))
-        columns = {"Group": format_label(found.group)} if found.group else {}
+        shown = format_intervals(found.rows(f"reader_{name}"), "plain" if name == "auc" else "share")
+        texts = np.array(shown, dtype=object).reshape(len(people), -1)
+        columns: dict[str, Any] = {"Group": format_label(found.group)} if found.group else {}
         columns |= {"Reader": [format_label(reader) for reader in labels["reader"]]}
         arms = zip(np.array(labels["modality"])[people], texts[people], strict=True)
         parts.append(

@@ -43,7 +43,9 @@ def section(analysis: Analysis) -> Section | None:
     lone = (
         f" for {format_label(first.fit.labels['marker'][0])}" if len(first.fit.labels["marker"]) == 1 else ""
     )
-    how = _HOW.get(first.estimator.name, "")
+    uncorrected = first.estimator.name == "verification_corrected" and first.data["disease"].notnull().all()
+    how = "" if uncorrected else _HOW.get(first.estimator.name, "")
+    lone = "" if lone in clauses else lone
     of = {fits[0].estimator.name: fits for fits in reversed(by_estimator)}
     return Section(
         answer=f"In {sample_of(analysis)},{lone} {clauses}{how}." if clauses else "",

@@ -219,3 +219,31 @@ def test_bartletts_factor_is_williams_for_a_two_by_two_table():
     (test,) = analyse(data.assign(same=1.0).reset_index(drop=True), markers).tests.itertuples()
     factor = 1 + np.prod([(60 / table.sum(axis=axis)).sum() - 1 for axis in (0, 1)]) / (6 * 60)
     assert test.p_value == pytest.approx(chi2.sf(test.statistic / factor, 1), rel=1e-6)
+
+
+def test_the_default_estimator_goes_by_the_rows_in_use():
+    data = patients().assign(known=lambda rows: (rows.index % 4 > 0) * 1)
+    data["disease"] = data["disease"].astype(float).where(data["known"] == 1)
+    assert set(analyse_where(data, {"known": 1}).estimates["estimator"]) == {"empirical"}
+    assert set(analyse_where(data, None).estimates["estimator"]) == {"verification_corrected"}
+
+
+def analyse_where(data, where):
+    return dxeval.estimate(design={"type": "markers", "markers": ["x"]}, data=data, where=where, seed=1)
+
+
+@pytest.mark.parametrize(
+    ("incomplete", "kind"), [("leave_out", "missing_markers"), ("keep", "different_patients")]
+)
+def test_many_cases_without_a_marker_are_pointed_out(incomplete, kind):
+    data = patients()
+    data.loc[data.index[data["disease"] == 1][::3], "y"] = np.nan
+    assert kind in set(analyse(data, ["x", "y"], incomplete=incomplete).cautions["kind"])
+
+
+def test_a_cut_below_the_limit_of_detection_is_refused():
+    data = patients().assign(x=lambda rows: rows["x"].astype(object).where(rows["x"] >= 2, "<2"))
+    coding = {"x": {"<2": 1}}
+    assert len(analyse(data, [{"column": "x", "positive_from": 2}], coding=coding).estimates)
+    with pytest.raises(InputError, match="either side of the cut"):
+        analyse(data, [{"column": "x", "threshold": 1.5}], coding=coding)
