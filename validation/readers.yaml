@@ -1,4 +1,5 @@
 # Coverage and size for reader studies. The analysis wald shows why that interval is not the default.
+# It and size_three_readers are held to no limit.
 title: Reader studies
 seed: 1
 analyses:
@@ -83,7 +84,7 @@ analyses:
 
   size_standalone:
     simulate:
-      design: {type: reader_study, standalone: AI, positive_from: 0.9}
+      design: {type: reader_study, standalone: AI, positive_from: {AI: 0.9, readers: 0.9}}
       scenario: {readers: 7, n: 80, prevalence: 0.35, auc: [0.91], standalone: 0.91, spread: 1.3}
       vary: {readers: [4, 9], n: [80, 240]}
       replicates: 2000

@@ -21,8 +21,8 @@ SCRIPTS = {
     "cutoffs": "Accuracy at a chosen cut-off",
     "calibration": "Simulation-based calibration of HSPROC",
 }
-#: Settings that show why an option is not the default.
-WARNINGS = ("delong", "wald")
+#: Settings that show why an option is not the default, or why a caution is given.
+WARNINGS = ("delong", "wald", "size_three_readers")
 LEAST_COVERAGE, GREATEST_SIZE, GREATEST_ONE_SIDED = 0.92, 0.065, 0.035
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 RISKS = np.arange(1, 100, 2) / 100
 
 
+@np.errstate(all="ignore")
 def true_values(design: Markers, scenario: MarkerScenario, needs: Collection[str]) -> Fit:
     names = design.simulated_names(scenario)
     found, markers = Assembly(design, names), design.named(names)

@@ -116,9 +116,7 @@ class Subject:
             if parameter.names_rows and labels.keys() >= set(parameter.dims) and not self.question.contrast:
                 own = align(np.asarray(parameter.value)[0], parameter.dims, list(labels))
                 column = np.broadcast_to(own, tuple(map(len, labels.values()))).ravel()
-                named = (
-                    {name: column} if np.nanmin(own, initial=np.inf) < np.nanmax(own, initial=-np.inf) else {}
-                )
+                named = {name: column} if len(np.unique(own[~np.isnan(own)])) > 1 else {}
                 rows = Rows({**rows.keys, **named}, rows.values).where(~np.isnan(column))
         return rows.labelled(**self.keys)
 

@@ -102,7 +102,7 @@ def forest(
 
     inches = _LETTER * sum(widths.values())
     # Past a landscape page, the text would shrink too far.
-    width = max(_PAGE, min(inches / _TEXT_SHARE, 9), inches + 3)
+    width = max(_PAGE, min(inches / _TEXT_SHARE, 10), inches + 3)
     return Chart(name, caption, draw, (width, sum(0.85 + step * len(strip) for strip in labels)))
 
 

@@ -1,16 +1,29 @@
 """The design `reader_study`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import xarray as xr
 from attrs import frozen
 
-from dxeval import Analysis, Array, Column, Design, Fit, InputError, Parameter, Table, Vocabulary, suggestion
+from dxeval import (
+    Analysis,
+    Array,
+    Caution,
+    Column,
+    Design,
+    Fit,
+    InputError,
+    Parameter,
+    Table,
+    Vocabulary,
+    listed,
+    suggestion,
+)
 from dxeval_markers.design import DISEASE_HEADERS
 from dxeval_markers.readers.components import COMPONENTS
-from dxeval_markers.readers.readings import READERS, readings
+from dxeval_markers.readers.readings import READERS, Readings, readings
 from dxeval_markers.readers.scenario import RoeMetz
 
 _SYNONYMS = {
@@ -50,6 +63,8 @@ class ReaderStudy(Design):
         The reader who is an algorithm. It is compared with the mean of the others.
     cluster
         The column that names patients, if each case is one of a patient's lesions.
+    independent
+        Treat cases that share a patient identifier as different patients.
     """
 
     name = "reader_study"
@@ -66,6 +81,7 @@ class ReaderStudy(Design):
     positive_from: float | Mapping[str, float] | None = None
     standalone: str | None = None
     cluster: str | None = None
+    independent: bool = False
 
     def __attrs_post_init__(self) -> None:
         if len(set(self.rating_columns)) < len(self.rating_columns) or self.disease in self.rating_columns:
@@ -105,22 +121,49 @@ class ReaderStudy(Design):
     def read(self, table: Table) -> xr.Dataset:
         found = readings(self, table)
         data = self._dataset(self.sign * found.rating[None], found.disease, found.arms, found.readers)
-        notes = ["Low ratings were declared to mean disease."] if self.sign < 0 else []
-        if len(table.unsplit) > len(table):
-            notes.append(
-                "Groups are compared as if they shared neither readers nor patients. Where they do, the "
-                "intervals of their differences are likely to be too wide."
-            )
+        cuts, score = data["cut"].values, data["score"].values[0]
         if self.standalone and isinstance(self.positive_from, float | int):
-            positive = data["score"].values[0, 0] >= data["cut"].values[0, 0]
-            if positive.all() or not positive.any():
+            raise InputError(
+                "An algorithm has its own scale. Give both thresholds, as in `positive_from: "
+                f"{{{self.standalone}: 0.5, readers: 3}}`."
+            )
+        for arm, positive in zip(found.arms, score >= cuts[..., None], strict=True):
+            if self.positive_from is not None and (positive.all() or not positive.any()):
                 raise InputError(
-                    f"At {self.positive_from:g}, {self.standalone} gives everyone the same result. Give it "
-                    "a threshold on its own scale, as in `positive_from: "
-                    f"{{{self.standalone}: 0.5, readers: 3}}`."
+                    f"`positive_from` gives every reading of {arm!r} the same result. Check its scale."
                 )
+        notes = list(self._notes(table, found))
         data = data if found.cluster is None else data.assign(cluster=("patient", found.cluster))
         return data.assign_attrs(notes=notes)
+
+    def _notes(self, table: Table, found: Readings) -> Iterator[str | Caution]:
+        given, side = self.positive_from, "more" if self.sign > 0 else "less"
+        if self.sign < 0:
+            yield "Low ratings were declared to mean disease."
+        if isinstance(given, Mapping):
+            yield (
+                "A reading was positive at "
+                f"{listed([f'{cut:g} or {side} for {who}' for who, cut in given.items()])}."
+            )
+        elif given is not None:
+            yield f"A reading was positive at {given:g} or {side}."
+        elif np.isin(found.rating, (0, 1)).all():
+            yield (
+                "Ratings are yes or no, so an AUC is the mean of the estimands `sensitivity` and "
+                "`specificity`."
+            )
+        if isinstance(self.readers, Mapping):
+            sets = zip(found.readers, *self.readers.values(), strict=True)
+            yield (
+                "Columns were matched by their order: "
+                f"{'; '.join(f'{who} is {listed(own)}' for who, *own in sets)}."
+            )
+        if len(table.unsplit) > len(table):
+            text = (
+                "The groups may share readers or patients, but are compared as if they did not. The "
+                "intervals of their differences are then likely to be too wide."
+            )
+            yield Caution("shared_units", text, "minor")
 
     def _dataset(self, score: Array, disease: Array, arms: list[str], readers: list[str]) -> xr.Dataset:
         algorithm = np.arange(len(arms)) < (arms[0] == self.standalone)
@@ -162,7 +205,9 @@ class ReaderStudy(Design):
         return counts | {f"{unit} with disease": ill, "without disease": data.sizes["patient"] - ill}
 
     def vocabulary(self, analysis: Analysis) -> Vocabulary:
-        return Vocabulary(_WORDS, shares=("reader_sensitivity", "reader_specificity"))
+        names = [name for data in analysis.data for name in data["modality_label"].values]
+        numbered = {f"modality {name}": f"modality {name}" for name in names if name.isdigit()}
+        return Vocabulary(_WORDS | numbered, shares=("reader_sensitivity", "reader_specificity"))
 
     def _arms(self, scenario: RoeMetz) -> list[str]:
         if self.sign < 0:

@@ -22,6 +22,7 @@ from dxeval import (
     InputError,
     Parameter,
     counted,
+    listed,
     note_where,
 )
 from dxeval.counting import Share
@@ -116,7 +117,7 @@ class ObuchowskiRockette(Estimator):
         measures, found = dict(accuracies(data, names, self.covariance == "jackknife")), _Parts()
         for name, own in measures.items():
             self._add_means(found, name, own, algorithm)
-            if (~algorithm).sum() > 1 and (name == "auc" or has_cuts):
+            if (~algorithm).sum() > 1 and (name == "auc" or (has_cuts and name in context.needs)):
                 found.tests[_TESTS[name]] = self._equality(own, ~algorithm)
             if context.detailed or f"reader_{name}" in context.needs:
                 _add_readers(found, name, own, data)
@@ -239,7 +240,8 @@ def _add_readers(found: _Parts, measure: str, own: Accuracy, data: xr.Dataset) -
     found.parameters[name] = Parameter(own.values, ("modality", "reader"), "logit", note, listed=False)
     found.roots[name] = covariance_root(np.nan_to_num(by_reader @ by_reader.mT)).swapaxes(-1, -2)
     size = np.broadcast_to(own.size[:, None, None], own.values.shape)
-    found.details[f"{name}_size"] = size[None]
+    # With half the patients, the score limits of a clustered proportion are at least as wide as Wilson's.
+    found.details[f"{name}_size"] = size[None] / (1 if measure == "auc" else 2)
     if measure != "auc" and "cluster" not in data.variables:
         found.details[f"{name}_share"] = Share.independent((own.values * size).round(), size).stacked()
 
@@ -294,23 +296,20 @@ def _cautions(fit: Fit, data: xr.Dataset, few: bool) -> Iterator[Caution]:
         yield Caution("few_patients", f"The smaller group has only {counted(int(size), 'patient')}.")
     aucs = np.asarray(fit.parameters["reader_auc"].value)[0]
     errors = np.linalg.norm(fit.spread.values["reader_auc"], axis=0)[0] if fit.spread else 0
-    for arm, reader in np.argwhere(aucs + 2 * errors < 0.5)[:1].tolist():
-        who = (
-            fit.labels["modality"][0]
-            if data["algorithm"].values[arm]
-            else f"reader {fit.labels['reader'][reader]}"
-        )
+    below, algorithm = aucs + 2 * errors < 0.5, data["algorithm"].values
+    if below.any():
+        names = [f"reader {name}" for name in np.array(fit.labels["reader"])[below[~algorithm].any(axis=0)]]
+        who = listed([*np.array(fit.labels["modality"])[algorithm & below[:, 0]], *names])
         yield Caution(
             "coded_backwards",
             f"The AUC of {who} is clearly below one half, so a scale may be reversed. Correct it, or if "
             "all are, set the design's `risk`.",
             "serious",
         )
-    score = data.variables["score"].values[0, ~data.variables["algorithm"].values]
-    steps = [len(np.unique(own[:, :500])) for own in score]
+    steps = [max(len(np.unique(reader)) for reader in own) for own in data["score"].values[0]]
     if min(steps) <= 10 and max(steps) >= 2 * min(steps):
         yield Caution(
             "different_scales",
-            f"One modality has {min(steps)} distinct ratings and another {max(steps)}. A coarser scale "
+            f"One scale has {min(steps)} distinct ratings and another {max(steps)}. A coarser scale "
             "gives a lower AUC by itself.",
         )

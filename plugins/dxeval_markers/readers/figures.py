@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dxeval import Array, series_style
-from dxeval.reporting import Findings, format_intervals, format_label, legend_below, panels, roc_frame, short
+from dxeval.reporting import (
+    Findings,
+    format_intervals,
+    format_label,
+    label_in,
+    legend_below,
+    panels,
+    roc_frame,
+    short,
+)
 from dxeval.stats import Ranking
 from dxeval_markers.patients import roc_weights
 
@@ -36,7 +45,10 @@ def draw_curves(fits: Sequence[Findings], figure: Figure) -> None:
     drawn, heights = arms_drawn(fits), {found.group: curves(found) for found in fits[:MOST_PANELS]}
     for axes, (found, arm) in zip(panels(figure, len(drawn)), drawn, strict=True):
         names, own, rates = found.fit.labels["modality"], heights[found.group], np.r_[0, _RATES]
-        roc_frame(axes, short(", ".join(format_label(part) for part in (names[arm], found.group) if part)))
+        roc_frame(
+            axes,
+            short(", ".join(filter(None, (label_in("modality", names[arm]), format_label(found.group))))),
+        )
         for reader in own[arm]:
             axes.plot(rates, np.r_[0, reader], color="0.65", linewidth=0.7)
         areas = format_intervals(found.rows("auc"))
@@ -53,7 +65,8 @@ def draw_curves(fits: Sequence[Findings], figure: Figure) -> None:
 
 def draw_changes(fits: Sequence[Findings], figure: Figure) -> None:
     for axes, found in zip(panels(figure, len(fits), sharey=True), fits, strict=True):
-        aucs, labels = np.asarray(found.fit.parameters["reader_auc"].value)[0], found.fit.labels
+        people, labels = ~found.data["algorithm"].values, found.fit.labels
+        aucs = np.asarray(found.fit.parameters["reader_auc"].value)[0, people]
         named = len(labels["reader"]) <= _MOST_NAMED
         for number, (reader, own) in enumerate(zip(labels["reader"], aucs.T, strict=True)):
             style = (
@@ -61,6 +74,9 @@ def draw_changes(fits: Sequence[Findings], figure: Figure) -> None:
             )
             axes.plot(own, **style | {"linewidth": 0.9})
         axes.plot(aucs.mean(axis=1), color="black", linewidth=2.5, label="Mean")
-        axes.set_xticks(range(len(aucs)), [short(format_label(name), 18) for name in labels["modality"]])
+        axes.set_xticks(
+            range(len(aucs)),
+            [short(label_in("modality", name), 18) for name in np.array(labels["modality"])[people]],
+        )
         axes.set(title=format_label(found.group), ylabel="AUC", xlim=(-0.3, len(aucs) - 0.7))
     legend_below(figure)

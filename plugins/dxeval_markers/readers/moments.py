@@ -37,7 +37,7 @@ class Accuracy:
 
 
 def moments_of(values: Array, errors: Array) -> Array:
-    """Three covariances (replicate, arm, arm): over readers; and over patients, for one reader and for two."""
+    """Covariances (3, replicate, arm, arm): over readers; and over patients, for one reader and two."""
     readers, total = values.shape[-1], errors.sum(axis=2)
     flat, gaps = errors.reshape(*values.shape[:2], -1), values - values.mean(axis=-1, keepdims=True)
     same, others = flat @ flat.mT / readers, max(readers - 1, 1)

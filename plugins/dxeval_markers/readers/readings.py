@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 #: The name of the only modality.
 READERS = "readers"
 _MOST_MODALITIES, _NAMED = 30, 4
+_PATIENTS = ("patient", "patient_id", "subject", "subject_id")
 
 
 class Coded(NamedTuple):
@@ -44,13 +45,18 @@ def readings(design: ReaderStudy, table: Table) -> Readings:
     )
     disease = table.binary(design.disease)
     table.refuse(np.isnan(disease), design.disease, "Every case needs its result of the reference standard.")
-    advice = " If cases and controls are each numbered from 1, give each patient a number of their own."
+    advice = (
+        " If cases and controls, or each patient's lesions, are each numbered from 1, give each its own "
+        "number."
+    )
     disease = _of_each_case(table, design.disease, disease, case, advice)
     if len(np.unique(disease[~np.isnan(disease)])) < 2:
         raise FitError("A reader study needs patients with the disease and patients without it.")
     cluster = None
     if design.cluster:
         cluster = _of_each_case(table, design.cluster, _coded(table, design.cluster).codes, case)
+    elif not design.independent:
+        _refuse_lesions(design, table, case)
     modality, reader, rating, rows = _long(design, table)
     cases = Coded(case.codes[rows], case.names)
     if not design.standalone:
@@ -67,6 +73,11 @@ def readings(design: ReaderStudy, table: Table) -> Readings:
     people = _crossed(modality, reader, Coded(cases.codes[~own], case.names), rating[~own])
     # A file may repeat the algorithm's rating beside each modality.
     distinct = pd.DataFrame({"case": cases.codes[own], "rating": rating[own]}).dropna().drop_duplicates()
+    if distinct["case"].duplicated().any():
+        raise InputError(
+            f"{design.standalone} has two ratings of one case. An algorithm gives one, so pick its rows "
+            "with `where`."
+        )
     zeros = np.zeros(len(distinct), dtype=int)
     algorithm = _crossed(
         Coded(zeros, [READERS]),
@@ -82,6 +93,36 @@ def _coded(table: Table, name: str, fold_case: bool = False) -> Coded:
     codes, names = pd.factorize(table.categories(name) if fold_case else table.text(name))
     table.refuse((names == "")[codes], name, "This cell is empty, so the reading cannot be placed.")
     return Coded(codes, list(names))
+
+
+def _ratings(table: Table, name: str) -> Array:
+    values = Measurement(column=name).values(table)
+    steps = pd.unique(values[values <= 5])
+    if (
+        table.coding(name) is None
+        and len(steps) <= 6
+        and set(pd.unique(values[values > 5])) in ({8}, {9}, {8, 9})
+    ):
+        message = (
+            "This stands apart from a scale that ends at 5 or less, so it may mean no reading. If it is a "
+            "rating, give the column an empty `coding`."
+        )
+        table.refuse(values > 5, name, message)
+    return values
+
+
+def _refuse_lesions(design: ReaderStudy, table: Table, case: Coded) -> None:
+    for name in _PATIENTS:
+        if table.has(name) and not (
+            table.has(design.case) and table.header(design.case) == table.header(name)
+        ):
+            patients = np.unique(table.identities(name))
+            if patients.min() >= 0 and len(patients) < len(case.names):
+                raise InputError(
+                    f"{len(case.names):,} cases have only {len(patients):,} values of "
+                    f"{table.header(name)!r}. If they are lesions, give the design `cluster: "
+                    f"{table.header(name)}`; if not, `independent: true`."
+                )
 
 
 def _among(coded: Coded, kept: Array) -> Coded:
@@ -104,7 +145,7 @@ def _long(design: ReaderStudy, table: Table) -> tuple[Coded, Coded, Array, Array
     modality = (
         _coded(table, design.modality, True) if table.has(design.modality) else Coded(0 * rows, [READERS])
     )
-    rating = np.concatenate([Measurement(column=name).values(table) for name in columns])
+    rating = np.concatenate([_ratings(table, name) for name in columns])
     if not design.readers:
         return modality, _coded(table, design.reader, True), rating, rows
     if isinstance(design.readers, Mapping):

@@ -62,7 +62,7 @@ def section(analysis: Analysis) -> Section | None:
     clauses = stated(analysis, asked_rows(analysis, first.title), "modality")
     caption = "Each reader's ROC curve in grey, and the mean of their sensitivities at each specificity."
     charts = [Chart("roc", caption, partial(figures.draw_curves, fits), panels_size(arms, square=True))]
-    if len(first.fit.labels["modality"]) > 1:
+    if (~first.data["algorithm"].values).sum() > 1:
         some = fits[: figures.MOST_PANELS]
         caption = "Each reader's AUC, and their mean."
         charts.append(Chart("readers", caption, partial(figures.draw_changes, some), panels_size(len(some))))
@@ -115,9 +115,10 @@ def power_grid(components: Array, difference: float, readers: int, patients: int
         for times, own, more in zip(growth, chances.T, doubted.T, strict=True)
     }
     footnote = (
-        f"By the formula of {POWER}, with readers and patients random, at the same share of cases. In "
-        "brackets, with twice the variance of modality by reader, which a small pilot estimates poorly. "
-        "More readers cannot make up for too few patients, nor the reverse."
+        f"By the formula of {POWER}, with readers and patients random, at the same share of cases. It can "
+        "be several points off, so let a plan's simulation settle the size. In brackets, with twice the "
+        "variance of modality by reader, which a small pilot estimates poorly. More readers cannot make "
+        "up for too few patients, nor the reverse."
     )
     caption = f"The power of a new study to detect a difference in AUC of {difference:.2g}"
     return Listing(caption, pd.DataFrame(table), [footnote], name="power_grid")
@@ -189,6 +190,8 @@ def _methods(found: Findings) -> str:
         f"{readers} and patients {own.cases}, and covariances by {covariance}"
     )
     said += f". Tests used {df}." if readers == "random" else "."
+    if "cluster" in found.data:
+        said += " Each patient's lesions were left out together."
     if own.interval == "score":
         said += (
             " Means have a score interval of our own, which allows for atypical patients who were not seen."

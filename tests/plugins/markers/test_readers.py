@@ -170,6 +170,8 @@ def test_identical_modalities_have_no_test():
         (lambda rows: rows.assign(rating=rows["rating"].where(rows.index != 35)), "lacks 1 reading"),
         (lambda rows: pd.concat([rows, rows[35:36]]), "more than once .1.: reader r1, case 5"),
         (lambda rows: rows.assign(case=rows["case"] // 3), "numbered from 1"),
+        (lambda rows: rows.assign(patient=rows["case"] // 2), "cluster: patient"),
+        (lambda rows: rows.assign(rating=rows["rating"].clip(1, 5).where(rows.index != 35, 9)), "no reading"),
     ],
 )
 def test_a_broken_design_is_refused_and_named(spoil, message):
@@ -208,3 +210,23 @@ def test_a_pilot_gives_the_scenario_of_a_plan(tmp_path):
     assert 20 < result.estimates.query("estimand == 'sample_size'")["estimate"].item() < 1000
     result.report(tmp_path / "report.html")
     assert (tmp_path / "report.html").read_text("utf-8").count("The power of a new study") >= 2
+
+
+def test_a_threshold_on_another_scale_is_refused():
+    with pytest.raises(InputError, match="same result"):
+        analyse(readings(), positive_from=50)
+    with pytest.raises(InputError, match="its own scale"):
+        analyse(readings("A"), standalone="r0", positive_from=3)
+
+
+def test_an_algorithm_against_yes_and_no_is_cautioned():
+    data = readings("A")
+    data["rating"] = data["rating"].where(data["reader"] == "r0", (data["rating"] > 3) * 1)
+    assert "different_scales" in set(analyse(data, standalone="r0").cautions["kind"])
+
+
+def test_groups_do_not_count_a_reader_twice(tmp_path):
+    data = readings().assign(site=lambda rows: np.where(rows["case"] < 15, "north", "south"))
+    dxeval.estimate(design="reader_study", data=data, by="site").report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "north" in page and "8 readers" not in page
