@@ -10,8 +10,8 @@ from scipy.special import ndtr, ndtri, xlogy
 from dxeval import Array, Context, Covariance, Design, Fit, FitError
 from dxeval.stats import newton
 from dxeval_markers.assembly import Assembly, each_replicate
-from dxeval_markers.design import Markers
-from dxeval_markers.estimator import MarkerEstimator, markers, of_curves
+from dxeval_markers.design import Markers, markers
+from dxeval_markers.estimator import MarkerEstimator, of_curves
 from dxeval_markers.patients import Patients
 from dxeval_markers.rule import MarkerLimits
 from dxeval_markers.summaries import CURVE, HEIGHTS, is_swapped, rates_of

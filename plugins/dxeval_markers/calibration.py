@@ -10,17 +10,15 @@ from scipy.special import expit, logit
 from dxeval import Array, Context, Design, Fit, Formula, InputError
 from dxeval.stats import Logistic, brier, calibration_line, covariance_root, influence_roots
 from dxeval_markers.assembly import Assembly, each_replicate
-from dxeval_markers.design import Markers
-from dxeval_markers.estimator import MarkerEstimator, markers, wanted
+from dxeval_markers.design import Markers, markers
+from dxeval_markers.estimator import MarkerEstimator, wanted
 from dxeval_markers.patients import Patients
 from dxeval_markers.resampling import one
-from dxeval_markers.summaries import weight_from
+from dxeval_markers.summaries import DRAWN_THRESHOLDS, weight_from
 from dxeval_markers.truth import RISKS
 
 _OF_A_COHORT = ("prevalence", "brier", "calibration_intercept", "calibration_slope", "observed_risk")
 _SPLINE = Formula("ns(x, 3)")
-#: The thresholds of the decision curve that a report draws.
-DRAWN_THRESHOLDS = np.arange(1, 100) / 100
 
 
 @frozen(kw_only=True)

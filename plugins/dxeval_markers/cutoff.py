@@ -11,9 +11,9 @@ from scipy.special import ndtri
 from dxeval import Array, Context, Design, Fit, FitError, InputError, validators
 from dxeval.counting import Share
 from dxeval_markers.assembly import Assembly, each_replicate
-from dxeval_markers.design import Markers
+from dxeval_markers.design import Markers, markers
 from dxeval_markers.empirical.estimator import Empirical
-from dxeval_markers.estimator import MarkerEstimator, markers
+from dxeval_markers.estimator import MarkerEstimator
 from dxeval_markers.patients import Patients
 from dxeval_markers.rule import CUTOFF_SCORES, MarkerLimits
 

@@ -322,3 +322,8 @@ class Markers(Design):
 
     def block_size(self, scenario: MarkerScenario) -> int:
         return int(np.clip(60_000 // (scenario.n * scenario.samples * len(scenario.names)), 1, 500))
+
+
+def markers(design: Design) -> Markers:
+    assert isinstance(design, Markers)
+    return design

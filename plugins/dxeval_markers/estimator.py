@@ -10,16 +10,14 @@ from attrs import evolve, frozen
 from scipy.special import ndtri
 
 from dxeval import Array, Caution, Context, Design, Estimator, Fit, FitError, counted
-from dxeval_markers.design import Markers
+from dxeval_markers.design import Markers, markers
 from dxeval_markers.patients import Patients
-from dxeval_markers.summaries import CURVE, HEIGHTS, effective_size
+from dxeval_markers.summaries import BAND, CURVE, HEIGHTS, effective_size
 
 if TYPE_CHECKING:
     from dxeval import Analysis, Section
 
 _FEW, _FEW_IN_PART = 10, 5
-#: The specificities at which a curve's band is found.
-BAND = np.array([0.995, 0.98, *np.arange(19, 0, -1) / 20, 0.02])
 _BEYOND = {
     "unverified": "Some patients have no result of the reference standard, and leaving them out may bias "
     "the answer. "
@@ -98,12 +96,7 @@ class MarkerEstimator(Estimator):
     def section(analysis: Analysis) -> Section | None:
         from dxeval_markers.report.section import section
 
-        return section(analysis)
-
-
-def markers(design: Design) -> Markers:
-    assert isinstance(design, Markers)
-    return design
+        return section(analysis, MarkerEstimator)
 
 
 def wanted(names: Collection[str], context: Context) -> list[str]:

@@ -11,8 +11,8 @@ from dxeval import Array, Context, Design, Fit, FitError, Formula, unpack_covari
 from dxeval.stats import RocWeights, gram, logistic_regression, sweep_inverse
 from dxeval_markers.added_value import add_nested_tests
 from dxeval_markers.assembly import Assembly, each_replicate
-from dxeval_markers.design import Markers
-from dxeval_markers.estimator import MarkerEstimator, markers, of_curves, wanted
+from dxeval_markers.design import Markers, markers
+from dxeval_markers.estimator import MarkerEstimator, of_curves, wanted
 from dxeval_markers.patients import Patients, roc_weights
 from dxeval_markers.resampling import add_resampled, one
 from dxeval_markers.rule import MarkerLimits

@@ -15,6 +15,10 @@ HEIGHTS = ("sensitivity_at_specificity", "specificity_at_sensitivity")
 CURVE = ("curve_sensitivity", "curve_specificity")
 #: Simulated and true curves share these cuts, so that their points can be matched.
 SIMULATED_CUTS = np.arange(-4, 9) / 2
+#: The specificities at which a curve's band is found.
+BAND = np.array([0.995, 0.98, *np.arange(19, 0, -1) / 20, 0.02])
+#: The thresholds of the decision curve that a report draws.
+DRAWN_THRESHOLDS = np.arange(1, 100) / 100
 
 
 def is_swapped(name: str, design: Markers) -> bool:

@@ -12,9 +12,9 @@ from dxeval import Array, Caution, Context, Design, Fit, FitError, Formula, unpa
 from dxeval.stats import Logistic, RocWeights, covariance_root, logistic_regression
 from dxeval_markers import summaries
 from dxeval_markers.assembly import Assembly, each_replicate
-from dxeval_markers.design import Markers
+from dxeval_markers.design import Markers, markers
 from dxeval_markers.empirical.areas import equality
-from dxeval_markers.estimator import MarkerEstimator, markers, of_curves, wanted
+from dxeval_markers.estimator import MarkerEstimator, of_curves, wanted
 from dxeval_markers.patients import Patients, roc_weights
 from dxeval_markers.resampling import add_resampled, one
 from dxeval_markers.rule import MarkerLimits

@@ -172,6 +172,8 @@ def _schema(kind: Any) -> dict[str, Any]:
     reference = {"$ref": "#/$defs/reference"}
     if kind in KINDS:
         return {"$ref": f"#/$defs/{kind.__name__}"}
+    if attrs.has(kind) and not tag(kind) and all(field.type is float for field in attrs.fields(kind)):
+        return {"anyOf": [_object(kind), reference]}
     if attrs.has(kind):
         return {"anyOf": [_object(kind), {"const": tag(kind)}]} if tag(kind) else _object(kind)
     if kind in _TYPES:

@@ -11,11 +11,11 @@ from dxeval import Array, Context, Convention, Design, Fit
 from dxeval.stats import RocWeights
 from dxeval_markers import summaries
 from dxeval_markers.assembly import Assembly, each_replicate
-from dxeval_markers.design import Markers
+from dxeval_markers.design import Markers, markers
 from dxeval_markers.empirical.areas import add_area
 from dxeval_markers.empirical.heights import Height, add_heights, height
 from dxeval_markers.empirical.thresholds import COUNTED, add_bands, add_prevalence, add_thresholds
-from dxeval_markers.estimator import MarkerEstimator, markers, of_curves, wanted
+from dxeval_markers.estimator import MarkerEstimator, of_curves, wanted
 from dxeval_markers.patients import Patients, roc_weights
 from dxeval_markers.resampling import add_resampled, one
 from dxeval_markers.rule import MarkerLimits

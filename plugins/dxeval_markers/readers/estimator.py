@@ -29,6 +29,7 @@ from dxeval.counting import Share
 from dxeval.stats import covariance_root
 from dxeval_markers.readers.components import COMPONENTS, TERMS, matching
 from dxeval_markers.readers.moments import (
+    MEASURES,
     Accuracy,
     accuracies,
     components,
@@ -41,7 +42,6 @@ from dxeval_markers.readers.rule import NO_ERROR, ReaderLimits
 if TYPE_CHECKING:
     from dxeval import Analysis, Section
 
-MEASURES = ("auc", "sensitivity", "specificity")
 _TESTS = {"auc": "equal_modalities", "sensitivity": "equal_sensitivity", "specificity": "equal_specificity"}
 _FEW_READERS, _FEW_PATIENTS = 5, 10
 #: Stands for infinite degrees of freedom, which not every function takes.
@@ -227,7 +227,7 @@ class ObuchowskiRockette(Estimator):
     def section(analysis: Analysis) -> Section | None:
         from dxeval_markers.readers.section import section
 
-        return section(analysis)
+        return section(analysis, ObuchowskiRockette)
 
 
 def _add_readers(found: _Parts, measure: str, own: Accuracy, data: xr.Dataset) -> None:

@@ -11,6 +11,8 @@ from dxeval import Array
 from dxeval.stats import Ranking
 from dxeval_markers.patients import Patients, roc_weights
 
+MEASURES = ("auc", "sensitivity", "specificity")
+
 
 @frozen(eq=False)
 class Accuracy:

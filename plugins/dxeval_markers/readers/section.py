@@ -22,7 +22,7 @@ from dxeval.reporting import (
 )
 from dxeval_markers.readers import figures
 from dxeval_markers.readers.components import power
-from dxeval_markers.readers.estimator import MEASURES, ObuchowskiRockette
+from dxeval_markers.readers.moments import MEASURES
 from dxeval_markers.readers.scenario import RoeMetz
 
 OBUCHOWSKI = Citation(
@@ -54,8 +54,8 @@ _SOURCES = (
 _DIFFERENCE = 0.05
 
 
-def section(analysis: Analysis) -> Section | None:
-    if not (every := Findings.of(analysis, ObuchowskiRockette)):
+def section(analysis: Analysis, kind: type) -> Section | None:
+    if not (every := Findings.of(analysis, kind)):
         return None
     fits = [each for each in every if each.title == every[0].title]
     first, arms = fits[0], len(figures.arms_drawn(fits))

@@ -19,11 +19,10 @@ from dxeval.reporting import (
     short,
     wrapped,
 )
-from dxeval_markers.calibration import DRAWN_THRESHOLDS
-from dxeval_markers.design import Markers
+from dxeval_markers.design import Markers, markers
 from dxeval_markers.estimands import CalibrationCurve
-from dxeval_markers.estimator import BAND, markers
 from dxeval_markers.patients import Patients
+from dxeval_markers.summaries import BAND, DRAWN_THRESHOLDS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

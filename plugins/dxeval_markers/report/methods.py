@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dxeval.reporting import Citation, Findings, formula_in_words
-from dxeval_markers.estimator import markers
+from dxeval_markers.design import markers
 
 DELONG = Citation(
     "DeLong ER, DeLong DM, Clarke-Pearson DL",

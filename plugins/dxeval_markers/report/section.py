@@ -19,7 +19,7 @@ from dxeval.reporting import (
     sample_of,
     stated,
 )
-from dxeval_markers.estimator import MarkerEstimator, markers
+from dxeval_markers.design import markers
 from dxeval_markers.patients import Patients
 from dxeval_markers.report import figures
 from dxeval_markers.report.methods import ASSUMPTIONS, methods
@@ -34,8 +34,8 @@ _HOW = {
 }
 
 
-def section(analysis: Analysis) -> Section | None:
-    if not (every := Findings.of(analysis, MarkerEstimator)):
+def section(analysis: Analysis, kind: type) -> Section | None:
+    if not (every := Findings.of(analysis, kind)):
         return None
     by_estimator = [list(fits) for _, fits in groupby(every, key=lambda each: each.title)]
     first, said = every[0], dict(sentence for fits in by_estimator for sentence in methods(fits[0]))
