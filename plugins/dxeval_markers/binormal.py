@@ -84,8 +84,7 @@ def maximise(cases: Array, controls: Array, name: str) -> tuple[Array, Array]:
     if min(len(np.unique(own[inside])) for own in below) < 2:
         raise FitError(
             f"The ratings of {name} do not fix a binormal curve: too few of their points lie inside the ROC "
-            "square. "
-            "Use the estimator empirical."
+            "square. Use the estimator empirical."
         )
     cuts, of_cases = ndtri((counts + 0.5).cumsum(axis=1)[:, :-1] / (counts + 0.5).sum(axis=1, keepdims=True))
     start = np.r_[np.mean(cuts - of_cases), 0, cuts]

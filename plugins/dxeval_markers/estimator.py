@@ -142,9 +142,8 @@ def _cautions(fit: Fit, patients: Patients, design: Markers, level: float) -> It
         if auc < 0.5 - 1e-12 and not marker.model:
             text = (
                 f"The AUC of {marker.title} is below one half: {marker.risk} values go with less disease. "
-                "Its "
-                "direction was not changed. If you expected the other one, declare it with the marker's "
-                "`risk`."
+                "Its direction was not changed. If you expected the other one, declare it with the "
+                "marker's `risk`."
             )
             sure = auc + ndtri((1 + level) / 2) * error < 0.5
             yield Caution(

@@ -8,10 +8,9 @@ from scipy.special import betainc, ndtr, ndtri, stdtr, stdtrit
 
 from dxeval import Array, Fit, Hypothesis, Interval, IntervalRule, Question, note_where
 from dxeval.counting import CountLimits, Method, Share, after_test
-from dxeval.stats import Limits, bisect, wilson_at
+from dxeval.stats import NULLS, Limits, bisect, wilson_at
 
 Kind = Literal["score", "wald", "probit"]
-_NULLS = {"difference": 0, "ratio": 1}
 #: The normal scores at which a fit keeps the limits of its cut-off.
 CUTOFF_SCORES = np.arange(121) / 20
 
@@ -98,18 +97,18 @@ class MarkerLimits(IntervalRule):
         if own is None or paired_heights or (self.kind == "wald" and f"{name}_size" in fit.details):
             return usual
         if question.versus:
-            found = combined(own, self.limits(question.versus, name, tail) or own, kind, 0)
+            found = own.compared(self.limits(question.versus, name, tail) or own, kind)
             return Interval(estimate=found.estimate, se=usual.se, lower=found.lower, upper=found.upper)
         assert question.positions
         one, other = (_roots(fit, name)[:, :, [position]] for position in question.positions)
         r = np.nan_to_num((one * other).sum(0) / np.sqrt((one**2).sum(0) * (other**2).sum(0)))
         first, second = (Limits(*(each[:, [position]] for each in own)) for position in question.positions)
-        found, se = combined(first, second, kind, r), np.linalg.norm(one - other, axis=0)
+        found, se = first.compared(second, kind, r), np.linalg.norm(one - other, axis=0)
         if f"{name}_pair_df" not in fit.details:
             return Interval(estimate=found.estimate, se=usual.se, lower=found.lower, upper=found.upper)
         df = fit.details[f"{name}_pair_df"][0][:, question.positions[0], [question.positions[1]]]
         p_value = np.where(se > 1e-9, 2 * stdtr(df, -np.abs(first.estimate - second.estimate) / se), np.nan)
-        at_odds = (p_value < 2 * tail) != ((found.lower > _NULLS[kind]) | (found.upper < _NULLS[kind]))
+        at_odds = (p_value < 2 * tail) != ((found.lower > NULLS[kind]) | (found.upper < NULLS[kind]))
         note = np.where(
             np.isnan(p_value),
             "There is no test, as the difference shows no variation.",
@@ -149,10 +148,6 @@ class MarkerLimits(IntervalRule):
 def _roots(fit: Fit, name: str) -> Array:
     assert fit.spread
     return fit.spread.values[name]
-
-
-def combined(first: Limits, second: Limits, kind: str, r: Array | float) -> Limits:
-    return first.minus(second, r) if kind == "difference" else first.over(second, r)
 
 
 def score_limits(value: Array, variance: Array, size: Array, q: Array | float) -> Limits:

@@ -146,9 +146,8 @@ class VerificationCorrected(MarkerEstimator):
         least = models[1].chances.min()
         note = (
             f"{verified.sum():,.0f} of {len(verified):,} patients were verified, with chances from "
-            f"{least:.1%} up. Verification "
-            f"is assumed to depend only on {self.verification_model or ', '.join(patients.names)}, and not "
-            "otherwise on the disease."
+            f"{least:.1%} up. Verification is assumed to depend only on "
+            f"{self.verification_model or ', '.join(patients.names)}, and not otherwise on the disease."
         )
         note = "Every patient was verified, so nothing was corrected." if verified.all() else note
         rare = Caution(
@@ -249,6 +248,5 @@ def _refuse_blind_end(patients: Patients, verified: Array) -> None:
         if (unseen := (score < score[verified == 1].min()).sum()) >= max(len(score) / 4, 10):
             raise FitError(
                 f"None of the {unseen:,} patients with the least risky values of {name} was verified, so "
-                "nothing says "
-                "how many of them have the disease."
+                "nothing says how many of them have the disease."
             )

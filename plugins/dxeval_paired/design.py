@@ -277,8 +277,7 @@ class PairedTests(Design):
         if verified == patients:
             return (
                 f"All {patients:,.0f} {'lesions' if self.cluster else 'patients'} were verified. This "
-                "assumes that no patient was left out "
-                "of the data for lacking the reference standard."
+                "assumes that no patient was left out of the data for lacking the reference standard."
             )
         return (
             f"{verified:,.0f} of {patients:,.0f} patients were verified. Verification is assumed to depend "

@@ -128,9 +128,9 @@ class TwoByTwo(Design):
         if len(table) > 1 and not (self.cluster or self.add_rows):
             raise InputError(
                 f"There are {len(table):,} rows, and a two-by-two table is one. To compare them, name the "
-                "column "
-                "that tells them apart with `by`. For studies, use the design meta_analysis. For patients' "
-                "lesions, give the design `cluster`. For parts of one study, give it `add_rows: true`."
+                "column that tells them apart with `by`. For studies, use the design meta_analysis. For "
+                "patients' lesions, give the design `cluster`. For parts of one study, give it `add_rows: "
+                "true`."
             )
         self._refuse_unplaced(table)
         counts = np.array([[_counts(table, name) for name in names] for names in _COUNTS])

@@ -17,9 +17,8 @@ _SMALL_SHARE = 0.05
 _SERIOUS_SHIFT, _LEAST_SHIFT = 0.5, 0.2
 _REMEDY = (
     "Add such a column to the full-compliance model's `covariates` only if it was fixed before "
-    "randomisation. Adjusting for what "
-    "came later, such as another outcome or a side effect, causes bias: list that in the design's "
-    "`post_baseline`."
+    "randomisation. Adjusting for what came later, such as another outcome or a side effect, causes bias: "
+    "list that in the design's `post_baseline`."
 )
 
 ONLY_DISCORDANT = Caution(

@@ -15,10 +15,9 @@ from dxeval.core.rules import Interval, IntervalRule, Question
 from dxeval.counting.measures import AtTail, Measure
 from dxeval.counting.scores import Pair, PredictivePair
 from dxeval.counting.shares import Method
-from dxeval.stats.mover import Limits
+from dxeval.stats.mover import NULLS, Limits
 from dxeval.stats.numerics import bisect
 
-_NULLS = {"difference": 0.0, "ratio": 1.0}
 #: With fewer in a group, the test of a margin between groups can have a size of 4%, not 2.5%.
 _SMALL_GROUP = 30
 
@@ -38,14 +37,14 @@ class CountLimits(IntervalRule):
             return usual
         if pair := _pair(question, measure):
             found = pair.limits(str(question.contrast), tail)
-            score = pair.score(str(question.contrast), _NULLS[str(question.contrast)])
+            score = pair.score(str(question.contrast), NULLS[str(question.contrast)])
             return _interval(found, usual, p_value=2 * pair.tail_above(np.abs(score)))
         at_tail = _limits(question, measure)
         found = at_tail(tail)
         if not question.contrast:
             share = measure.share() if measure.is_counted else None
             return _interval(found, usual, numerator=share and share.hits, denominator=share and share.total)
-        null = _NULLS[question.contrast]
+        null = NULLS[question.contrast]
         if predictive := _predictive_pair(question, measure):
             p_value = np.where(np.isnan(found.estimate), np.nan, chdtrc(1, predictive.statistic()))
             at_odds = (p_value < 2 * tail) != ((found.lower > null) | (found.upper < null))

@@ -18,9 +18,8 @@ from dxeval.inference.intervals import usual_interval, usual_p_value
 from dxeval.inference.ladder import Ladder
 from dxeval.inference.quantities import Quantity, align, apply, contrast
 from dxeval.inference.rows import Rows
-from dxeval.stats.mover import Limits
+from dxeval.stats.mover import NULLS, Limits
 
-NULLS = {"difference": 0.0, "ratio": 1.0}
 _COLUMNS = ("estimate", "se", "lower", "upper", "probability_greater", "p_value")
 _FEW_DF = 5
 _DEFAULT_RULE = BinomialLimits()
@@ -65,7 +64,7 @@ class Subject:
             Limits(*np.broadcast_arrays(i.estimate, i.lower, i.upper))
             for i in (s.interval for s in self.sides)
         )
-        found = first.minus(second) if self.question.contrast == "difference" else first.over(second)
+        found = first.compared(second, self.question.contrast)
         return evolve(
             usual,
             lower=np.where(few, found.lower, usual.lower),

@@ -21,9 +21,8 @@ from dxeval.reporting.words import capitalised, heading, label_in, place
 _MOST_ACROSS, _MOST_COMPARISONS, _MOST_ROWS = 4, 6, 5000
 _SIGNS = {"difference": "−", "ratio": "/"}
 _CHANGE = (
-    "Under each estimate is its change from the main analysis. The variants share patients, so a change has "
-    "no "
-    "interval. The main analysis is the first, and the rest of the report describes it."
+    "Under each estimate is its change from the main analysis. The variants share patients, so a change "
+    "has no interval. The main analysis is the first, and the rest of the report describes it."
 )
 
 

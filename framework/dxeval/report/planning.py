@@ -69,9 +69,8 @@ def planning_section(analysis: Analysis) -> Section:
             "A simulated study that gave no result counts against the target.",
         ],
         methods=(
-            f"The smallest number of {_counted(size)} that gives {aim} was found by simulation. "
-            "The size was doubled or halved, with up to 200 studies at each, until the target was "
-            "bracketed. Then "
+            f"The smallest number of {_counted(size)} that gives {aim} was found by simulation. The size "
+            "was doubled or halved, with up to 200 studies at each, until the target was bracketed. Then "
             f"{analysis.request['replicates']:,} studies were drawn at each of several sizes around it. A "
             "probit curve in the square root of the size was fitted to the share of studies that met the "
             "target, and solved, with a delta-method interval. Each study was analysed by "

@@ -16,6 +16,7 @@ from .glm import logistic_regression as logistic_regression
 from .glm import null_space as null_space
 from .glm import poisson_regression as poisson_regression
 from .glm import sweep_inverse as sweep_inverse
+from .mover import NULLS as NULLS
 from .mover import Limits as Limits
 from .multiplicity import Adjustment as Adjustment
 from .multiplicity import adjust_p as adjust_p

@@ -6,6 +6,9 @@ import numpy as np
 
 from dxeval.arrays import Array
 
+#: A comparison's value where its two sides are equal.
+NULLS = {"difference": 0.0, "ratio": 1.0}
+
 
 class Limits(NamedTuple):
     """An estimate between its limits. Each way to combine two takes their correlation, `r`."""
@@ -24,6 +27,10 @@ class Limits(NamedTuple):
     @np.errstate(all="ignore")
     def reciprocal(self) -> Self:
         return type(self)(1 / self.estimate, 1 / self.upper, 1 / self.lower)
+
+    def compared(self, other: Limits, contrast: str | None, r: Array | float = 0) -> Self:
+        """Their `difference`, or else their ratio."""
+        return self.minus(other, r) if contrast == "difference" else self.over(other, r)
 
     def minus(self, other: Limits, r: Array | float = 0) -> Self:
         gap = self.estimate - other.estimate

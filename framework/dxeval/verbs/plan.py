@@ -70,8 +70,7 @@ class Target:
         ):
             raise InputError(
                 "Give `power` and `hypothesis`; or `power`, `estimand` and one of `goal`, `margin` and "
-                "`excludes`; "
-                "or `width` and `estimand`."
+                "`excludes`; or `width` and `estimand`."
             )
         if self.estimand and self.estimand.scale == "logit" and self.width:
             grid = {name: np.asarray(values) for name, values in self.estimand.grid().items()}

@@ -76,8 +76,8 @@ def _note(rate: float, found: Array, false: Array, controls: int, words: tuple[s
         if beyond > before[0] and before[1] < controls * rate - 1e-9:
             said.append(
                 f"Ties hide this point. The thresholds beside it give a {words[0]} of {before[0]:.1%} at a "
-                f"{words[1]} "
-                f"of {1 - before[1] / controls:.1%}, and {beyond:.1%} at {1 - after / controls:.1%}."
+                f"{words[1]} of {1 - before[1] / controls:.1%}, and {beyond:.1%} at "
+                f"{1 - after / controls:.1%}."
             )
     return " ".join(said)
 

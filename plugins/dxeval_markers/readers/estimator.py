@@ -95,10 +95,14 @@ class ObuchowskiRockette(Estimator):
         if data.sizes["reader"] == 1 and self.cases == "fixed":
             raise FitError("With one reader, the cases cannot be fixed.")
 
+    def _has_fixed(self, readers: int) -> bool:
+        """One reader cannot stand for others."""
+        return self.readers == "fixed" or readers == 1
+
     def spread(self, moments: Array, readers: int) -> tuple[Array, Array]:
         """The variance of a mean over readers and its degrees of freedom, from a value's three moments."""
         observed, same, across = moments
-        if self.readers == "fixed" or readers == 1:
+        if self._has_fixed(readers):
             return ((same + (readers - 1) * across) / readers).clip(0), np.full(same.shape, _ENDLESS)
         whole = observed.clip(0) + (readers * across.clip(0) if self.cases == "random" else 0)
         gain = np.where(observed > NO_ERROR**2, (whole / observed) ** 2, _ENDLESS)
@@ -183,7 +187,7 @@ class ObuchowskiRockette(Estimator):
             np.nan_to_num(moments_of(values, errors), posinf=0, neginf=0),
             values.shape[-1],
         )
-        if self.readers == "fixed" or readers == 1:
+        if self._has_fixed(readers):
             covariance = (same + (readers - 1) * across) / readers
         else:
             sizes, directions = np.linalg.eigh(across * (self.cases == "random"))
@@ -195,23 +199,14 @@ class ObuchowskiRockette(Estimator):
         }
 
     def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
-        readers = data.sizes["reader"]
-        fixed = (
-            "readers"
-            if self.readers == "fixed" or readers == 1
-            else "patients"
-            if self.cases == "fixed"
-            else ""
-        )
-        notes = (
-            [f"The {fixed} were taken as fixed, so the results hold for these {fixed} alone."]
-            if fixed
-            else []
-        )
-        cautions = list(
-            _cautions(fit, data, few=readers < _FEW_READERS and not fixed and self.df == "hillis")
-        )
-        if not fixed and np.isclose(fit.details["auc_pairs"][1], readers - 1).any() and self.df == "hillis":
+        readers, notes = data.sizes["reader"], []
+        fixed_readers = self._has_fixed(readers)
+        if fixed_readers or self.cases == "fixed":
+            fixed = "readers" if fixed_readers else "patients"
+            notes.append(f"The {fixed} were taken as fixed, so the results hold for these {fixed} alone.")
+        by_hillis = not fixed_readers and self.cases == "random" and self.df == "hillis"
+        cautions = list(_cautions(fit, data, few=by_hillis and readers < _FEW_READERS))
+        if by_hillis and np.isclose(fit.details["auc_pairs"][1], readers - 1).any():
             notes.append(
                 "The readers' errors in a difference of AUCs were not positively correlated, so its "
                 "standard error rests on the readers' variation alone, and may be small by chance."

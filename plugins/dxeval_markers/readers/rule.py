@@ -6,7 +6,7 @@ from scipy.special import ndtr, stdtr, stdtrit
 
 from dxeval import Array, Fit, Interval, Question, note_where
 from dxeval.stats import Limits, bisect
-from dxeval_markers.rule import MarkerLimits, combined
+from dxeval_markers.rule import MarkerLimits
 
 #: A standard error under this is rounding error.
 NO_ERROR = 1e-7
@@ -38,7 +38,7 @@ class ReaderLimits(MarkerLimits):
             own = self.limits(fit, name, tail)
             assert own
             first, second = (Limits(*(each[:, [at]] for each in own)) for at in positions)
-            return combined(first, second, kind, r)
+            return first.compared(second, kind, r)
 
         def reached() -> Array:
             def passed(score: Array) -> Array:
@@ -67,8 +67,13 @@ class ReaderLimits(MarkerLimits):
         )
 
 
+def _covariance(errors: list[Array], se: Array) -> Array:
+    """Of two values, from their standard errors and that of their difference."""
+    return (errors[0] ** 2 + errors[1] ** 2 - se**2) / 2
+
+
 def _ratio_variance(values: list[Array], errors: list[Array], se: Array) -> Array:
-    ratio, covariance = values[0] / values[1], (errors[0] ** 2 + errors[1] ** 2 - se**2) / 2
+    ratio, covariance = values[0] / values[1], _covariance(errors, se)
     return (errors[0] ** 2 + (ratio * errors[1]) ** 2 - 2 * ratio * covariance) / values[1] ** 2
 
 
@@ -77,9 +82,7 @@ def _by_t(values: list[Array], errors: list[Array], se: Array, t: Array, kind: s
     if kind == "difference":
         gap = values[0] - values[1]
         return Limits(gap, gap - t * se, gap + t * se)
-    r = np.nan_to_num(
-        (errors[0] ** 2 + errors[1] ** 2 - se**2) / (2 * errors[0] * errors[1]), posinf=0, neginf=0
-    )
+    r = np.nan_to_num(_covariance(errors, se) / (errors[0] * errors[1]), posinf=0, neginf=0)
     first, second = (
         Limits(value, value - t * error, value + t * error)
         for value, error in zip(values, errors, strict=True)

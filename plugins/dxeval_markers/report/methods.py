@@ -74,10 +74,9 @@ def methods(found: Findings) -> Iterator[tuple[str, list[Citation]]]:
             )
             yield (
                 f"The cut-off with {aim} was taken, halfway between two observed values. Its accuracy was "
-                "corrected by the mean optimism "
-                f"in {own.resamples:,} bootstrap resamples, and given Wilson's limits. The cut-off's own "
-                "interval, a construction of our "
-                "own, spans every threshold that is not significantly worse.",
+                f"corrected by the mean optimism in {own.resamples:,} bootstrap resamples, and given "
+                "Wilson's limits. The cut-off's own interval, a construction of our own, spans every "
+                "threshold that is not significantly worse.",
                 [],
             )
         case "binormal":

@@ -187,10 +187,8 @@ def _funnel(series: Sequence[MixedSeries]) -> list[Chart]:
     corrected = "" if plain else " The test corrects for small counts, which can tilt the line."
     caption = (
         "Deeks' funnel plot, with the plain weighted line. The test of whether small studies differ from "
-        "large ones "
-        f"gives {', '.join(results)}.{corrected} It has little power, above all with fewer than ten studies, "
-        "and "
-        "publication bias is only one possible cause."
+        f"large ones gives {', '.join(results)}.{corrected} It has little power, above all with fewer than "
+        "ten studies, and publication bias is only one possible cause."
     )
     return [Chart("funnel", caption, partial(draw_funnel, series), (6.5, 3.6))] if results else []
 

@@ -32,7 +32,6 @@ def cautions_of(fit: Fit, data: xr.Dataset, context: Context) -> Iterator[Cautio
         text = (
             f"{counted(unread, 'indeterminate result is', 'indeterminate results are')} left out, so the "
             "estimates describe only results that could be read. The report's worst and best cases show "
-            "what that "
-            "hides."
+            "what that hides."
         )
         yield Caution("indeterminate", text)

@@ -50,8 +50,7 @@ TANGO = Citation(
     "Tango T",
     1998,
     "Equivalence test and confidence interval for the difference in proportions for the paired-sample "
-    "design. "
-    "Statistics in Medicine 17:891–908.",
+    "design. Statistics in Medicine 17:891–908.",
 )
 NAM = Citation(
     "Nam J, Blackwelder WC",
@@ -63,8 +62,7 @@ KOSINSKI = Citation(
     "Kosinski AS",
     2013,
     "A weighted generalized score statistic for comparison of predictive values of diagnostic tests. "
-    "Statistics "
-    "in Medicine 32:964–977.",
+    "Statistics in Medicine 32:964–977.",
 )
 COHEN = Citation(
     "Cohen J",
@@ -163,8 +161,7 @@ def _indeterminate(groups: Sequence[Findings]) -> Listing:
             ]
     footnote = (
         "The worst case counts every indeterminate result as wrong, and the best case as right. No clinic "
-        "could "
-        "follow either. The yield is the share of results that could be read."
+        "could follow either. The yield is the share of results that could be read."
     )
     caption = f"With the indeterminate results counted ({groups[0].confidence} interval)"
     return Listing(caption, pd.DataFrame(columns), [footnote], name="indeterminate")
@@ -251,10 +248,9 @@ def agreement_section(analysis: Analysis, kind: type) -> Section | None:
             "Positive and negative agreement change if the tests swap places, and κ falls with prevalence.",
         ],
         methods=(
-            f"Positive and negative percent agreement were taken among the positives and the negatives of "
+            "Positive and negative percent agreement were taken among the positives and the negatives of "
             f"{comparator}, with {first.confidence} intervals from {_LIMITS[first.estimator.limits]}. The "
-            "limits "
-            f"of κ ({COHEN}) are of our own: Wald limits, after adding 1 to each cell."
+            f"limits of κ ({COHEN}) are of our own: Wald limits, after adding 1 to each cell."
         ),
         references=[COHEN],
     )

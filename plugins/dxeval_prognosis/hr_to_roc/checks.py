@@ -62,9 +62,7 @@ class Checks:
                     f"The Cox model and the nonparametric estimate disagree on {marker}: at "
                     f"{sample.design.moment(sample.design.times[worst[2]])} the AUC is {implied[worst]:.2f} "
                     f"against {observed[worst]:.2f} (adjusted {p_phrase(test.p_adjusted[worst])}). Prefer "
-                    "the "
-                    "nonparametric "
-                    "one, or transform the marker."
+                    "the nonparametric one, or transform the marker."
                 )
                 said.append(Caution("model_disagrees", text, "serious", {"marker": [marker]}))
         disagrees = note_where(gaps > _NEGLIGIBLE, "The model disagrees with the nonparametric AUC.")

@@ -166,10 +166,8 @@ def _cautions(rows: Mapping[str, Row]) -> Iterator[Caution]:
         if row["steps_in_sd"] != 1 and per_sd > _LARGEST_PER_SD:
             text = (
                 f"With this `per` and `sd`, the hazard ratio of {marker} is {format_number(per_sd)} for one "
-                "SD, "
-                "which hardly any marker reaches. Check that both are in the units of the paper's model. "
-                "For a "
-                "ratio per doubling, `sd` is that of the logarithm to base 2."
+                "SD, which hardly any marker reaches. Check that both are in the units of the paper's "
+                "model. For a ratio per doubling, `sd` is that of the logarithm to base 2."
             )
             yield Caution("implausible_step", text, "serious", {"marker": [marker]})
         below, above = np.abs(np.log([row["lower"], row["upper"]]) - np.log(row["hazard_ratio"]))

@@ -120,8 +120,7 @@ def _refuse_other_meanings(table: Table) -> None:
         np.array([bool(_BACKWARDS.search(name) or _FALL.search(name)) for name in table.text("marker")]),
         "marker",
         "This comparison runs backwards. Give the reciprocal hazard ratio, for a rise or for the marker's "
-        "presence, "
-        "and correct the name. Or, for a binary marker, name the risky group alone, and give its "
+        "presence, and correct the name. Or, for a binary marker, name the risky group alone, and give its "
         "`positivity`.",
     )
     if table.has("per"):

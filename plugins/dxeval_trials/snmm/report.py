@@ -81,8 +81,7 @@ def _assumptions(design: Design, snmm: SNMM) -> list[str]:
 def _methods(snmm: SNMM) -> list[str]:
     said = [
         f"The effect under full compliance{labelled(snmm)} was estimated by g-estimation of a structural "
-        "nested "
-        f"mean model with the {snmm.link} link ({ROBINS}; {YUE}). It was adjusted for "
+        f"nested mean model with the {snmm.link} link ({ROBINS}; {YUE}). It was adjusted for "
         f"{_adjusted_for(snmm)}, and standardised over the trial's patients."
     ]
     if not snmm.direct_effect:
