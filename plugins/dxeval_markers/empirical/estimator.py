@@ -141,8 +141,8 @@ class Empirical(MarkerEstimator):
         if self.interval == "wald":
             return None
         reason = (
-            "They are pROC's default. At an AUC of 0.95 with 10 to 30 cases, they can cover under 60% of "
-            "the time."
+            "Only the rows of areas differ from ours. For an AUC they are pROC's default, which at 0.95 with "
+            "10 to 30 cases can cover under 60% of the time."
         )
         return Convention(
             evolve(fit, intervals=MarkerLimits(kind="wald")), "Wald intervals of DeLong", reason
