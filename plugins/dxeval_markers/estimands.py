@@ -24,13 +24,6 @@ class PartialAuc(_Share):
 
 
 @frozen(kw_only=True)
-class SensitivityAtSpecificity(_Share):
-    """The height of the ROC curve at each of the design's `specificities`."""
-
-    name = "sensitivity_at_specificity"
-
-
-@frozen(kw_only=True)
 class SpecificityAtSensitivity(_Share):
     """The specificity of the ROC curve at each of the design's `sensitivities`."""
 
@@ -136,6 +129,6 @@ class TreatAll(_Benefit):
 
 
 ESTIMANDS = (
-    *(PartialAuc, SensitivityAtSpecificity, SpecificityAtSensitivity, IntervalLr, Cutoff),
+    *(PartialAuc, SpecificityAtSensitivity, IntervalLr, Cutoff),
     *(CalibrationIntercept, CalibrationSlope, CalibrationCurve, Brier, NetBenefit, DecisionCurve, TreatAll),
 )

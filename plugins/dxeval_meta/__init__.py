@@ -1,4 +1,4 @@
-"""Meta-analysis of diagnostic accuracy: the HSPROC, bivariate and trivariate models."""
+"""Meta-analysis of diagnostic accuracy: reviews, and the models that pool their studies."""
 
 from typing import TYPE_CHECKING
 
@@ -6,7 +6,7 @@ from dxeval import hookimpl
 from dxeval_meta.design import MetaAnalysis
 from dxeval_meta.estimands import LeaveOneOut, PerThousand
 from dxeval_meta.hsproc import HSPROC
-from dxeval_meta.mixed import Bivariate, Trivariate
+from dxeval_meta.mixed import COMPONENTS, Bivariate, Hsroc, Network, Ranking, Superiority, Trivariate
 from dxeval_meta.scenarios import BinormalTest, BivariateScenario, HSPROCScenario, LomaxTest
 
 if TYPE_CHECKING:
@@ -18,17 +18,21 @@ __all__ = [
     "Bivariate",
     "BivariateScenario",
     "HSPROCScenario",
+    "Hsroc",
     "LeaveOneOut",
     "LomaxTest",
     "MetaAnalysis",
+    "Network",
     "PerThousand",
+    "Ranking",
+    "Superiority",
     "Trivariate",
 ]
 
 
 @hookimpl
 def dxeval_components() -> list[type]:
-    return [MetaAnalysis, HSPROC, Bivariate, Trivariate, PerThousand, LeaveOneOut]
+    return [MetaAnalysis, HSPROC, *COMPONENTS, PerThousand, LeaveOneOut]
 
 
 @hookimpl

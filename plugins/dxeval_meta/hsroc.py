@@ -30,14 +30,20 @@ def variances(
     return 2 * product * (1 + correlation), product * (1 - correlation) / 2
 
 
-def sensitivity_at(fpr: Array, logit_sensitivity: Array, logit_specificity: Array, beta: Array) -> Array:
+def logit_sensitivity_at(
+    fpr: Array, logit_sensitivity: Array, logit_specificity: Array, beta: Array
+) -> Array:
     """The summary curve: in logits, a line of slope exp(-β) through the summary point."""
-    return expit(logit_sensitivity + np.exp(-beta) * (logit(fpr) + logit_specificity))
+    return logit_sensitivity + np.exp(-beta) * (logit(fpr) + logit_specificity)
 
 
-def area(curve: Callable[[Array], Array]) -> Array:
+def sensitivity_at(fpr: Array, logit_sensitivity: Array, logit_specificity: Array, beta: Array) -> Array:
+    return expit(logit_sensitivity_at(fpr, logit_sensitivity, logit_specificity, beta))
+
+
+def area(curve: Callable[[Array], Array], points: int = 501) -> Array:
     """The area under any ROC curve. Over logit FPR the integrand is smooth, so equal steps suffice."""
-    logits, step = np.linspace(-25, 25, 501, retstep=True)
+    logits, step = np.linspace(-25, 25, points, retstep=True)
     return curve(expit(logits)) @ (expit(logits) * expit(-logits) * step)
 
 
@@ -45,4 +51,4 @@ def summary_area(logit_sensitivity: Array, logit_specificity: Array, beta: Array
     """A steep curve has the same area with its axes swapped, and is smooth that way."""
     pair = np.array([logit_sensitivity, logit_specificity])
     up, across = np.where(beta < 0, pair[::-1], pair)[..., None]
-    return area(lambda rate: sensitivity_at(rate, up, across, np.abs(beta)[..., None]))
+    return area(lambda rate: sensitivity_at(rate, up, across, np.abs(beta)[..., None]), points=81)

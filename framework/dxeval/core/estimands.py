@@ -58,6 +58,17 @@ class Auc(Estimand):
 
 
 @frozen(kw_only=True)
+class SensitivityAtSpecificity(Estimand):
+    """The height of the ROC curve at each of the design's or the estimator's `specificities`."""
+
+    name = "sensitivity_at_specificity"
+    gives_way = True
+    scale = "logit"
+    favourable = "higher"
+    is_share = True
+
+
+@frozen(kw_only=True)
 class _AtPrevalence(Estimand):
     """
     Parameters
@@ -189,5 +200,5 @@ class ProcCurve(_AtPrevalence):
 def dxeval_components() -> list[type[Estimand]]:
     return [
         *(Sensitivity, Specificity, Prevalence, Ppv, Npv, Accuracy, LrPositive, LrNegative),
-        *(DiagnosticOddsRatio, Youden, Auc, RocCurve, ProcCurve),
+        *(DiagnosticOddsRatio, Youden, Auc, SensitivityAtSpecificity, RocCurve, ProcCurve),
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import ClassVar
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from dxeval.arrays import Array, Text
 from dxeval.core.fit import Fit, Hypothesis
@@ -55,8 +55,6 @@ class Question:
         In a comparison within the fit, the places of the two sides along `fit.compare`.
     versus
         In a comparison of two groups, the other group's fit.
-    usual_for
-        For a value, gives the usual interval that another fit would have.
     """
 
     fit: Fit
@@ -66,7 +64,11 @@ class Question:
     contrast: Contrast | None = None
     positions: tuple[int, int] | None = None
     versus: Fit | None = None
-    usual_for: Callable[[Fit], Interval]
+    _usual: Callable[[Question], Interval]
+
+    def usual_for(self, other: Fit) -> Interval:
+        """The usual interval that another fit would have, for a value or a comparison within the fit."""
+        return self._usual(evolve(self, fit=other))
 
 
 @frozen(kw_only=True)

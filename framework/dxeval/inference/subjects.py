@@ -1,7 +1,7 @@
 """The values and comparisons of an estimand. Every interval and p-value passes through here."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import combinations
 from typing import Any
 
@@ -51,14 +51,14 @@ class Subject:
     def _from_sides(self, usual: Interval) -> Interval:
         """With very few degrees of freedom a group's limits are too lopsided for the delta method.
 
-        The comparison is then made from the two intervals, so that it cannot contradict them.
+        The comparison is then made from the two intervals, so that it cannot contradict them. So it is if one
+        group has draws and the other a covariance.
         """
-        dfs = [side.quantity.df for side in self.sides if side.quantity.df is not None]
-        if (
-            not dfs
-            or self.sides[0].quantity.scale != "logit"
-            or not (few := reduce(np.minimum, dfs) < _FEW_DF).any()
-        ):
+        groups = [side.quantity for side in self.sides]
+        dfs = [each.df for each in groups if each.df is not None and each.scale == "logit"]
+        unlike = len({each.draws is None for each in groups}) > 1
+        few = unlike or (reduce(np.minimum, dfs) < _FEW_DF if dfs else False)
+        if not np.any(few):
             return usual
         first, second = (
             Limits(*np.broadcast_arrays(i.estimate, i.lower, i.upper))
@@ -72,13 +72,8 @@ class Subject:
         )
 
     def at_level(self, level: float) -> Subject:
-        question = self.question
-        asked = _question(question.fit, question.estimand, level, question.output)
-        return evolve(
-            self,
-            question=evolve(question, level=level, usual_for=asked.usual_for),
-            sides=[side.at_level(level) for side in self.sides],
-        )
+        sides = [side.at_level(level) for side in self.sides]
+        return evolve(self, question=evolve(self.question, level=level), sides=sides)
 
     def ladder(self) -> Ladder:
         # Draws say little about tails beyond three standard errors.
@@ -148,10 +143,11 @@ def between(groups: Mapping[str, Subject], versus: str | None) -> Iterator[Subje
     names = list(groups)
     for name, other in ((names[first], names[second]) for first, second in pairs(names, versus)):
         first, second = groups[name].quantity, groups[other].quantity
-        alike = (first.draws is None) == (second.draws is None) or (
-            first.point is not None and second.point is not None
-        )
-        if alike and first.has_labels_of(second):
+        if (first.draws is None) != (second.draws is None):
+            first, second = (
+                evolve(groups[each].quantity, point=groups[each].interval.estimate) for each in (name, other)
+            )
+        if first.has_labels_of(second):
             question = evolve(groups[name].question, versus=groups[other].question.fit)
             for subject in _contrasts(question, first, second, group=name, versus=other):
                 yield evolve(subject, sides=(groups[name], groups[other]))
@@ -172,7 +168,14 @@ def _contrasts(question: Question, first: Quantity, second: Quantity, /, **keys:
 
 
 def _question(fit: Fit, estimand: Estimand, level: float, output: str) -> Question:
-    def usual_for(other: Fit) -> Interval:
-        return usual_interval(apply(estimand, other)[output], level)
+    return Question(fit=fit, estimand=estimand, level=level, output=output, usual=_usual_of)
 
-    return Question(fit=fit, estimand=estimand, level=level, output=output, usual_for=usual_for)
+
+def _usual_of(question: Question) -> Interval:
+    quantity, kind = apply(question.estimand, question.fit)[question.output], question.contrast
+    if not (kind and question.positions):
+        return usual_interval(quantity, question.level)
+    first, second = (quantity.pick(question.fit.compare, position) for position in question.positions)
+    quantity = contrast(first, second, kind, independent=False)
+    found = usual_interval(quantity, question.level, NULLS[kind])
+    return evolve(found, p_value=partial(usual_p_value, quantity, NULLS[kind]))

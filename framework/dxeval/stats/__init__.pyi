@@ -16,6 +16,9 @@ from .glm import logistic_regression as logistic_regression
 from .glm import null_space as null_space
 from .glm import poisson_regression as poisson_regression
 from .glm import sweep_inverse as sweep_inverse
+from .importance import WeightedDraws as WeightedDraws
+from .importance import even_points as even_points
+from .importance import importance_sample as importance_sample
 from .mover import NULLS as NULLS
 from .mover import Limits as Limits
 from .multiplicity import Adjustment as Adjustment

@@ -1,78 +1,100 @@
-"""A mixed model's fit of real data: its cautions, and the details that its report needs."""
+"""Reasons to doubt a mixed model's fit of real data."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import xarray as xr
 from scipy.special import chdtrc, expit
 
-from dxeval import Array, Caution, Context
+from dxeval import Array, Caution, Context, counted
 from dxeval.reporting import p_phrase
 from dxeval_meta.cautions import CASE_CONTROL, ignored_pairing
 from dxeval_meta.mixed.fitting import Fitted
-from dxeval_meta.mixed.influence import cooks_distances, study_labels, without_influential
-from dxeval_meta.mixed.layout import Layout, structure_name
+from dxeval_meta.mixed.freedom import FEW_STUDIES, freedom_of
+from dxeval_meta.mixed.layout import ACCURACY, Layout
+from dxeval_meta.mixed.quadrature import empirical_logits
 from dxeval_meta.mixed.summaries import correlation, moments
 
-_PAIRED = Caution(
+_CONSTANT = Caution(
     "constant_difference",
-    "Rows from one study share its random effects, so the tests are taken to differ by the same amount in "
-    "every study. If the difference varies, its interval is too narrow.",
-    "minor",
+    "The tests are taken to differ by the same amount in every study. If the difference varies, its "
+    "interval is far too narrow. Leave out `difference: constant` to let it vary.",
+)
+_ONE_STUDY = Caution(
+    "one_study",
+    "One study says nothing of how studies differ. The model's intervals are an extrapolation to other "
+    "settings, in which the prior supplies that variation.",
+    "serious",
+)
+_BACKWARDS = Caution(
+    "coded_backwards",
+    "The test does worse than chance. Check that positive and negative are the right way round.",
+    "serious",
 )
 
 
-def notes_of(layout: Layout, fitted: Fitted) -> list[str]:
-    notes = [*layout.settings.notes, *filter(None, fitted.obstacles[0])]
-    if len(layout.structures) > 1:
-        chosen = structure_name(layout.structures[fitted.structure[0]], len(layout.outcomes))
-        notes.append(f"AIC chose the covariance structure: {chosen}. Intervals do not allow for that choice.")
-    return notes
-
-
-def cautions_of(layout: Layout, fitted: Fitted, data: xr.Dataset, context: Context) -> list[Caution]:
-    cautions = [_PAIRED] if layout.model.members.shape[1] > 1 else ignored_pairing(data, context.design)
-    cautions += [*_heterogeneity(layout, fitted), *_boundaries(layout, fitted)]
-    if (studies := fitted.studies[0]) < 5:
-        text = f"With {studies:.0f} studies, the variation between them is barely estimable."
-        cautions.append(Caution("few_studies", text))
-    logits = moments(layout, fitted.coefficients)[0][0, :, :2]
-    if fitted.usable[0, :2].all() and (logits.sum(axis=-1) < 0).any():
-        text = "The test does worse than chance. Check that positive and negative are the right way round."
-        cautions.append(Caution("coded_backwards", text, "serious"))
+def common_cautions(layout: Layout, data: xr.Dataset, context: Context) -> list[Caution]:
+    model = layout.model
+    cautions = (
+        ignored_pairing(data, context.design) if not model.is_paired else [] if model.nested else [_CONSTANT]
+    )
+    logits, weights = empirical_logits(model.successes[0, :, :2], model.trials[0, :, :2])
+    members = layout.settings.members[0]
+    seen = members @ (weights > 0).astype(float)
+    if (seen.all(axis=1) & ((members @ (logits * (weights > 0)) / seen.clip(1)).sum(axis=1) < 0)).any():
+        cautions.append(_BACKWARDS)
     if "prevalence" in layout.outcomes and "prevalence" in context.needs:
         cautions.append(CASE_CONTROL)
     return cautions
 
 
-def details_of(layout: Layout, fitted: Fitted, data: xr.Dataset, nodes: int | None) -> dict[str, Any]:
-    distances = cooks_distances(fitted)
-    details: dict[str, Any] = {
-        "between_studies": moments(layout, fitted.coefficients)[1],
-        "log_likelihood": fitted.maximum.log_likelihood,
-        "aic": fitted.aic,
-        "nodes": fitted.maximum.nodes,
-        "cooks_distance": distances,
-        "study": partial(study_labels, layout, data),
-        **layout.settings.details,
-    }
-    if distances.shape[1] >= 3:
-        details["without_influential"] = partial(without_influential, layout, distances[0], nodes)
-    return details
+def likelihood_cautions(layout: Layout, fitted: Fitted) -> list[Caution]:
+    cautions = [*_heterogeneity(layout, fitted), *_boundaries(layout, fitted)]
+    if (studies := fitted.freedom.studies[0]) < 5:
+        text = (
+            f"With {counted(int(studies), 'study', 'studies')}, the variation between studies is barely "
+            "estimable."
+        )
+        cautions.append(Caution("few_studies", text))
+    return cautions
+
+
+def posterior_cautions(layout: Layout) -> list[Caution]:
+    model, levels = layout.model, layout.settings.levels
+    by_level, cautions = freedom_of(layout, model).by_level[0], []
+    for level, studies in zip(levels if layout.separate else [""], by_level, strict=False):
+        rows = {"level": [level]} if level else {}
+        if len(model.members) == 1:
+            cautions.append(_ONE_STUDY)
+        elif studies < FEW_STUDIES:
+            text = (
+                f"With {counted(int(studies), 'study', 'studies')}{level and f' of {level}'}, the "
+                "intervals' width rests partly on a prior for how much studies differ. They are credible "
+                "intervals, and are too narrow if the studies differ far more than is usual."
+            )
+            cautions.append(Caution("few_studies", text, rows=rows))
+    for level, members in zip(levels or [""], layout.settings.members[0], strict=True):
+        for j, name in enumerate(ACCURACY):
+            right, patients = model.successes[0, members, j].sum(), model.trials[0, members, j].sum()
+            if patients and right in (0, patients):
+                text = (
+                    f"Every study{level and f' of {level}'} has a {name} of {right / patients:.0%}, so the "
+                    f"estimate depends on the prior. Rely on its {'lower' if right else 'upper'} limit."
+                )
+                cautions.append(Caution("no_maximum", text, rows={"level": [level]} if level else {}))
+    return cautions
 
 
 def _heterogeneity(layout: Layout, fitted: Fitted) -> Iterator[Caution]:
     """Pearson's test of each outcome that has no random effect."""
     model = fitted.model
     rates = expit(model.effects(fitted.coefficients, model.design)[0, ..., -1])
-    for j in np.flatnonzero(~layout.random & fitted.usable[0]):
+    for j in np.flatnonzero(~layout.random & fitted.usable[0]).tolist():
         seen = model.trials[0, :, j] > 0
         successes, trials, rate = model.successes[0, seen, j], model.trials[0, seen, j], rates[seen, j]
         statistic = ((successes - trials * rate) ** 2 / (trials * rate * (1 - rate))).sum()
-        df = seen.sum() - (model.is_mean & (model.outcome == j)).sum()
+        df = seen.sum() - model.regressors(j).sum()
         if df > 0 and (p := chdtrc(df, statistic)) < 0.05:
             name, own = layout.outcomes[j], successes / trials
             text = (

@@ -1,45 +1,125 @@
-"""Likelihood-ratio tests of covariates."""
+"""Tests of covariates, and of whether the levels vary alike between studies."""
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, fdtrc
 
-from dxeval import Array, Hypothesis
+from dxeval import Array, Hypothesis, solve
 from dxeval_meta.mixed.fitting import Fitted
 from dxeval_meta.mixed.layout import Layout
-from dxeval_meta.mixed.likelihood import maximise
+from dxeval_meta.mixed.likelihood import climb, maximise
+
+LEAST_P = 0.001
+_NULL_UNSETTLED = "The fit without it did not converge."
 
 
 def effects(layout: Layout) -> dict[str, Array]:
     """The coefficients that each test sets to zero: a term, with the interactions that contain it.
 
-    A term on both sensitivity and specificity is tested on the two together, then on each.
+    A term on both sensitivity and specificity, or accuracy and threshold, is tested on both, then on each.
     """
     tested: dict[str, Array] = {}
+    first, second, *_ = names = list(layout.settings.regressions)
     for term in {frozenset(factors): factors for factors in layout.terms if factors}.values():
         containing = np.array([set(term) <= set(factors) for factors in layout.terms])
-        on = {name: containing & (layout.model.outcome == j) for j, name in enumerate(layout.outcomes)}
-        if on["sensitivity"].any() and on["specificity"].any():
-            on = {"sensitivity and specificity": on["sensitivity"] | on["specificity"]} | on
+        on = {name: containing & (layout.model.outcome == j) for j, name in enumerate(names)}
+        if on[first].any() and on[second].any():
+            on = {f"{first} and {second}": on[first] | on[second]} | on
         tested |= {f"{':'.join(term)} on {name}": dropped for name, dropped in on.items() if dropped.any()}
     return tested
 
 
-def likelihood_ratio_tests(layout: Layout, fitted: Fitted, nodes: int | None, corrected: bool) -> Hypothesis:
-    """One test for each of `effects`. The correction takes p from the statistic times df / K."""
-    tested = list(effects(layout).values())
-    nulls = [maximise(fitted.model.keeping(~dropped), nodes) for dropped in tested]
-    gains = fitted.maximum.log_likelihood[:, None] - np.stack([null.log_likelihood for null in nulls], axis=1)
-    obstacle = np.stack([fitted.obstacles[:, layout.model.outcome[d]].max(axis=1) for d in tested], axis=1)
-    converged = np.stack([null.converged for null in nulls], axis=1)
-    problem = np.where(converged | (obstacle != ""), obstacle, "The fit without it did not converge.")
-    statistic = np.where(problem == "", 2 * gains.clip(0), np.nan)
+def _as_hypothesis(layout: Layout, tests: list[tuple[Array, Array, Array]], obstacles: Array) -> Hypothesis:
+    """From each effect's statistic, p-value and note, and why each mean coefficient has no estimate."""
+    tested = np.array(list(effects(layout).values()))
+    statistic, p_value, note = (np.stack(part, axis=1) for part in zip(*tests, strict=True))
+    problem = np.stack(
+        [obstacles[:, dropped[layout.model.is_mean]].max(axis=1) for dropped in tested], axis=1
+    )
+    statistic, p_value = np.where(problem == "", [statistic, p_value], np.nan)
+    df = np.broadcast_to(tested.sum(axis=1, dtype=float), statistic.shape)
+    return Hypothesis(statistic, p_value, df, dims=("effect",), note=np.where(problem == "", note, problem))
 
-    df = np.broadcast_to(np.sum(tested, axis=1, dtype=float), statistic.shape)
-    shrink, notes = np.ones(len(gains)), np.full(len(gains), "Likelihood ratio.", dtype=object)
-    for r in np.flatnonzero(np.isfinite(fitted.studies) & corrected):
-        shrink[r] = fitted.df[r] / fitted.studies[r]
-        notes[r] += f" p is from the statistic times {fitted.df[r]:.0f}/{fitted.studies[r]:.0f}."
-    p_value = chdtrc(df, statistic * shrink[:, None])
+
+def likelihood_tests(
+    layout: Layout, fitted: Fitted, obstacles: Array, nodes: int | None, df: Array | None
+) -> Hypothesis:
+    """Without `df`, plain likelihood ratios.
+
+    With it, one coefficient is tested by its own interval, and a network's by F. Others keep the likelihood
+    ratio, times the degrees of freedom over the studies.
+    """
+    return _as_hypothesis(
+        layout,
+        [
+            _f_test(fitted, dropped, df)
+            if df is not None and (dropped.sum() == 1 or layout.model.nested)
+            else _likelihood_ratio(fitted, dropped, nodes, corrected=df is not None)
+            for dropped in effects(layout).values()
+        ],
+        obstacles,
+    )
+
+
+def _f_test(fitted: Fitted, dropped: Array, df: Array) -> tuple[Array, Array, Array]:
+    found, count = fitted.coefficients[:, dropped], dropped.sum()
+    squared = (found * solve(fitted.covariance(True)[:, dropped][..., dropped], found)).sum(axis=1)
+    notes = [f"Wald's statistic, against F on {count} and {each:.3g} degrees of freedom." for each in df]
+    return squared, fdtrc(count, df.clip(max=1e9), squared / count), np.array(notes, dtype=object)
+
+
+def _likelihood_ratio(
+    fitted: Fitted, dropped: Array, nodes: int | None, corrected: bool
+) -> tuple[Array, Array, Array]:
+    null, freedom = maximise(fitted.model.keeping(~dropped), nodes), fitted.freedom
+    statistic = np.where(
+        null.converged, 2 * (fitted.maximum.log_likelihood - null.log_likelihood).clip(0), np.nan
+    )
+    shrink, notes = np.ones(len(statistic)), np.full(len(statistic), "Likelihood ratio.", dtype=object)
+    for r in np.flatnonzero(np.isfinite(freedom.studies) & corrected):
+        shrink[r] = freedom.df[r] / freedom.studies[r]
+        notes[r] += f" p is from the statistic times {freedom.df[r]:.0f}/{freedom.studies[r]:.0f}."
+    return (
+        statistic,
+        chdtrc(dropped.sum(), statistic * shrink),
+        np.where(null.converged, notes, _NULL_UNSETTLED),
+    )
+
+
+def posterior_tests(layout: Layout, draws: Array, obstacles: Array) -> Hypothesis:
+    """One coefficient's p is twice its smaller tail. For several, it is the mass further out than zero is."""
+    tests = []
+    for dropped in effects(layout).values():
+        own = draws[..., dropped].swapaxes(0, 1)
+        mean = own.mean(axis=1, keepdims=True)
+        precision = np.linalg.inv((own - mean).mT @ (own - mean) / len(draws))
+        distances, of_zero = (((x - mean) @ precision * (x - mean)).sum(axis=2) for x in (own, 0))
+        below = (own < 0).mean(axis=(1, 2))
+        p = 2 * np.minimum(below, 1 - below) if dropped.sum() == 1 else (distances > of_zero).mean(axis=1)
+        note = np.where(
+            p < LEAST_P, f"From the posterior, in which p is under {LEAST_P}.", "From the posterior."
+        )
+        tests.append((of_zero[:, 0], p.clip(LEAST_P), note.astype(object)))
+    return _as_hypothesis(layout, tests, obstacles)
+
+
+def equal_variances(fitted: Fitted, apart: Layout) -> Hypothesis:
+    """The likelihood ratio of a covariance for each group of tests, against one for all, by Laplace's method.
+
+    `apart` is the model with those groups, which the fitted one is a case of.
+    """
+    common, model = fitted.model, apart.model
+    entries = [*zip(common.outcome, common.factor, strict=True)]
+    means = np.flatnonzero(common.is_mean)
+    source = [
+        *means,
+        *map(entries.index, zip(model.outcome[len(means) :], model.factor[len(means) :], strict=True)),
+    ]
+    model = model.counting(common.trials > 0).keeping(common.design.any(axis=1, keepdims=True)[..., source])
+    null = climb(common, fitted.maximum.coefficients, 1)
+    start = null.coefficients[:, source]
+    free = climb(model, start + np.copysign(0.1, start) * model.is_diagonal, 1)
+    df = (model.design.any(axis=1).sum(axis=1) - common.design.any(axis=1).sum(axis=1)).astype(float)
+    statistic = np.where(df > 0, 2 * (free.log_likelihood - null.log_likelihood).clip(0), np.nan)
     return Hypothesis(
-        statistic, p_value, df, dims=("effect",), note=np.where(problem == "", notes[:, None], problem)
+        statistic, chdtrc(df, statistic), df, note="Likelihood ratio, by Laplace's approximation."
     )

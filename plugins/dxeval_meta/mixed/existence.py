@@ -1,36 +1,75 @@
-"""When an outcome's likelihood has no finite maximum, and what to do instead."""
+"""When an outcome's likelihood has no finite maximum, and which levels the data cannot inform."""
 
 import numpy as np
+from attrs import frozen
 
-from dxeval import Array, first_reason
-from dxeval_meta.mixed.likelihood import Model
+from dxeval import Array, first_reason, join_notes
+from dxeval_meta.mixed.layout import Layout
+from dxeval_meta.mixed.model import Model
 
-_PRIORS = "the estimator hsproc with informative priors"
+_UNBOUNDED = "so the likelihood has no finite maximum."
+
+
+@frozen(eq=False)
+class Obstacles:
+    """Why there is no estimate, or "". After the replicate come (outcome), (level, outcome) and (term)."""
+
+    of_outcomes: Array
+    of_levels: Array
+    of_coefficients: Array
+
+    @classmethod
+    def of(cls, layout: Layout, model: Model, of_outcomes: Array) -> Obstacles:
+        """`model` is the layout's, less any patients that were set aside."""
+        of_levels, of_terms = (
+            np.where(of_outcomes[:, None] == "", _gaps(layout, model, weights), of_outcomes[:, None])
+            for weights in (layout.rows, layout.uncentred.mT)
+        )
+        return cls(of_outcomes, of_levels, np.where(model.rests_on[model.is_mean], of_terms, "").max(axis=-1))
+
+    @property
+    def failure(self) -> Array:
+        """Why a replicate has neither a sensitivity nor a specificity."""
+        first, second = self.of_outcomes[:, :2].T
+        return np.where((first != "") & (second != ""), join_notes(first, second), "")
+
+
+def without_patients(model: Model, outcomes: tuple[str, ...]) -> Array:
+    """For each replicate and outcome, why no method can estimate it, or ""."""
+    notes = np.array([f"No study has patients who inform {name}." for name in outcomes], dtype=object)
+    return _spreading(model, np.where(model.trials.any(axis=1), "", notes))
+
+
+def _spreading(model: Model, found: Array) -> Array:
+    """An outcome that has no coefficient left shares the other's obstacle."""
+    alive = ~((found != "") @ model.rests_on.T)
+    return np.where((found == "") & ~(alive @ model.rests_on), found.max(axis=1, keepdims=True), found)
 
 
 def obstacles(model: Model, outcomes: tuple[str, ...]) -> Array:
-    """For each replicate and outcome, why it cannot be estimated, or ""."""
-    return np.stack([_obstacle(model, j, name) for j, name in enumerate(outcomes)], axis=1)
+    """For each replicate and outcome, why maximum likelihood cannot estimate it, or ""."""
+    found = np.stack([_obstacle(model, j, name) for j, name in enumerate(outcomes)], axis=1)
+    return _spreading(model, np.where(model.trials.any(axis=1), found, without_patients(model, outcomes)))
 
 
 def _obstacle(model: Model, j: int, name: str) -> Array:
     y, n = model.successes[..., j], model.trials[..., j]
-    matrix = model.design[..., model.is_mean & (model.outcome == j)]
-    groups = model.design[..., (model.outcome == j) & (model.factor == j)] != 0
+    matrix = model.design[..., model.regressors(j)]
+    groups = model.design[..., model.is_diagonal & (model.outcome == j)] != 0
     seen, inside = n > 0, (y > 0) & (y < n)
-    unbounded = "so the likelihood has no finite maximum."
-    pool = f"Report the pooled counts with an exact binomial interval, or use {_PRIORS}."
+    apart = "Fit each test apart with `by`" if model.is_paired else "Leave out `inference: wald`"
+    advice = f"{apart}, to get the posterior."
     reasons = {
-        f"No study has patients who inform {name}.": ~seen.any(axis=1),
-        f"Every study has a {name} of 100%, {unbounded} {pool}": (y == n).all(axis=1),
-        f"Every study has a {name} of 0%, {unbounded} {pool}": (y == 0).all(axis=1),
-        f"Too few studies inform {name} to estimate its variance. Use `fixed: {name}`, or {_PRIORS}.": (
+        f"Every study has a {name} of 100%, {_UNBOUNDED} {advice}": (y == n).all(axis=1),
+        f"Every study has a {name} of 0%, {_UNBOUNDED} {advice}": (y == 0).all(axis=1),
+        f"Too few studies inform {name} to estimate its variance. {advice}": (
             groups.any(axis=(1, 2)) & (seen.sum(axis=1) <= matrix.shape[-1])
             | ((groups & seen[..., None]).sum(axis=1) < 2).any(axis=1)
         ),
-        f"The covariates single out studies whose {name} is all 100%, all 0% or missing, {unbounded} "
-        f"Merge levels, fit them apart with `by`, or use {_PRIORS}.": _separated(matrix, y, n),
-        f"Each study's {name} is 0% or 100%, {unbounded} Use `fixed: {name}`, or {_PRIORS}.": (
+        f"The covariates single out studies whose {name} is all 100% or all 0%, {_UNBOUNDED} {advice}": (
+            _separated(matrix, y, n)
+        ),
+        f"Each study's {name} is 0% or 100%, {_UNBOUNDED} {advice}": (
             ~(groups & inside[..., None]).any(axis=1)
         ).any(axis=1),
     }
@@ -38,7 +77,7 @@ def _obstacle(model: Model, j: int, name: str) -> Array:
 
 
 def _separated(matrix: Array, y: Array, n: Array) -> Array:
-    """Whether the coefficients can move in some direction without any study's fit getting worse."""
+    """Whether the coefficients can move in some direction that makes a study's fit better, and none worse."""
     separated = np.zeros(len(y), dtype=bool)
     if (columns := matrix.shape[-1]) == 1:
         return separated
@@ -48,6 +87,44 @@ def _separated(matrix: Array, y: Array, n: Array) -> Array:
 
         outward, held = matrix[r] * side[r, :, None], matrix[r] * inside[r, :, None]
         zeros = np.zeros(len(held))
-        furthest = linprog(-outward.sum(axis=0), -outward, zeros, held, zeros, bounds=(-1, 1))
-        separated[r] = furthest.fun < -1e-7 or np.linalg.matrix_rank(matrix[r, n[r] > 0]) < columns
+        separated[r] = linprog(-outward.sum(axis=0), -outward, zeros, held, zeros, bounds=(-1, 1)).fun < -1e-7
     return separated
+
+
+def without_flawless_tests(layout: Layout) -> Model:
+    """Leave out a test's arm if it is at 100%, or at 0%, in all its studies, while another test's is not.
+
+    Its mean is infinite, and its likelihood is then 1 whatever the other coefficients are.
+    """
+    model, of_test = layout.model, np.eye(layout.tests.max() + 1)[layout.tests]
+    right, wrong = (of_test.T @ each for each in (model.successes, model.trials - model.successes))
+    flawless = (right == 0) | (wrong == 0)
+    flawless &= ~flawless.all(axis=1, keepdims=True)
+    for j in np.flatnonzero(flawless.any(axis=(0, 1))).tolist():
+        flawless[..., j] &= _spans(model.design[..., model.regressors(j)], of_test.T)
+    return model.counting(~flawless[:, layout.tests])
+
+
+def _gaps(layout: Layout, model: Model, weights: Array) -> Array:
+    """Why the patients of `model` say nothing of each weighted sum of coefficients, or "".
+
+    `weights` is shaped (replicate, sum, p), and the result (replicate, sum, outcome).
+    """
+    notes = np.full((*weights.shape[:2], model.outcomes), "", dtype=object)
+    for j, name in enumerate(layout.outcomes):
+        if (own := model.regressors(j)).sum() < 2:
+            continue
+        reasons = {
+            f"No study at this level has patients who inform {name}.": layout.model,
+            f"A test's {name} is 100%, or 0%, in all its studies, {_UNBOUNDED}": model,
+        }
+        seen = (each.design[..., own] * (each.trials[..., j, None] > 0) for each in reasons.values())
+        notes[..., j] = first_reason(
+            {text: ~_spans(rows.mT, weights[..., own]) for text, rows in zip(reasons, seen, strict=True)}
+        )
+    return notes
+
+
+def _spans(columns: Array, vectors: Array) -> Array:
+    """Whether each of the vectors (..., vector, n) is a sum of the columns (replicate, n, column)."""
+    return np.abs(vectors @ columns @ np.linalg.pinv(columns, rtol=1e-9) - vectors).max(axis=-1) < 1e-6

@@ -1,13 +1,14 @@
-"""Fit a layout: set aside what cannot be estimated, and choose the covariance structure by AIC."""
+"""Maximise a layout's likelihood: set aside what cannot be estimated, and choose the structure by AIC."""
 
 import numpy as np
-from attrs import evolve, frozen
-from scipy.special import stdtridf, stdtrit
+from attrs import frozen
 
 from dxeval import Array
-from dxeval_meta.mixed.existence import obstacles
+from dxeval_meta.mixed.existence import obstacles, without_flawless_tests
+from dxeval_meta.mixed.freedom import Freedom, freedom_of
 from dxeval_meta.mixed.layout import Layout
-from dxeval_meta.mixed.likelihood import Maximum, Model, maximise
+from dxeval_meta.mixed.likelihood import Maximum, maximise
+from dxeval_meta.mixed.model import Model
 
 
 @frozen(eq=False)
@@ -22,8 +23,6 @@ class Fitted:
         For each replicate and outcome, why it was set aside, or "".
     aic, structure
         The AIC of every candidate, shaped (replicate, structure), and the position of the least.
-    studies, columns
-        K, the studies that inform the fit, and the model columns that each mean costs.
     """
 
     model: Model
@@ -31,62 +30,38 @@ class Fitted:
     obstacles: Array
     aic: Array
     structure: Array
-    studies: Array
-    columns: int
+    freedom: Freedom
 
     @property
     def usable(self) -> Array:
         return self.obstacles == ""
 
     @property
-    def df(self) -> Array:
-        """K − 2 without covariates, and one less for each of their columns."""
-        return (self.studies - self.columns - 1).clip(1)
-
-    def interval_df(self, level: float) -> Array:
-        """With covariates, the df whose t quantile also makes up for the variances' downward bias."""
-        if self.columns == 1:
-            return self.df
-        tail, residual = (1 + level) / 2, self.df + 1
-        quantile = stdtrit(residual, tail) * np.sqrt(1 + self.columns / residual)
-        return np.where(np.isinf(residual), np.inf, stdtridf(tail, quantile).clip(1, self.df))
-
-    @property
     def coefficients(self) -> Array:
         """With loadings that the search left a hair from zero put on it, so that a boundary is exact."""
         found, curvature = self.maximum.coefficients, np.einsum("rii->ri", self.maximum.information)
-        negligible = ~self.model.is_mean & (np.abs(found) < 0.01) & (found**2 * curvature < 1e-7)
+        hair = 1e-4 if self.model.nested else 1e-7
+        negligible = ~self.model.is_mean & (np.abs(found) < 0.01) & (found**2 * curvature < hair)
         return np.where(negligible | ~self.model.design.any(axis=1), 0, found)
+
+    def covariance(self, corrected: bool) -> Array:
+        stretch = np.where(self.model.is_mean & corrected, np.sqrt(self.freedom.inflation)[:, None], 1)
+        return self.maximum.covariance * stretch[:, None] * stretch[..., None]
 
 
 def fit_layout(layout: Layout, nodes: int | None) -> Fitted:
-    model, candidates = layout.model, len(layout.structures)
-    found = obstacles(model, layout.outcomes)
-    usable = found == ""
-    usable_factor = np.pad(usable, [(0, 0), (0, 1)], constant_values=True)
-    model = evolve(
-        model,
-        successes=model.successes * usable[:, None],
-        trials=model.trials * usable[:, None],
-        design=model.design * (usable[:, model.outcome] & usable_factor[:, model.factor])[:, None],
-    )
+    model = without_flawless_tests(layout) if layout.model.is_paired else layout.model
+    found, candidates = obstacles(model, layout.outcomes), len(layout.structures)
+    model = model.counting((found == "")[:, None]).keeping(~((found != "") @ model.rests_on.T)[:, None])
 
-    replicates = np.arange(len(usable))
-    stacked = model.take(replicates.repeat(candidates))
-    stacked = evolve(stacked, design=stacked.design * np.tile(layout.masks, (len(usable), 1))[:, None])
+    replicates = np.arange(len(found))
+    stacked = model.take(replicates.repeat(candidates)).keeping(
+        np.tile(layout.masks, (len(found), 1))[:, None]
+    )
     maximum = maximise(stacked, nodes)
     aic = 2 * (stacked.design.any(axis=1).sum(axis=1) - maximum.log_likelihood).reshape(-1, candidates)
     structure = np.nan_to_num(aic, nan=np.inf).argmin(axis=1)
-    chosen, (studies, columns) = replicates * candidates + structure, _sample_size(model, layout.separate)
-    return Fitted(stacked.take(chosen), maximum.take(chosen), found, aic, structure, studies, columns)
-
-
-def _sample_size(model: Model, separate: bool) -> tuple[Array, int]:
-    """Of the outcome, or with separate covariances the level, that has the fewest studies."""
-    variances = model.outcome == model.factor
-    informs = (model.design[..., variances] != 0) & (model.trials[..., model.outcome[variances]] > 0)
-    counts = np.count_nonzero(model.by_study(informs).sum(axis=2), axis=1)
-    studies = np.where(counts > 0, counts, np.inf).min(axis=1, initial=np.inf)
-    columns = np.bincount(model.outcome[model.is_mean])
-    # Through its correlations, prevalence acts as one more covariate when the others are compared.
-    return studies, 1 if separate or columns.max() == 1 else int(columns.max()) + len(columns) - 2
+    chosen = replicates * candidates + structure
+    return Fitted(
+        stacked.take(chosen), maximum.take(chosen), found, aic, structure, freedom_of(layout, model)
+    )

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import expit, stdtr
 
-from dxeval import Array, Hypothesis, format_p
-from dxeval_meta.mixed.fitting import Fitted
-from dxeval_meta.mixed.layout import Layout
+from dxeval import Array, Hypothesis, first_reason, format_p
+from dxeval_meta.mixed.model import Model
 from dxeval_meta.mixed.quadrature import empirical_logits
 
+_LEAST_STUDIES = 10
 _CORRECTED = "Deeks' test, corrected for heterogeneity and small counts."
 
 
@@ -21,25 +21,30 @@ def funnel_points(successes: Array, trials: Array) -> tuple[Array, Array]:
     return np.log(cells[0] / cells[1]).sum(axis=-1), 4 * trials.prod(axis=-1) / trials.sum(axis=-1).clip(1)
 
 
-def deeks_test(layout: Layout, fitted: Fitted, corrected: bool) -> Hypothesis:
+def deeks_test(model: Model, coefficients: Array, corrected: bool) -> Hypothesis:
     """The t test of the log odds ratio's slope on 1/√size, adjusted for the model's covariates.
 
     The original weights studies by size. That overrates large studies when there is heterogeneity, and small
     counts bias the log odds ratio towards zero. The corrected test takes weights and bias from the fit.
     """
-    model = layout.model
     observed, size = funnel_points(model.successes[..., :2], model.trials[..., :2])
-    response, weights = _modelled(fitted) if corrected else (observed, size)
+    problem = first_reason(
+        {
+            "It needs independent rows. Keep one test with `where`.": np.full(len(size), model.is_paired),
+            "It needs both sensitivity and specificity.": ~size.any(axis=1),
+            "It is not run with fewer than ten studies.": (size > 0).sum(axis=1) < _LEAST_STUDIES,
+        }
+    )
+    if problem.all():
+        return Hypothesis(np.full(len(size), np.nan), np.full(len(size), np.nan), note=problem)
+    response, weights = _modelled(model, coefficients) if corrected else (observed, size)
     covariates = model.design[..., model.is_mean & (model.outcome < 2)]
     statistics, df = _slope_test(
         np.stack([observed, response]), np.stack([size, weights * (size > 0)]), size, covariates
     )
     original, p_value = 2 * stdtr(df, -np.abs(statistics))
     notes = [f"{_CORRECTED} Uncorrected, p is {format_p(p)}." for p in original]
-    problem = np.where(np.isnan(p_value), "There are too few studies of different sizes.", "")
-    problem = np.where(
-        fitted.usable[:, :2].all(axis=1), problem, "It needs both sensitivity and specificity."
-    )
+    problem[np.isnan(p_value) & (problem == "")] = "There are too few studies of different sizes."
     statistic, p_value, df = np.where(problem == "", [statistics[1], p_value, df[1]], np.nan)
     note = np.where(problem == "", notes if corrected else "Deeks' test.", problem)
     return Hypothesis(statistic, p_value, df, note=note)
@@ -57,10 +62,9 @@ def expected_logit(trials: Array, mean: Array, sd: Array) -> Array:
     return (wrong - right) @ np.exp(-t / 2) @ (weights / weights.sum())
 
 
-def _modelled(fitted: Fitted) -> tuple[Array, Array]:
+def _modelled(model: Model, coefficients: Array) -> tuple[Array, Array]:
     """Each study's log odds ratio less what the fit expects of it, and its precision under the fit."""
-    model = fitted.model
-    effects = model.effects(fitted.coefficients, model.design)[..., :2, :]
+    effects = model.effects(coefficients, model.design)[..., :2, :]
     loadings, means, trials = effects[..., :-1], effects[..., -1], model.trials[..., :2]
     logits, _ = empirical_logits(model.successes[..., :2], trials)
     residuals = logits - expected_logit(trials, means, np.linalg.norm(loadings, axis=-1))

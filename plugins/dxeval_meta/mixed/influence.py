@@ -5,28 +5,29 @@ import xarray as xr
 from attrs import evolve
 from scipy.special import expit
 
-from dxeval import Array, covariance_root
-from dxeval_meta.mixed.fitting import Fitted, fit_layout
+from dxeval import Array, Covariance
+from dxeval_meta.mixed.existence import Obstacles, without_patients
+from dxeval_meta.mixed.fitting import fit_layout
 from dxeval_meta.mixed.layout import Layout
+from dxeval_meta.mixed.model import Model
+from dxeval_meta.mixed.posterior import posterior_of
 from dxeval_meta.studies import distinct_labels
 
 MOST_REFITS = 15
 _ROWS_AT_ONCE = 20_000
 
+Refits = tuple[Array, Array, Array]
+"""Sensitivity and specificity (replicate, level, omitted, 2), their roots or draws, and why any is NaN."""
 
-def cooks_distances(fitted: Fitted) -> Array:
+
+def cooks_distances(model: Model, scores: Array, covariance: Array) -> Array:
     """Each study's score, measured against the covariance. It ranks influence without a refit."""
-    scores = fitted.model.by_study(fitted.maximum.scores).sum(axis=2)
-    return ((scores @ fitted.maximum.covariance) * scores).sum(axis=-1)
+    scores = model.by_study(scores).sum(axis=2)
+    return ((scores @ covariance) * scores).sum(axis=-1)
 
 
 def most_influential(distances: Array) -> Array:
     return np.argsort(-distances, kind="stable")[:MOST_REFITS]
-
-
-def without_influential(layout: Layout, distances: Array, nodes: int | None) -> Array:
-    """The summary point without each of the most influential studies, shaped (level, omitted, 2)."""
-    return leave_one_out(layout, most_influential(distances), nodes)[0][0]
 
 
 def study_labels(layout: Layout, data: xr.Dataset) -> Array:
@@ -34,38 +35,39 @@ def study_labels(layout: Layout, data: xr.Dataset) -> Array:
     return np.array(distinct_labels(data.isel(study=layout.model.members[:, 0])), dtype=object)
 
 
-def leave_one_out(layout: Layout, omitted: Array, nodes: int | None) -> tuple[Array, Array, Array]:
-    """Refit without each of the `omitted` studies.
-
-    Gives sensitivity and specificity (replicate, level, omitted, 2), their roots, and why any is NaN.
-    """
-    replicates, studies, _ = layout.model.trials.shape
+def leave_one_out(layout: Layout, omitted: Array, nodes: int | None = None, draws: int = 0) -> Refits:
+    """Refit without each of the `omitted` studies: by the posterior if there are `draws`."""
+    replicates, rows, _ = layout.model.trials.shape
     replicate, study = np.arange(replicates).repeat(len(omitted)), np.tile(omitted, replicates)
-    batches = np.array_split(
-        np.arange(len(study)), min(len(study), 1 + len(study) * studies // _ROWS_AT_ONCE)
-    )
-    parts = [_refit(layout, replicate[batch], study[batch], nodes) for batch in batches]
-    rates, roots, reasons = (
+    parts = []
+    for batch in np.array_split(
+        np.arange(len(study)), min(len(study), 1 + len(study) * rows // _ROWS_AT_ONCE)
+    ):
+        own = layout.take(replicate[batch])
+        kept = (np.arange(rows)[:, None] != own.model.members[study[batch], None]).all(axis=2, keepdims=True)
+        own = evolve(own, model=own.model.counting(kept))
+        parts.append(_resampled(own, draws) if draws else _remaximised(own, nodes))
+    rates, spread, reasons = (
         np.concatenate(part).reshape(replicates, len(omitted), *part[0].shape[1:]).swapaxes(1, 2)
         for part in zip(*parts, strict=True)
     )
-    return rates, np.moveaxis(roots, -1, 0), reasons
+    known = reasons == ""
+    return np.where(known, rates, np.nan), np.where(known, np.moveaxis(spread, -1, 0), np.nan), reasons
 
 
-def _refit(layout: Layout, replicate: Array, study: Array, nodes: int | None) -> tuple[Array, Array, Array]:
-    model = layout.model.take(replicate)
-    kept = (np.arange(model.trials.shape[1])[:, None] != model.members[study, None]).all(
-        axis=2, keepdims=True
-    )
-    model = evolve(model, successes=model.successes * kept, trials=model.trials * kept)
-    fitted = fit_layout(evolve(layout, model=model), nodes)
+def _rates(layout: Layout, coefficients: Array) -> Array:
+    return expit(layout.model.effects(coefficients, layout.rows)[..., :2, -1])
 
-    # (fit, level, outcome, p): the coefficients' weights in each mean logit.
-    weights = layout.rows[replicate, :, None] * (model.is_mean & (model.outcome == np.arange(2)[:, None]))
-    reasons = np.where(
-        fitted.maximum.converged[:, None], fitted.obstacles[:, :2], "The refit did not converge."
-    )
-    reasons = np.broadcast_to(reasons[:, None], weights.shape[:-1])
-    rates = np.where(reasons == "", expit(np.einsum("flop,fp->flo", weights, fitted.coefficients)), np.nan)
-    roots = np.einsum("flop,kfp->flok", weights, covariance_root(fitted.maximum.covariance))
-    return rates, roots * (rates * (1 - rates))[..., None], reasons
+
+def _remaximised(layout: Layout, nodes: int | None) -> Refits:
+    fitted = fit_layout(layout, nodes)
+    reasons = Obstacles.of(layout, fitted.model, fitted.obstacles).of_levels[..., :2]
+    reasons = np.where(fitted.maximum.converged[:, None, None], reasons, "The refit did not converge.")
+    spread = Covariance.of(lambda at: {"": _rates(layout, at)}, fitted.coefficients, fitted.covariance(True))
+    return _rates(layout, fitted.coefficients), np.moveaxis(spread.values[""], 0, -1), reasons
+
+
+def _resampled(layout: Layout, draws: int) -> Refits:
+    rates = np.moveaxis(_rates(layout, posterior_of(layout, draws).draws), 0, -1)
+    obstacles = Obstacles.of(layout, layout.model, without_patients(layout.model, layout.outcomes))
+    return np.median(rates, axis=-1), rates, obstacles.of_levels[..., :2]

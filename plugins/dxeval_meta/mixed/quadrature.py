@@ -4,15 +4,20 @@ Outcome j has logit η_j = μ_j + Σ_l L_jl z_l, with z standard normal. The loa
 zero variance or a correlation of ±1 is an ordinary point. Every array has one row for each study.
 """
 
+from collections.abc import Callable
 from functools import cache
 from itertools import product
 
 import numpy as np
+from attrs import frozen
 from scipy.special import expit
 
 from dxeval import Array, newton, solve
 
-# Rows are taken a few at a time, so that their nodes stay in the processor's cache.
+Sums = tuple[Array, Array, Array, Array]
+"""Over nodes z = mode + spread x: the log sum, gradient, information and tilt E[∇ log density (x, 1)ᵀ]."""
+Moments = Callable[[Array, Array, Array, Array, Array, int], Sums]
+
 _NODES_AT_ONCE = 8000
 _LARGEST_LOGIT = 600
 
@@ -24,26 +29,35 @@ def empirical_logits(successes: Array, trials: Array) -> tuple[Array, Array]:
 
 
 def integrate(
-    successes: Array, trials: Array, effects: Array, free: Array, nodes: int
+    successes: Array, trials: Array, effects: Array, free: Array, nodes: int, moments: Moments | None = None
 ) -> tuple[Array, Array, Array]:
     """Each study's log likelihood, less the binomial coefficients, with its gradient and information.
 
     `effects` is [L μ], shaped (study, outcome, d + 1). Derivatives are for the entries that `free` marks. The
     gradient is exactly that of the quadrature sum. The information is Louis's (1982), from the same nodes.
+    One node is Laplace's approximation. `moments` may sum over the nodes in a quicker way.
     """
     loadings, means = effects[..., :-1], effects[..., -1]
     mode, precision = _mode(successes, trials, means, loadings)
     spread = np.linalg.inv(_cholesky(precision)).mT
-    step = max(1, _NODES_AT_ONCE // nodes ** mode.shape[1])
-    chunks = (slice(start, start + step) for start in range(0, len(means), step))
-    parts = [_moments(successes[c], trials[c], effects[c], mode[c], spread[c], free, nodes) for c in chunks]
-    log_likelihood, gradient, information, tilt = (np.concatenate(part) for part in zip(*parts, strict=True))
+    placement = np.zeros((len(mode), *[mode.shape[1] + 1] * 2))
+    placement[:, :-1, :-1], placement[:, :-1, -1], placement[:, -1, -1] = spread, mode, 1
+    moments = _at_the_mode if nodes == 1 else moments or _over_the_grid
+    height, gradient, information, tilt = moments(successes, trials, effects, placement, free, nodes)
     gradient += _node_drift(successes, trials, effects, mode, spread, tilt)[:, free]
-    return log_likelihood, gradient, information
+    return height + np.log(np.einsum("sii->si", spread)).sum(axis=1), gradient, information
+
+
+def in_chunks(function: Callable[..., Sums], nodes: int, *arrays: Array) -> Sums:
+    """Studies are taken a few at a time, so that their nodes stay in the processor's cache."""
+    step = max(1, _NODES_AT_ONCE // nodes)
+    parts = [function(*(each[at : at + step] for each in arrays)) for at in range(0, len(arrays[0]), step)]
+    height, gradient, information, tilt = map(np.concatenate, zip(*parts, strict=True))
+    return height, gradient, information, tilt
 
 
 @cache
-def _rule(nodes: int, dimensions: int) -> tuple[Array, Array]:
+def rule(nodes: int, dimensions: int) -> tuple[Array, Array]:
     """The rule's points (d + 1, q), ending in a row of ones, and log weights over the normal kernel."""
     points, weights = np.polynomial.hermite_e.hermegauss(nodes)
     index = np.array(list(product(range(nodes), repeat=dimensions))).T
@@ -83,39 +97,78 @@ def _mode(successes: Array, trials: Array, means: Array, loadings: Array) -> tup
     return found.coefficients, found.information
 
 
-def _moments(
-    successes: Array, trials: Array, effects: Array, mode: Array, spread: Array, free: Array, nodes: int
-) -> tuple[Array, Array, Array, Array]:
-    """Sums over the nodes z = mode + spread x. The last is the tilt, E[∇ log density × (x, 1)ᵀ]."""
-    studies, d = mode.shape
-    points, log_weights = _rule(nodes, d)
-    placement = np.zeros((studies, d + 1, d + 1))
-    placement[:, :d, :d], placement[:, :d, d], placement[:, d, d] = spread, mode, 1
-    z = placement @ points
-    logits = np.minimum(effects @ z, _LARGEST_LOGIT)
-    odds = np.exp(logits)
-    y, n = successes[..., None], trials[..., None]
+@frozen(eq=False)
+class Nodes:
+    """The random effects (z, 1) at some nodes, which are the last axis, and the binomials' terms there."""
 
-    binomial = (y.mT @ logits - n.mT @ np.log1p(odds))[:, 0]
-    log_terms = binomial + log_weights - np.einsum("sdq,sdq->sq", z[:, :d], z[:, :d]) / 2
-    peak = log_terms.max(axis=1, keepdims=True)
+    z: Array
+    log_likelihood: Array
+    residuals: Array
+    weights: Array
+
+    @classmethod
+    def at(cls, z: Array, successes: Array, trials: Array, effects: Array) -> Nodes:
+        logits = np.minimum(effects @ z, _LARGEST_LOGIT)
+        odds, y, n = np.exp(logits), successes[..., None], trials[..., None]
+        failing = 1 / (1 + odds)
+        expected = n * odds * failing
+        return cls(z, (y.mT @ logits - n.mT @ np.log1p(odds))[..., 0, :], y - expected, expected * failing)
+
+    def scores(self, posterior: Array, free: Array) -> tuple[Array, Array]:
+        """Each node's weighted score, and the mean information less the mean squared score."""
+        outcome, factor = np.nonzero(free)
+        deviates = self.z[..., factor, :]
+        scores = self.residuals[..., outcome, :] * deviates
+        weighted = scores * posterior
+        complete = ((self.weights * posterior)[..., outcome, :] * deviates) @ deviates.mT
+        return weighted, complete * (outcome[:, None] == outcome) - weighted @ scores.mT
+
+
+def normalised(log_terms: Array, axis: int = -1) -> tuple[Array, Array]:
+    """The log of the terms' sum, and their shares of it."""
+    peak = log_terms.max(axis=axis, keepdims=True)
     terms = np.exp(log_terms - peak)
-    total = terms.sum(axis=1, keepdims=True)
-    posterior = (terms / total)[:, None]
-    log_likelihood = (peak + np.log(total))[:, 0] + np.log(np.einsum("sii->si", spread)).sum(axis=1)
+    total = terms.sum(axis=axis, keepdims=True)
+    return (peak + np.log(total)).squeeze(axis), terms / total
 
-    failing = 1 / (1 + odds)
-    expected = n * odds * failing
-    residuals = y - expected
+
+def _over_the_grid(
+    successes: Array, trials: Array, effects: Array, placement: Array, free: Array, nodes: int
+) -> Sums:
+    points, log_weights = rule(nodes, effects.shape[-1] - 1)
+
+    def sums(successes: Array, trials: Array, effects: Array, placement: Array) -> Sums:
+        found = Nodes.at(placement @ points, successes, trials, effects)
+        z = found.z[:, :-1]
+        height, posterior = normalised(
+            found.log_likelihood + log_weights - np.einsum("sdq,sdq->sq", z, z) / 2
+        )
+        weighted, information = found.scores(posterior[:, None], free)
+        gradient = weighted.sum(axis=2)
+        tilt = ((effects[..., :-1].mT @ found.residuals - z) * posterior[:, None]) @ points.T
+        return height, gradient, information + gradient[:, :, None] * gradient[:, None], tilt
+
+    return in_chunks(sums, len(log_weights), successes, trials, effects, placement)
+
+
+def _at_the_mode(
+    successes: Array, trials: Array, effects: Array, placement: Array, free: Array, nodes: int
+) -> Sums:
+    """One node says nothing of the scores' variance, so the information is that of a normal likelihood."""
+    found = Nodes.at(placement[..., -1:], successes, trials, effects)
+    z, residuals, weights = found.z[..., 0], found.residuals[..., 0], found.weights
+    covariance = placement[..., :-1] @ placement[..., :-1].mT
+    pull = weights * effects @ covariance
+    precision = weights * np.eye(weights.shape[1]) - pull @ (weights * effects).mT
+
     outcome, factor = np.nonzero(free)
-    deviates = z[:, factor]
-    scores = residuals[:, outcome] * deviates
-    weighted = scores * posterior
-    gradient = weighted.sum(axis=2)
-    complete = ((expected * failing * posterior)[:, outcome] * deviates) @ deviates.mT
-    missing = weighted @ scores.mT - gradient[:, :, None] * gradient[:, None]
-    tilt = ((effects[..., :d].mT @ residuals - z[:, :d]) * posterior) @ points.T
-    return log_likelihood, gradient, complete * (outcome[:, None] == outcome) - missing, tilt
+    r, z_free, pull = residuals[:, outcome, None], z[:, None, factor], pull[:, outcome[:, None], factor]
+    covariance, precision = covariance[:, factor[:, None], factor], precision[:, outcome[:, None], outcome]
+    crossed = r * z_free * pull.mT
+    information = precision * (z_free.mT * z_free + covariance) - r * r.mT * covariance
+    information += crossed + crossed.mT - pull * pull.mT
+    height = found.log_likelihood[:, 0] - (z[:, :-1] ** 2).sum(axis=1) / 2
+    return height, r[..., 0] * z_free[:, 0], information, np.zeros_like(placement[:, :-1])
 
 
 def _node_drift(

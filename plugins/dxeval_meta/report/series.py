@@ -9,7 +9,16 @@ import pandas as pd
 from attrs import evolve, frozen
 
 from dxeval import Analysis, Array, Listing
-from dxeval.reporting import Findings, asked_rows, capitalised, doubt, format_label, sample_of, stated
+from dxeval.reporting import (
+    Findings,
+    asked_rows,
+    capitalised,
+    counts_in_words,
+    doubt,
+    format_label,
+    sample_of,
+    stated,
+)
 from dxeval_meta.studies import fpr_grid
 
 
@@ -77,7 +86,11 @@ def answer(first: Series, preferred: Sequence[str]) -> str:
         clauses = stated(analysis, points[points["estimator"] == first.title], "level")
     doubtful = ", which has not converged" if first.run.unconverged else ""
     lone = f" for {first.label}" if len(first.fit.labels.get("level", ())) < 2 and first.label else ""
-    return f"From {sample_of(analysis) or 'these studies'} ({first.called}{doubtful}),{lone} {clauses}."
+    sample = sample_of(analysis)
+    if sample and not np.all(used := first.fit.details.get("used", True)):
+        tally = analysis.design.tally(first.data.isel(study=np.flatnonzero(used)))
+        sample = counts_in_words({name: count.item() for name, count in tally.items()})
+    return f"From {sample or 'these studies'} ({first.called}{doubtful}),{lone} {clauses}."
 
 
 def chosen_prevalences(analysis: Analysis) -> list[float]:

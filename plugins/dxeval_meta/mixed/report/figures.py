@@ -10,15 +10,15 @@ from dxeval import series_style
 from dxeval.reporting import legend_below, roc_frame, short
 from dxeval_meta.mixed.funnel import funnel_points
 from dxeval_meta.mixed.influence import most_influential
-from dxeval_meta.mixed.series import MixedSeries
-from dxeval_meta.mixed.summaries import ACCURACY
+from dxeval_meta.mixed.layout import ACCURACY
+from dxeval_meta.mixed.report.series import MixedSeries
 from dxeval_meta.report.plots import draw_studies
 from dxeval_meta.studies import binomial
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_PREDICTIONS = 3
+_MOST_PREDICTIONS, MOST_CURVES = 3, 6
 
 
 def draw_summary_roc(series: Sequence[MixedSeries], figure: Figure) -> None:
@@ -26,7 +26,7 @@ def draw_summary_roc(series: Sequence[MixedSeries], figure: Figure) -> None:
     roc_frame(axes)
     draw_studies(axes, series)
     regions = {"confidence": "--"}
-    if len(series) <= _MOST_PREDICTIONS and not set(first.estimator.fixed) & set(ACCURACY):
+    if len(series) <= _MOST_PREDICTIONS and set(first.estimator.random) >= set(ACCURACY):
         regions["prediction"] = ":"
     for number, each in enumerate(series):
         style: dict[str, Any] = series_style(number) | {"linestyle": "none", "markeredgecolor": "black"}
@@ -34,12 +34,15 @@ def draw_summary_roc(series: Sequence[MixedSeries], figure: Figure) -> None:
             sensitivity, specificity = each.region(first.analysis.level, prediction=kind == "prediction")
             axes.plot(1 - specificity, sensitivity, dashes, color=style["color"], linewidth=1.1)
         within = each.spans(fpr := np.asarray(each.fit.labels["fpr"]))
-        axes.plot(fpr[within], each.value("curve_sensitivity")[within], "-", color=style["color"])
+        if len(series) <= MOST_CURVES:
+            axes.plot(fpr[within], each.value("curve_sensitivity")[within], "-", color=style["color"])
         sensitivity, specificity = expit(each.means)
         axes.plot(1 - specificity, sensitivity, markersize=7, label=each.label or "Summary point", **style)
-    lines = {"HSROC curve": "-"} | {
-        f"{first.confidence} {kind} region": dashes for kind, dashes in regions.items()
-    }
+    lines = {"HSROC curve": "-"} if len(series) <= MOST_CURVES else {}
+    for kind, dashes in regions.items():
+        lines[
+            f"{first.confidence} {'credible' if first.is_posterior and kind == 'confidence' else kind} region"
+        ] = dashes
     color = "0.2" if len(series) > 1 else series_style(0)["color"]
     legend_below(figure, {label: {"linestyle": dashes, "color": color} for label, dashes in lines.items()})
 
