@@ -5,15 +5,32 @@ In its own terms the posterior is a long curved funnel, because every other para
 Gaussian. So the coefficients, and then each study's effects, are whitened by their conditional distributions
 in that approximation. This is only a change of variables: with its Jacobian, the posterior is exact.
 
-A position holds β and the three SDs, the coefficients, and then each study's θ, α and logit prevalence.
+Markers are whitened in turn, each given the effects of those before it.
+
+A position holds the βs and SDs, the coefficients, any correlations, and then each study's effects.
 """
 
+from collections.abc import Sequence
+from functools import reduce
+from itertools import accumulate
+from typing import NamedTuple
+
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax, tree
 from jax.typing import ArrayLike
 
 from dxeval_meta.hsproc import model
-from dxeval_meta.hsproc.review import POSITIVE, Predictor, Review
+from dxeval_meta.hsproc.review import Predictor, Review
+
+
+class _Part(NamedTuple):
+    """A marker's coefficients and effects, or those of prevalence, each with what scaled it."""
+
+    coefficients: Sequence[Array]
+    pivots: list[Array]
+    effects: Array
+    variance: Array
 
 
 def log_density(position: Array, review: Review) -> Array:
@@ -27,16 +44,47 @@ def keep(position: Array, review: Review) -> dict[str, Array]:
     return values._asdict() | {"coefficients": jnp.concatenate(values.coefficients)}
 
 
+def variances(review: Review) -> np.ndarray:
+    """A first guess of the posterior's. The log of an SD is known better the more studies there are."""
+    of_sd = 2 / review.successes.shape[1]
+    positive = [*[1, of_sd, of_sd] * review.markers, of_sd]
+    return np.r_[positive, np.ones(review.hyperparameters + review.successes.size - len(positive))]
+
+
 def constrain(position: Array, review: Review) -> tuple[model.Point, Array]:
     """The model's values at a position, and the log determinant of that map."""
-    free, whitened, deviates = jnp.split(position, [len(POSITIVE), review.hyperparameters])
-    positive, of_positive = _positive(free, review)
-    sd = positive[1:]
-    observed, precision = _observations(positive[0], review)
-    coefficients, of_coefficients = _coefficients(whitened, sd, observed, precision, review)
-    means = model.means(coefficients, review)
-    effects, of_effects = _effects(deviates.reshape(3, -1), means, sd, observed, precision)
-    return model.Point(positive, coefficients, effects), of_positive + of_coefficients + of_effects
+    free, flat, partials, deviates = jnp.split(position, list(accumulate(review.sizes)))
+    whitened = jnp.split(flat, list(accumulate(len(each.columns) for each in review.predictors[:-1])))
+    deviates = deviates.reshape(len(whitened), -1)
+    positive, log_jacobian = _positive(free, review)
+    correlations, of_correlations = _correlations(partials.reshape(-1, 2), review.markers)
+
+    parts: list[_Part] = []
+    earlier: list[Array] = []
+    for marker in range(review.markers):
+        rows, (beta, sd) = model.rows_of(marker), model.shape_and_sds(positive, marker)
+        observed, slope = _link(review.observed_rate[rows], beta)
+        precision = review.logit_precision[rows] / slope**2
+        predictors, own, shift, remaining = review.predictors[rows], whitened[rows], jnp.zeros((2, 1)), sd
+        if earlier:
+            shift, remaining = (sd[:, None] * x for x in model.given_earlier(earlier, correlations, review))
+        unexplained = observed - jnp.stack([shift[0], shift[0] + shift[1]])
+        coefficients, pivots = _coefficients(own, remaining, unexplained, precision, predictors)
+        means = model.means(coefficients, predictors)
+        effects, variance = _effects(deviates[rows], means + shift, remaining, observed, precision)
+        earlier.append((effects - means) / sd[:, None])
+        parts.append(_Part(coefficients, pivots, effects, variance))
+    parts.append(_prevalence(whitened[-1], deviates[-1], positive[-1], review))
+
+    log_jacobian -= jnp.log(jnp.stack([pivot for part in parts for pivot in part.pivots])).sum() / 2
+    log_jacobian += jnp.log(reduce(jnp.multiply, (part.variance for part in parts))).sum() / 2
+    point = model.Point(
+        positive,
+        tuple(each for part in parts for each in part.coefficients),
+        jnp.concatenate([part.effects for part in parts]),
+        correlations,
+    )
+    return point, log_jacobian + of_correlations
 
 
 def _link(rate: ArrayLike, beta: Array) -> tuple[Array, Array]:
@@ -48,22 +96,44 @@ def _link(rate: ArrayLike, beta: Array) -> tuple[Array, Array]:
 
 def _positive(free: Array, review: Review) -> tuple[Array, Array]:
     """β through a softplus, which suits its exponential tail; each SD relative to the link's slope."""
-    unbounded = model.softplus(free[0])
-    beta, _ = tree.map(lambda each: each[0], review.priors).bounded(unbounded)
-    _, (healthy, diseased) = _link(review.typical_rate, beta)
-    sd = jnp.exp(free[1:]) * jnp.stack([healthy, jnp.sqrt(healthy * diseased), 1.0])
-    positive, slope = review.priors.bounded(jnp.append(unbounded, sd))
-    return positive, jnp.log(slope * jnp.append(1.0, sd)).sum() + free[0] - unbounded
+    shape_prior = tree.map(lambda each: each[0], review.priors)
+    values, slopes, of_shapes = [], [], []
+    for marker in range(review.markers):
+        shape, log_sd = model.shape_and_sds(free, marker)
+        unbounded = model.softplus(shape)
+        beta, _ = shape_prior.bounded(unbounded)
+        _, (healthy, diseased) = _link(review.typical_rate[model.rows_of(marker)], beta)
+        sd = jnp.exp(log_sd) * jnp.stack([healthy, jnp.sqrt(healthy * diseased)])
+        values += [unbounded[None], sd]
+        slopes += [jnp.ones(1), sd]
+        of_shapes.append(shape - unbounded)
+    of_prevalence = jnp.exp(free[-1:])
+    positive, slope = review.priors.bounded(jnp.concatenate([*values, of_prevalence]))
+    return positive, jnp.log(slope * jnp.concatenate([*slopes, of_prevalence])).sum() + sum(of_shapes)
 
 
-def _observations(beta: Array, review: Review) -> tuple[Array, Array]:
-    """What each study observed of θ, θ + α and logit prevalence, and how precisely."""
-    positions, slope = _link(review.observed_rate[:2], beta)
-    prevalence = review.observed_rate[2:]
-    return (
-        jnp.concatenate([positions, jnp.log(prevalence / (1 - prevalence))]),
-        jnp.concatenate([review.logit_precision[:2] / slope**2, review.logit_precision[2:]]),
+def _correlations(free: Array, markers: int) -> tuple[Array, Array | float]:
+    """Matrices (marker, marker, 2) from Fisher's z of partial correlations (Lewandowski and others 2009)."""
+    if markers == 1:
+        return jnp.ones((1, 1, 2)), 0.0
+    first, sech = jnp.tanh(free[: markers - 1]), 1 / jnp.cosh(free[: markers - 1])
+    given_first, log_jacobian = _correlations(free[markers - 1 :], markers - 1)
+    rest = first[:, None] * first + sech[:, None] * sech * given_first
+    top = jnp.concatenate([jnp.ones((1, 2)), first])
+    matrices = jnp.concatenate([top[None], jnp.concatenate([first[:, None], rest], axis=1)])
+    return matrices, log_jacobian + markers * jnp.log(sech).sum()
+
+
+def _prevalence(whitened: Array, deviates: Array, sd: Array, review: Review) -> _Part:
+    """Logit prevalence is whitened apart from the markers."""
+    rate, precision, predictor = review.observed_rate[-1], review.logit_precision[-1], review.predictors[-1]
+    observed, weight = jnp.log(rate / (1 - rate)), _diluted(precision, sd)
+    coefficients, pivots = _unwhiten(
+        whitened, _information(predictor, weight), _score(predictor, weight * observed)
     )
+    (mean,) = model.means([coefficients], [predictor])
+    effects, variance = _effect(deviates, mean, sd, precision, precision * (observed - mean))
+    return _Part([coefficients], pivots, effects[None], variance)
 
 
 def _diluted(precision: Array, sd: Array) -> Array:
@@ -72,10 +142,13 @@ def _diluted(precision: Array, sd: Array) -> Array:
 
 
 def _coefficients(
-    whitened: Array, sd: Array, observed: Array, precision: Array, review: Review
-) -> tuple[tuple[Array, ...], Array]:
-    """Whiten by generalised least squares, with the studies' effects integrated out."""
-    threshold, accuracy, prevalence = review.predictors
+    whitened: Sequence[Array], sd: Array, observed: Array, precision: Array, predictors: Sequence[Predictor]
+) -> tuple[Sequence[Array], list[Array]]:
+    """Whiten by generalised least squares, with the studies' effects integrated out.
+
+    `observed` is what each study saw of θ and θ + α.
+    """
+    threshold, accuracy = predictors
     healthy, diseased = precision[0], _diluted(precision[1], sd[1])
     # A study's two arms share θ, so that its information on their means is a 2 × 2 matrix.
     shrinkage = 1 / (1 + sd[0] ** 2 * (healthy + diseased))
@@ -94,14 +167,8 @@ def _coefficients(
             _score(accuracy, on_both * (observed[1] + between_arms * (observed[1] - observed[0]))),
         ]
     )
-    of_test, pivots = _unwhiten(whitened[: len(score)], information, score)
-
-    weight = _diluted(precision[2], sd[2])
-    of_disease, more_pivots = _unwhiten(
-        whitened[len(score) :], _information(prevalence, weight), _score(prevalence, weight * observed[2])
-    )
-    coefficients = (*jnp.split(of_test, [len(threshold.columns)]), of_disease)
-    return coefficients, -jnp.log(jnp.stack(pivots + more_pivots)).sum() / 2
+    coefficients, pivots = _unwhiten(jnp.concatenate(whitened), information, score)
+    return jnp.split(coefficients, [len(threshold.columns)]), pivots
 
 
 def _products(first: Predictor, second: Predictor, weight: Array) -> Array:
@@ -137,15 +204,15 @@ def _unwhiten(whitened: Array, information: Array, score: Array) -> tuple[Array,
 def _effects(
     deviates: Array, means: Array, sd: Array, observed: Array, precision: Array
 ) -> tuple[Array, Array]:
-    """Whiten θ with α integrated out, then α given θ, and logit prevalence apart."""
-
-    def conditional(row: int, weight: Array, pull: Array) -> tuple[Array, Array]:
-        variance = 1 / (sd[row] ** -2 + weight)
-        return means[row] + variance * pull + jnp.sqrt(variance) * deviates[row], variance
-
+    """Whiten θ with α integrated out, and then α given θ. Gives the product of their variances too."""
     healthy, diseased = precision[0], _diluted(precision[1], sd[1])
     pull = healthy * (observed[0] - means[0]) + diseased * (observed[1] - means[0] - means[1])
-    theta, of_theta = conditional(0, healthy + diseased, pull)
-    alpha, of_alpha = conditional(1, precision[1], precision[1] * (observed[1] - theta - means[1]))
-    prevalence, of_prevalence = conditional(2, precision[2], precision[2] * (observed[2] - means[2]))
-    return jnp.stack([theta, alpha, prevalence]), jnp.log(of_theta * of_alpha * of_prevalence).sum() / 2
+    theta, of_theta = _effect(deviates[0], means[0], sd[0], healthy + diseased, pull)
+    pull = precision[1] * (observed[1] - theta - means[1])
+    alpha, of_alpha = _effect(deviates[1], means[1], sd[1], precision[1], pull)
+    return jnp.stack([theta, alpha]), of_theta * of_alpha
+
+
+def _effect(deviates: Array, mean: Array, sd: Array, weight: Array, pull: Array) -> tuple[Array, Array]:
+    variance = 1 / (sd**-2 + weight)
+    return mean + variance * pull + jnp.sqrt(variance) * deviates, variance

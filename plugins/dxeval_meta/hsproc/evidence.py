@@ -1,12 +1,16 @@
 """Whether the studies can support the model, and what a reader must be told about them."""
 
 from collections.abc import Iterator, Mapping
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from dxeval import Array, Caution, FitError, counted
 from dxeval.mcmc import HalfNormal, Normal, Posterior
+from dxeval.reporting import format_label
 from dxeval_meta.hsproc import summaries
+from dxeval_meta.hsproc.markers import Markers
 from dxeval_meta.hsproc.priors import Priors
 from dxeval_meta.settings import Settings
 
@@ -14,6 +18,8 @@ _FEWEST = 3
 _ENOUGH = 5
 #: Priors that move a rate's median by more than this decide the answer, and not only its precision.
 _LARGE_SHIFT = 0.05
+#: Categories may share a shape unless the probability that two differ in the other direction is below this.
+_SHAPES_DIFFER = 0.01
 #: What the default priors are compared with, when they may be driving the answer.
 MODERATE = Priors(
     theta=Normal(sd=5.0),
@@ -25,12 +31,14 @@ MODERATE = Priors(
 )
 
 
-def require_enough(counts: Array, settings: Settings, priors: Priors) -> None:
-    """Raise FitError if counts (TP, FP, FN, TN by study) cannot be fitted."""
-    for arm, (studies, _) in _arms(counts, settings).items():
-        if not studies:
-            raise FitError(f"No study has {arm} patients, so there is no accuracy to estimate.")
-    if priors == Priors() and (few := _too_few(counts, settings, _FEWEST)):
+def require_enough(counts: Array, settings: Settings, markers: Markers, priors: Priors) -> None:
+    """Raise FitError if counts (TP, FP, FN, TN by row) cannot be fitted."""
+    for arm in _arms(counts, settings, markers):
+        if not arm.studies:
+            raise FitError(
+                f"No study{arm.of_marker} has {arm.patients} patients, so there is no accuracy to estimate."
+            )
+    if priors == Priors() and (few := _too_few(counts, settings, markers, _FEWEST)):
         raise FitError(
             f"HSPROC needs at least {_FEWEST} studies, and one more for each covariate term, but {few}. "
             "With fewer, its vague default priors would decide the answer. To go on, choose priors that you "
@@ -39,19 +47,17 @@ def require_enough(counts: Array, settings: Settings, priors: Priors) -> None:
         )
 
 
-def weakness(counts: Array, settings: Settings) -> str:
+def weakness(counts: Array, settings: Settings, markers: Markers) -> str:
     """Why the priors may drive the answer, or ""."""
-    if few := _too_few(counts, settings, _ENOUGH):
+    if few := _too_few(counts, settings, markers, _ENOUGH):
         return few
     cells = ("true positives", "false positives", "false negatives", "true negatives")
     groups = {f" at the level {label}": settings.members[0, n] for n, label in enumerate(settings.levels)}
     for cell, row in zip(cells, counts, strict=True):
-        if (having := int(np.count_nonzero(row))) < _FEWEST:
-            return (
-                f"only {counted(having, 'study has', 'studies have')} {cell}"
-                if having
-                else f"no study has {cell}"
-            )
+        for of_marker, own in _rows_by_marker(markers).items():
+            if (having := int(np.count_nonzero(row[own]))) < _FEWEST:
+                have = counted(having, f"study{of_marker} has", f"studies{of_marker} have")
+                return f"only {have} {cell}" if having else f"no study{of_marker} has {cell}"
         for where, members in groups.items():
             if members.any() and not row[members].any():
                 return f"no study{where} has {cell}"
@@ -107,10 +113,45 @@ def assumed_equal(posterior: Posterior, settings: Settings) -> Iterator[Caution]
     text = f"No covariate acts on the threshold, so {same} assumed to be the same at every level."
     # Each study's θ, and α if that has no covariate either, in units of their SDs between studies.
     effects = posterior.values["effects"][:, : len(rates)]
-    deviates = (effects / posterior.values["positive"][:, 1 : 1 + len(rates), None]).mean(axis=0)
+    sds = np.stack([posterior.values["sigma_theta"], posterior.values["sigma_alpha"]], axis=1)
+    deviates = (effects / sds[:, : len(rates)]).mean(axis=0)
     differ = any(_stands_out(deviates, members) for members in settings.members[0])
     text += " The studies suggest otherwise, so try `covariates`." if differ else ""
     yield Caution("assumed_equal", text, "serious" if differ else "moderate", {"estimand": rates})
+
+
+def unpaired(markers: Markers) -> Iterator[Caution]:
+    pairs = zip(markers.pairs, markers.studies_with_both, strict=True)
+    if apart := [pair for pair, studies in pairs if not studies]:
+        text = (
+            f"No study gave both {', nor both '.join(apart)}. Such markers are compared between studies, whose "
+            "patients and methods may differ too, and their correlations rest on the prior."
+        )
+        yield Caution("indirect_comparison", text)
+
+
+def large_categories(counts: Array, categories: Array) -> dict[str, Array]:
+    """The rows of each category that has enough studies for a shape of its own, if two or more have."""
+    tp, fp, fn, tn = counts
+    rows = {format_label(each): categories == each for each in np.unique(categories)}
+    large = {
+        name: own for name, own in rows.items() if np.count_nonzero(((tp + fn) * (fp + tn))[own]) >= _FEWEST
+    }
+    return large if len(large) > 1 else {}
+
+
+def unlike_shapes(column: str, shapes: Mapping[str, Array]) -> str:
+    """From draws of each category's own β, a sentence on two that clearly differ, or ""."""
+    pairs = list(combinations(sorted(shapes, key=lambda name: np.median(shapes[name])), 2))
+    for low, high in pairs:
+        reversed_ = np.searchsorted(np.sort(shapes[high]), shapes[low]).mean() / len(shapes[high])
+        if reversed_ < _SHAPES_DIFFER / len(pairs):
+            return (
+                f"As a covariate, {column} gives all its categories one shape β, which the studies contradict: "
+                f"fitted apart, β is {np.median(shapes[high]):.2g} for {high} and "
+                f"{np.median(shapes[low]):.2g} for {low}."
+            )
+    return ""
 
 
 def _stands_out(deviates: Array, members: Array) -> bool:
@@ -132,26 +173,42 @@ def _interval(median: float, lower: float, upper: float) -> str:
 
 def _points(posterior: Posterior, settings: Settings, level: float) -> Mapping[str, Array]:
     theta, alpha, logit_prevalence = summaries.mean_effects(posterior, settings)
-    rates = summaries.rates(theta, alpha, logit_prevalence, posterior.values["positive"][:, :1])
+    rates = summaries.rates(theta, alpha, logit_prevalence, posterior.values["beta"])
     return {rate: summaries.interval(rates[rate], level) for rate in summaries.RATES[:3]}
 
 
-def _arms(counts: Array, settings: Settings) -> dict[str, tuple[int, int]]:
-    """For each arm, the studies that have such patients, and the covariate terms that they must support."""
-    tp, fp, fn, tn = counts
-    terms = {effect: len(regression.names) - 1 for effect, regression in settings.regressions.items()}
-    return {
-        "diseased": (int(np.count_nonzero(tp + fn)), max(terms["accuracy"], terms["prevalence"])),
-        "healthy": (int(np.count_nonzero(fp + tn)), terms["threshold"]),
-    }
+class _Arm(NamedTuple):
+    """A marker's studies that have such patients, and the covariate terms that they must support."""
+
+    patients: str
+    of_marker: str
+    studies: int
+    terms: int
+    in_every_study: bool
 
 
-def _too_few(counts: Array, settings: Settings, needed: int) -> str:
-    for arm, (studies, terms) in _arms(counts, settings).items():
-        if studies - terms < needed:
+def _rows_by_marker(markers: Markers) -> dict[str, Array]:
+    return {name and f" of {name}": markers.marker == n for n, name in enumerate(markers.names or [""])}
+
+
+def _arms(counts: Array, settings: Settings, markers: Markers) -> Iterator[_Arm]:
+    terms = {effect: len(each.names) - markers.count for effect, each in settings.regressions.items()}
+    for of_marker, own in _rows_by_marker(markers).items():
+        tp, fp, fn, tn = counts[:, own]
+        for patients, sizes, needed in [
+            ("diseased", tp + fn, max(terms["accuracy"], terms["prevalence"])),
+            ("healthy", fp + tn, terms["threshold"]),
+        ]:
+            yield _Arm(patients, of_marker, int(np.count_nonzero(sizes)), needed, sizes.all())
+
+
+def _too_few(counts: Array, settings: Settings, markers: Markers, needed: int) -> str:
+    for arm in _arms(counts, settings, markers):
+        if arm.studies - arm.terms < needed:
             return (
-                ("there is only 1 study" if studies == 1 else f"there are only {studies} studies")
-                + (f" with {arm} patients" if studies < counts.shape[1] else "")
-                + (f" for {counted(terms, 'covariate term')}" if terms else "")
+                ("there is only 1 study" if arm.studies == 1 else f"there are only {arm.studies} studies")
+                + arm.of_marker
+                + ("" if arm.in_every_study else f" with {arm.patients} patients")
+                + (f" for {counted(arm.terms, 'covariate term')}" if arm.terms else "")
             )
     return ""

@@ -9,7 +9,7 @@ import numpy as np
 
 from dxeval import Array, Chart, Draws, series_style
 from dxeval.reporting import doubt, legend_below, panels, roc_frame, short
-from dxeval_meta.hsproc.review import INTERCEPTS, POSITIVE, SLOPES
+from dxeval_meta.hsproc.review import CORRELATIONS, INTERCEPTS, POSITIVE, SLOPES
 from dxeval_meta.hsproc.series import PosteriorSeries
 from dxeval_meta.report.plots import draw_studies, proc_frame
 
@@ -69,7 +69,11 @@ def curve_charts(series: Sequence[PosteriorSeries], targets: Sequence[float]) ->
 def trace_chart(fitted: PosteriorSeries, number: int) -> Chart:
     draws = fitted.fit.spread
     assert isinstance(draws, Draws)
-    names = [*POSITIVE, *(name for pair in zip(INTERCEPTS, SLOPES, strict=True) for name in pair)]
+    names = [
+        *POSITIVE,
+        *(name for pair in zip(INTERCEPTS, SLOPES, strict=True) for name in pair),
+        *CORRELATIONS,
+    ]
     columns = [
         draws.values[name].reshape(len(draws.values[name]), -1) for name in names if name in draws.values
     ]

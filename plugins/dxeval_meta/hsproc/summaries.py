@@ -1,6 +1,6 @@
 """What follows from the posterior: the summary point and curve, a new study, and each study's own rates."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,8 @@ from scipy.special import expit
 from dxeval import Array
 from dxeval.mcmc import Posterior
 from dxeval_meta import hsroc, lomax
-from dxeval_meta.hsproc.review import EFFECTS, INTERCEPTS, POSITIVE, SLOPES
+from dxeval_meta.hsproc.markers import Markers
+from dxeval_meta.hsproc.review import CORRELATIONS, EFFECTS, INTERCEPTS, POSITIVE, SLOPES
 from dxeval_meta.settings import Settings
 
 RATES = ("sensitivity", "specificity", "prevalence", "ppv", "npv")
@@ -35,14 +36,17 @@ def rates(theta: Array, alpha: Array, logit_prevalence: Array, beta: Array) -> d
         }
 
 
-def hyperparameters(posterior: Posterior) -> Named:
-    for name, draws in zip(POSITIVE, posterior.values["positive"].T, strict=True):
-        yield name, draws, ()
+def hyperparameters(values: Mapping[str, Array], markers: Markers) -> Named:
+    def along(dim: str, name: str, draws: Array) -> tuple[str, Array, tuple[str, ...]]:
+        return (name, draws, (dim,)) if draws.shape[1] > 1 else (name, draws[:, 0], ())
+
+    yield from (along("level", name, values[name]) for name in POSITIVE)
     for effect, intercept, slope in zip(EFFECTS, INTERCEPTS, SLOPES, strict=True):
-        draws = posterior.values[effect]
-        yield intercept, draws[:, 0], ()
-        if draws.shape[1] > 1:
+        draws = values[effect]
+        yield along("level", intercept, draws if markers.names else draws[:, :1])
+        if draws.shape[1] > markers.count:
             yield slope, draws[:, 1:], (f"{effect}_term",)
+    yield from (along("markers", name, values[name]) for name in CORRELATIONS if markers.names)
 
 
 def mean_effects(posterior: Posterior, settings: Settings) -> list[Array]:
@@ -58,16 +62,18 @@ def by_level(
 ) -> Named:
     """The summary point and, if wanted, the curve, its area and the rates of a new study."""
     theta, alpha, logit_prevalence = means = mean_effects(posterior, settings)
-    beta = posterior.values["positive"][:, :1]
+    beta = posterior.values["beta"]
     summary = rates(theta, alpha, logit_prevalence, beta)
     found = {name: summary[name] for name in RATES[:3]}
     if any(name in wanted for name in PREDICTED):
-        # The same new study is imagined at every level, so that levels differ by their covariates alone.
-        deviations = posterior.values["positive"][:, 1:] * rng.standard_normal((len(beta), 3))
-        theta_new, alpha_new, prevalence_new = np.array(means) + deviations.T[..., None]
+        theta_new, alpha_new, prevalence_new = map(np.add, means, _new_study(posterior.values, rng))
         found |= dict(zip(PREDICTED, rates(theta_new, alpha_new, prevalence_new, beta).values(), strict=True))
     if "auc" in wanted:
-        curves = (partial(lomax.sensitivity_at, alpha=each[:, None], beta=beta) for each in alpha.T)
+        shapes = np.broadcast_to(beta, alpha.shape)
+        curves = (
+            partial(lomax.sensitivity_at, alpha=accuracy[:, None], beta=shape[:, None])
+            for accuracy, shape in zip(alpha.T, shapes.T, strict=True)
+        )
         found["auc"] = np.stack([hsroc.area(curve) for curve in curves], axis=1)
     for name, draws in found.items():
         if name.endswith("prevalence") and len(settings.regressions["prevalence"].names) == 1:
@@ -79,17 +85,34 @@ def by_level(
         yield "curve_sensitivity", settings.squeeze(curve, axis=1), (*settings.dims, "fpr")
 
 
-def by_study(posterior: Posterior, wanted: Collection[str]) -> Named:
+def _new_study(values: Mapping[str, Array], rng: np.random.Generator) -> list[Array]:
+    """How far its three effects are from their means, each shaped (draw, marker).
+
+    The same new study is imagined at every level, so that levels of a covariate differ by that alone.
+    """
+    draws, markers = values["beta"].shape
+    *of_markers, of_prevalence = np.split(
+        rng.standard_normal((draws, 2 * markers + 1)), [markers, -1], axis=1
+    )
+    for name, deviates in zip(CORRELATIONS, of_markers, strict=True):
+        if name in values:
+            matrices = np.tile(np.eye(markers), (draws, 1, 1))
+            matrices[:, *np.triu_indices(markers, 1)] = values[name]
+            deviates[:] = np.vecmat(deviates, np.linalg.cholesky(matrices, upper=True))
+    return [values[sd] * each for sd, each in zip(POSITIVE[1:], [*of_markers, of_prevalence], strict=True)]
+
+
+def by_study(posterior: Posterior, markers: Markers, wanted: Collection[str]) -> Named:
     """Those shrunken rates that are wanted."""
     if any(name in wanted for name in SHRUNKEN):
-        for name, draws in zip(SHRUNKEN, _study_rates(posterior).values(), strict=True):
+        for name, draws in zip(SHRUNKEN, _study_rates(posterior, markers).values(), strict=True):
             if name in wanted:
                 yield name, draws, ("study",)
 
 
-def study_intervals(posterior: Posterior, level: float) -> dict[str, Array]:
+def study_intervals(posterior: Posterior, markers: Markers, level: float) -> dict[str, Array]:
     """Each shrunken rate's median, lower and upper limit, shaped (3, study). A report needs no more."""
-    thinned = _study_rates(posterior.thinned(_DRAWS_FOR_STUDIES))
+    thinned = _study_rates(posterior.thinned(_DRAWS_FOR_STUDIES), markers)
     return {f"shrunken_{rate}": interval(draws, level) for rate, draws in thinned.items()}
 
 
@@ -98,6 +121,6 @@ def interval(draws: Array, level: float) -> Array:
     return np.quantile(draws, [0.5, (1 - level) / 2, (1 + level) / 2], axis=0)
 
 
-def _study_rates(posterior: Posterior) -> dict[str, Array]:
+def _study_rates(posterior: Posterior, markers: Markers) -> dict[str, Array]:
     theta, alpha, logit_prevalence = np.moveaxis(posterior.values["effects"], 1, 0)
-    return rates(theta, alpha, logit_prevalence, posterior.values["positive"][:, :1])
+    return rates(theta, alpha, logit_prevalence, posterior.values["beta"][:, markers.marker])
