@@ -48,3 +48,21 @@ analyses:
       estimators: [hsproc]
       estimands: *rates
       replicates: 2000
+
+  # Two markers in every study, of opposite shapes. Sensitivity is 0.74 and 0.80, specificity 0.69 and 0.92.
+  hsproc_two_markers:
+    simulate:
+      design: meta_analysis
+      scenario:
+        type: hsproc_pair
+        studies: 12
+        n: [100, 1000]
+        prevalence: 0.25
+        markers:
+          A: {theta: -3.5, mu_alpha: 3.1, beta: 3, sigma_theta: 1.2, sigma_alpha: 0.8}
+          B: {theta: -0.9, mu_alpha: 3, beta: 0.5, sigma_theta: 0.6, sigma_alpha: 0.5}
+        correlation_theta: 0.6
+        correlation_alpha: 0.4
+      estimators: [{type: hsproc, test: marker}]
+      estimands: [sensitivity, specificity, prevalence]
+      replicates: 250

@@ -7,7 +7,13 @@ from dxeval_meta.design import MetaAnalysis
 from dxeval_meta.estimands import LeaveOneOut, PerThousand
 from dxeval_meta.hsproc import HSPROC
 from dxeval_meta.mixed import Bivariate, Trivariate
-from dxeval_meta.scenarios import BinormalTest, BivariateScenario, HSPROCScenario, LomaxTest
+from dxeval_meta.scenarios import (
+    BinormalTest,
+    BivariateScenario,
+    HSPROCPairScenario,
+    HSPROCScenario,
+    LomaxTest,
+)
 
 if TYPE_CHECKING:
     from dxeval import Analysis, Section
@@ -17,6 +23,7 @@ __all__ = [
     "BinormalTest",
     "Bivariate",
     "BivariateScenario",
+    "HSPROCPairScenario",
     "HSPROCScenario",
     "LeaveOneOut",
     "LomaxTest",

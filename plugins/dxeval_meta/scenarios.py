@@ -1,16 +1,16 @@
 """True values: populations of studies to simulate, and single tests whose curves can be evaluated."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
 import xarray as xr
-from attrs import field, frozen
+from attrs import asdict, field, fields_dict, frozen
 from scipy.special import expit, logit, ndtr, ndtri
 
 from dxeval import Array, Fit, InputError, Parameter, covariance_root, pack_covariates, validators
 from dxeval_meta import hsroc, lomax
-from dxeval_meta.studies import FPR_GRID
+from dxeval_meta.studies import CELLS, FPR_GRID
 
 _PROBABILITY = validators.inside(0, 1)
 _CORRELATION = validators.between(-1, 1)
@@ -67,22 +67,16 @@ class Population:
         group = np.arange(self.studies) % 2
         effects = group[:, None] * np.array(self.group_effect or (0, 0))
         sensitivity, specificity, prevalence = self.rates(effects, rng.standard_normal((*shape, 3)))
-        patients = (
-            np.exp(rng.uniform(np.log(np.min(self.n)), np.log(np.max(self.n)), shape)).round().astype(int)
-        )
+        cells = _cells(*self._patients(prevalence, rng), sensitivity, specificity, rng)
+        groups = {"group": np.array(_GROUPS, dtype=object)[group]} if self.group_effect else {}
+        return _review(cells, np.arange(self.studies), groups)
+
+    def _patients(self, prevalence: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The diseased and the healthy in each study."""
+        log_sizes = rng.uniform(np.log(np.min(self.n)), np.log(np.max(self.n)), prevalence.shape)
+        patients = np.exp(log_sizes).round().astype(int)
         diseased = rng.binomial(patients, prevalence)
-        tp, tn = rng.binomial(diseased, sensitivity), rng.binomial(patients - diseased, specificity)
-        cells = {"tp": tp, "fp": patients - diseased - tn, "fn": diseased - tp, "tn": tn}
-        labels = np.array([f"Study {number + 1}" for number in range(self.studies)], dtype=object)
-        groups = {"group": np.tile(np.array(_GROUPS, dtype=object)[group], (replicates, 1))}
-        return xr.Dataset(
-            {
-                name: xr.Variable(("replicate", "study"), values.astype(float))
-                for name, values in cells.items()
-            }
-            | {"study_label": xr.Variable("study", labels)}
-            | pack_covariates(groups if self.group_effect else {}, "study")
-        )
+        return diseased, patients - diseased
 
 
 @frozen(kw_only=True)
@@ -153,9 +147,9 @@ class BivariateScenario(Population):
         return {name: getattr(self, name) for name in names}
 
 
-@frozen(kw_only=True)
-class HSPROCScenario(Population):
-    """Studies from the HSPROC model: logit(Se^β) = θ + α and logit(FPR^β) = θ.
+@frozen(kw_only=True, slots=False)
+class HSPROCMarker:
+    """One marker in the HSPROC model: logit(Se^β) = θ + α and logit(FPR^β) = θ.
 
     Parameters
     ----------
@@ -169,17 +163,27 @@ class HSPROCScenario(Population):
         Between-study SD of the threshold.
     sigma_alpha
         Between-study SD of the accuracy.
-    sigma_prevalence
-        Between-study SD of logit prevalence.
     """
-
-    name: ClassVar[str] = "hsproc"
 
     theta: float
     mu_alpha: float
     beta: float = field(default=1.0, validator=validators.positive)
     sigma_theta: float = field(default=0.5, validator=validators.not_negative)
     sigma_alpha: float = field(default=0.5, validator=validators.not_negative)
+
+
+@frozen(kw_only=True)
+class HSPROCScenario(Population, HSPROCMarker):
+    """Studies from the HSPROC model: logit(Se^β) = θ + α and logit(FPR^β) = θ.
+
+    Parameters
+    ----------
+    sigma_prevalence
+        Between-study SD of logit prevalence.
+    """
+
+    name: ClassVar[str] = "hsproc"
+
     sigma_prevalence: float = field(default=0.5, validator=validators.not_negative)
 
     def rates(self, effects: Array, deviates: Array) -> tuple[Array, Array, Array]:
@@ -197,6 +201,63 @@ class HSPROCScenario(Population):
     def constants(self) -> dict[str, float]:
         names = ["theta", "mu_alpha", "beta", "sigma_theta", "sigma_alpha", "sigma_prevalence"]
         return {name: getattr(self, name) for name in names} | {"logit_prevalence": logit(self.prevalence)}
+
+
+@frozen(kw_only=True)
+class HSPROCPairScenario(Population):
+    """Studies that each give two markers to the same patients. A covariate `marker` names them.
+
+    Parameters
+    ----------
+    markers
+        By name, each one's `theta`, `mu_alpha`, `beta`, `sigma_theta` and `sigma_alpha`.
+    correlation_theta
+        Between the two markers' thresholds in a study.
+    correlation_alpha
+        Between their accuracies.
+    sigma_prevalence
+        Between-study SD of logit prevalence.
+    """
+
+    name: ClassVar[str] = "hsproc_pair"
+
+    markers: Mapping[str, HSPROCMarker]
+    correlation_theta: float = field(default=0.0, validator=_CORRELATION)
+    correlation_alpha: float = field(default=0.0, validator=_CORRELATION)
+    sigma_prevalence: float = field(default=0.5, validator=validators.not_negative)
+
+    def __attrs_post_init__(self) -> None:
+        if len(self.markers) != 2 or self.group_effect:
+            raise InputError("An hsproc_pair scenario takes two markers, and no group_effect.")
+
+    def _alone(self) -> dict[str, HSPROCScenario]:
+        """In the order of their names, which is that of a fit's levels."""
+        shared = {"prevalence": self.prevalence, "sigma_prevalence": self.sigma_prevalence}
+        return {name: HSPROCScenario(**asdict(self.markers[name]), **shared) for name in sorted(self.markers)}
+
+    def truth(self) -> Fit:
+        alone = self._alone()
+        truths = [each.truth().parameters for each in alone.values()]
+        own = ["sensitivity", "specificity", "curve_sensitivity", "auc", *fields_dict(HSPROCMarker)]
+        by_marker = {name: np.concatenate([each[name].value for each in truths]) for name in own}
+        shared = ["prevalence", "sigma_prevalence", "correlation_theta", "correlation_alpha"]
+        constants = {name: getattr(self, name) for name in shared}
+        return _truth(by_marker, constants | {"logit_prevalence": logit(self.prevalence)}, list(alone))
+
+    def draw(self, replicates: int, rng: np.random.Generator) -> xr.Dataset:
+        alone = self._alone()
+        first, noise = rng.standard_normal((2, replicates, self.studies, 3))
+        # At a correlation of 1, the two markers share the study's prevalence.
+        correlations = np.array([self.correlation_alpha, self.correlation_theta, 1])
+        second = correlations * first + np.sqrt(1 - correlations**2) * noise
+        rates = [
+            each.rates(np.zeros((1, 2)), deviates)
+            for each, deviates in zip(alone.values(), (first, second), strict=True)
+        ]
+        patients = self._patients(rates[0][2], rng)
+        tables = [_cells(*patients, sensitivity, specificity, rng) for sensitivity, specificity, _ in rates]
+        marker = np.array(list(alone), dtype=object).repeat(self.studies)
+        return _review(np.concatenate(tables, axis=-1), np.tile(range(self.studies), 2), {"marker": marker})
 
 
 @frozen(kw_only=True)
@@ -269,10 +330,30 @@ class LomaxTest(SingleTest):
         return lomax.sensitivity_at(fpr, self.alpha, self.beta)
 
 
-Scenario = BivariateScenario | HSPROCScenario | BinormalTest | LomaxTest
+Scenario = BivariateScenario | HSPROCScenario | HSPROCPairScenario | BinormalTest | LomaxTest
 
 
-def _truth(by_group: Mapping[str, Array], constants: Mapping[str, float]) -> Fit:
+def _cells(
+    diseased: Array, healthy: Array, sensitivity: Array, specificity: Array, rng: np.random.Generator
+) -> Array:
+    tp, tn = rng.binomial(diseased, sensitivity), rng.binomial(healthy, specificity)
+    return np.array([tp, healthy - tn, diseased - tp, tn], dtype=float)
+
+
+def _review(cells: Array, studies: Array, covariates: Mapping[str, Array]) -> xr.Dataset:
+    """From counts (cell, replicate, row), and each row's study number and covariates."""
+    labels = np.array([f"Study {number + 1}" for number in studies], dtype=object)
+    repeated = {name: np.tile(values, (cells.shape[1], 1)) for name, values in covariates.items()}
+    return xr.Dataset(
+        {name: xr.Variable(("replicate", "study"), each) for name, each in zip(CELLS, cells, strict=True)}
+        | {"study_label": xr.Variable("study", labels)}
+        | pack_covariates(repeated, "study")
+    )
+
+
+def _truth(
+    by_group: Mapping[str, Array], constants: Mapping[str, float], levels: Sequence[str] = _GROUPS
+) -> Fit:
     """A batch of one, from values with a leading axis of one or two groups, and values common to all."""
     grouped = len(by_group["sensitivity"]) > 1
     parameters = {name: Parameter(np.array([value], dtype=float)) for name, value in constants.items()}
@@ -280,5 +361,5 @@ def _truth(by_group: Mapping[str, Array], constants: Mapping[str, float]) -> Fit
         dims = (("level",) if grouped else ()) + ("fpr",) * (values.ndim - 1)
         parameters[name] = Parameter(values[None] if grouped else values, dims, listed=values.ndim == 1)
     parameters["curve_specificity"] = Parameter(1 - FPR_GRID[None], ("fpr",), listed=False)
-    labels: dict[str, Array] = {"fpr": FPR_GRID} | ({"level": np.array(_GROUPS)} if grouped else {})
+    labels: dict[str, Array] = {"fpr": FPR_GRID} | ({"level": np.array(levels)} if grouped else {})
     return Fit(parameters, labels=labels, compare="level" if grouped else "")

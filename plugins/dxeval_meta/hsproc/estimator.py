@@ -183,6 +183,7 @@ class HSPROC(BayesianEstimator):
             ],
             details=summaries.study_intervals(posterior, markers, context.level)
             | settings.details
+            | markers.details(data)
             | posterior.details,
         )
 

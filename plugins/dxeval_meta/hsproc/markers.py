@@ -60,6 +60,16 @@ class Markers:
         text = "A study's patients count once towards prevalence, from its largest table."
         return [text] if self.studies_with_both.any() else []
 
+    def details(self, data: xr.Dataset) -> dict[str, Array]:
+        """For `Fit.details`."""
+        if not self.names:
+            return {}
+        return {
+            "pairs": np.array(self.pairs, dtype=object),
+            "studies_with_both": self.studies_with_both,
+            "row_label": np.array(self.row_labels(data), dtype=object),
+        }
+
     def row_labels(self, data: xr.Dataset) -> list[str]:
         """Each row's study, with its marker if there are several."""
         labels = zip(data.variables["study_label"].values, self.marker, strict=True)

@@ -4,21 +4,34 @@ from collections.abc import Iterator, Sequence
 
 from dxeval import Analysis, Draws, Listing, Section
 from dxeval.mcmc import convergence
-from dxeval.reporting import YUE, Citation, format_percent, formula_in_words, heading
+from dxeval.reporting import (
+    YUE,
+    Citation,
+    format_estimate,
+    format_number,
+    format_percent,
+    formula_in_words,
+    heading,
+)
 from dxeval_meta.hsproc import figures
 from dxeval_meta.hsproc.evidence import format_chance
-from dxeval_meta.hsproc.review import INTERCEPTS, POSITIVE
+from dxeval_meta.hsproc.review import CORRELATIONS, INTERCEPTS, POSITIVE
 from dxeval_meta.hsproc.series import PosteriorSeries
 from dxeval_meta.hsproc.summaries import RATES
 from dxeval_meta.report.series import answer, chosen_prevalences, listing
 from dxeval_meta.studies import distinct_labels
 
+_MOST_IN_WORDS = 2
 _ASSUMPTIONS = (
     "HSPROC assumes that the marker, after some monotone transformation, has Lomax distributions of one "
     "shape in the diseased and the healthy, and that studies differ in threshold, accuracy and prevalence "
     "independently and normally.",
     "HSPROC's curve is drawn over the observed false positive rates only. Its shape rests on differences "
     "between studies, and on the prior of β when those are small.",
+)
+_OF_MARKERS = (
+    "Each marker has its own HSPROC curve. A study's choice of markers is taken to be unrelated to how they "
+    "would perform in it, and a patient's results on different markers to be independent, given the disease."
 )
 _REFERENCES = (
     YUE,
@@ -41,22 +54,41 @@ def section(analysis: Analysis, kind: type) -> Section | None:
     if not (series := PosteriorSeries.of(analysis, kind)):
         return None
     fits = [each for each in series if not each.position]
+    own = [each for each in series if each.run is series[0].run]
     # Traces are slow to draw, so beyond the first, only doubtful fits get them.
     traces = [figures.trace_chart(each, n) for n, each in enumerate(fits) if not n or each.run.unconverged]
     return Section(
         answer=answer(series[0], ("sensitivity", "specificity", "ppv", "npv")),
-        remark=_remark(series),
+        remark=" ".join(filter(None, [_predictive_values(own), _heterogeneity(own)])),
+        tables=_correlations(fits),
         figures=figures.curve_charts(series, chosen_prevalences(analysis)),
         diagnostics=[*convergence(fits), *traces, _shrunken(fits)],
-        assumptions=_ASSUMPTIONS,
+        assumptions=[*_ASSUMPTIONS, *([_OF_MARKERS] if any(each.estimator.test for each in fits) else [])],
         methods=_methods(fits),
         references=_REFERENCES,
     )
 
 
-def _remark(series: Sequence[PosteriorSeries]) -> str:
+def _heterogeneity(own: Sequence[PosteriorSeries]) -> str:
+    """How much studies differ. With many levels, it is said of the first alone."""
+    sentences = []
+    for each in own if len(own) <= _MOST_IN_WORDS else own[:1]:
+        theta, alpha = (format_number(each.interval(sd)[0], 2) for sd in POSITIVE[1:3])
+        sensitivity, specificity = (
+            " to ".join(f"{limit:.1%}" for limit in each.interval(f"predicted_{rate}")[1:])
+            for rate in RATES[:2]
+        )
+        sentences.append(
+            f"{f'For {each.label}, studies' if each.label else 'Studies'} differ with an SD of {theta} in "
+            f"threshold and {alpha} in accuracy, so that a new study's sensitivity may be {sensitivity} and its "
+            f"specificity {specificity} ({each.confidence} prediction intervals)."
+        )
+    return " ".join(sentences)
+
+
+def _predictive_values(own: Sequence[PosteriorSeries]) -> str:
     """At which prevalence the predictive values hold; or of two levels, which predicts better."""
-    first, own = series[0], [each for each in series if each.run is series[0].run]
+    first = own[0]
     if len(own) == 1:
         pooled = any(each.name in ("ppv", "npv") and not each.grid() for each in first.analysis.estimands)
         prevalence = format_percent(*first.interval("prevalence"))
@@ -73,6 +105,26 @@ def _remark(series: Sequence[PosteriorSeries]) -> str:
     )
 
 
+def _correlations(fits: Sequence[PosteriorSeries]) -> list[Listing]:
+    rows = []
+    for each in (each for each in fits if "studies_with_both" in each.fit.details):
+        pairs = each.fit.details["pairs"]
+        for pair, studies in zip(pairs, each.fit.details["studies_with_both"], strict=True):
+            where = {"markers": pair} if len(pairs) > 1 else {}
+            theta, alpha = (format_estimate(*each.interval(name, **where)) for name in CORRELATIONS)
+            cells = {
+                "Markers": pair,
+                "Studies with both": str(studies),
+                "Thresholds": theta,
+                "Accuracies": alpha,
+            }
+            rows.append((each, each.group, cells))
+    caption = (
+        f"HSPROC: correlations between markers across studies, with {fits[0].confidence} credible intervals."
+    )
+    return [listing(caption, rows, "marker_correlations")] if rows else []
+
+
 def _shrunken(fits: Sequence[PosteriorSeries]) -> Listing:
     rows = [
         (
@@ -85,7 +137,7 @@ def _shrunken(fits: Sequence[PosteriorSeries]) -> Listing:
             },
         )
         for each in fits
-        for study, label in enumerate(distinct_labels(each.data))
+        for study, label in enumerate(each.fit.details.get("row_label", distinct_labels(each.data)))
     ]
     return listing(
         "HSPROC: each study's shrunken estimates, which borrow from the other studies, with "
@@ -121,6 +173,12 @@ def _settings(fits: Sequence[PosteriorSeries]) -> Iterator[str]:
 
 
 def _covariates(fitted: PosteriorSeries) -> str:
+    if "pairs" in fitted.fit.details:
+        return (
+            "Each marker had its own means, SDs and shape. Within a study the markers shared one prevalence, "
+            "and their thresholds were correlated, as were their accuracies, with uniform priors on the "
+            "correlation matrices"
+        )
     terms = [
         f"{formula_in_words(str(formula))} on {effect}"
         for effect, formula in fitted.estimator.formulas.items()
