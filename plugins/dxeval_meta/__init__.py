@@ -7,7 +7,14 @@ from dxeval_meta.design import MetaAnalysis
 from dxeval_meta.estimands import LeaveOneOut, PerThousand
 from dxeval_meta.hsproc import HSPROC
 from dxeval_meta.mixed import COMPONENTS, Bivariate, Hsroc, Network, Ranking, Superiority, Trivariate
-from dxeval_meta.scenarios import BinormalTest, BivariateScenario, HSPROCScenario, LomaxTest
+from dxeval_meta.scenarios import (
+    BinormalTest,
+    BivariateScenario,
+    HSPROCPairScenario,
+    HSPROCScenario,
+    LomaxTest,
+    NetworkScenario,
+)
 
 if TYPE_CHECKING:
     from dxeval import Analysis, Section
@@ -17,12 +24,14 @@ __all__ = [
     "BinormalTest",
     "Bivariate",
     "BivariateScenario",
+    "HSPROCPairScenario",
     "HSPROCScenario",
     "Hsroc",
     "LeaveOneOut",
     "LomaxTest",
     "MetaAnalysis",
     "Network",
+    "NetworkScenario",
     "PerThousand",
     "Ranking",
     "Superiority",

@@ -127,7 +127,10 @@ class Model:
         gradient, sizes = np.empty(jacobian.shape[:-1]), (self.members >= 0).sum(axis=1)
         for size in np.unique(sizes):
             rows = self.members[sizes == size, :size]
-            successes, trials, own = (each[:, rows].reshape(-1, size, *each.shape[2:]) for each in (self.successes, self.trials, effects))
+            successes, trials, own = (
+                each[:, rows].reshape(-1, size, *each.shape[2:])
+                for each in (self.successes, self.trials, effects)
+            )
             heights, slopes, curvature = self._integrated(successes, trials, own, nodes)
             height += heights.reshape(replicates, -1).sum(axis=1)
             gradient[:, rows] = slopes.reshape(replicates, *rows.shape, -1)

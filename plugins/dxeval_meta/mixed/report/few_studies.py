@@ -23,9 +23,9 @@ def lead(series: Sequence[MixedSeries]) -> str:
         name: [each[0, first.studies].sum() for each in binomial(first.data, name)] for name in ACCURACY
     }
     if first.data.sizes["study"] == 1:
+        limits = {name: clopper_pearson(y, n, first.analysis.level) for name, (y, n) in counts.items()}
         own = [
-            f"{name} "
-            f"{format_percent(right / patients, *map(float, clopper_pearson(right, patients, first.analysis.level)))}"
+            f"{name} {format_percent(right / patients, *map(float, limits[name]))}"
             for name, (right, patients) in counts.items()
             if patients
         ]

@@ -137,7 +137,13 @@ def _draw_network(tests: Sequence[MixedSeries], figure: Figure) -> None:
     )
     for a, b in (pair for pair in combinations(range(len(tests)), 2) if shared[pair]):
         axes.plot(*places[[a, b]].T, color="0.55", linewidth=0.5 + 5 * shared[a, b] / most, zorder=1)
-    axes.scatter(places[:, 0], places[:, 1], s=60 + 600 * studies / studies.max(), color=series_style(0)["color"], zorder=2)
+    axes.scatter(
+        places[:, 0],
+        places[:, 1],
+        s=60 + 600 * studies / studies.max(),
+        color=series_style(0)["color"],
+        zorder=2,
+    )
     for each, (x, y), count in zip(tests, places, studies, strict=True):
         side = "center" if abs(x) < 0.1 else "left" if x > 0 else "right"
         axes.text(
