@@ -6,16 +6,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 import xarray as xr
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from dxeval import CELL_COLUMNS, Analysis, Array, Column, Design, Fit, InputError, Table, Vocabulary
 from dxeval.reporting import formula_in_words
+from dxeval_meta.certainty import Certainty
+from dxeval_meta.participants import participants
+from dxeval_meta.quadas import DOMAINS, DomainName
 from dxeval_meta.reading.cells import cells_of
 from dxeval_meta.reading.contradictions import contradictions, refuse_sums, same_patients
+from dxeval_meta.reading.joint import summed_to_margins
+from dxeval_meta.reading.judgements import judgements_of, unread_judgements, with_standard_judgements
+from dxeval_meta.reading.links import similar_labels, unequal_groups, without_copies
 from dxeval_meta.reading.naming import one_row_a_test, refuse_unnamed_repeats, study_labels
 from dxeval_meta.reading.revman import read_rm5
 from dxeval_meta.scenarios import Population, Scenario
-from dxeval_meta.studies import CELLS, RATES, binomial, repeated_labels
+from dxeval_meta.studies import CELLS, RATES
 
 _optional = partial(Column, required=False)
 _count = partial(Column, required=False, additive=True)
@@ -43,6 +49,7 @@ _COLUMNS = (
         ("n healthy", "controls", "n controls", "non diseased", "without disease", "disease absent"),
         doc="Patients without the condition, in place of TN or FP.",
     ),
+    *(_optional(name, doc=f"{domain.title}: low, high or unclear.") for name, domain in DOMAINS.items()),
 )
 
 _WORDS = {
@@ -60,6 +67,11 @@ class MetaAnalysis(Design):
     ----------
     independent
         Treat rows that share a label as different patients. Otherwise a repeated study is refused.
+    certainty
+        Your own GRADE ratings, for the summary of findings.
+    colour_by
+        The QUADAS domain that colours the studies in an ROC plot. By default, the one with most studies at
+        high risk of bias.
     """
 
     name: ClassVar[str] = "meta_analysis"
@@ -79,18 +91,24 @@ class MetaAnalysis(Design):
     formats: ClassVar = {".rm5": read_rm5}
 
     independent: bool = False
+    certainty: Certainty = field(factory=Certainty)
+    colour_by: DomainName | None = None
 
     def arrange(self, table: Table) -> Table:
-        table = one_row_a_test(table)
+        table = with_standard_judgements(summed_to_margins(one_row_a_test(table)))
         column, labels = study_labels(table)
         return table.named("study", labels) if column else table
 
     def select(self, table: Table) -> Table:
         cells, _ = cells_of(table)
-        return table.keep(np.sum(list(cells.values()), axis=0) > 0, "no patients")
+        table = table.keep(np.sum(list(cells.values()), axis=0) > 0, "no patients")
+        return table if self.independent else without_copies(table)
 
     def read(self, table: Table) -> xr.Dataset:
         cells, rebuilt = cells_of(table)
+        judgements = judgements_of(table)
+        if self.colour_by and self.colour_by not in judgements:
+            raise InputError(f"`colour_by` names {self.colour_by}, but no column has those judgements.")
         label_column, labels = study_labels(table)
         if label_column:
             advice = "The name is missing. If this row is from the study above, repeat its name."
@@ -109,15 +127,16 @@ class MetaAnalysis(Design):
             ]
             if rows.any()
         ]
-        cautions = [
-            *contradictions(table, cells, labels),
-            *([] if self.independent else same_patients(cells, labels)),
-        ]
+        cautions = list(contradictions(table, cells, labels))
+        if not self.independent:
+            cautions += same_patients(cells, labels)
+            cautions += [*unequal_groups(cells, labels), *similar_labels(table, labels)]
         return xr.Dataset(
             {cell: (("replicate", "study"), cells[cell][None]) for cell in CELLS}
-            | {"study_label": ("study", labels), "study_row": ("study", np.asarray(table.lines))},
+            | {"study_label": ("study", labels), "study_row": ("study", np.asarray(table.lines))}
+            | {name: ("study", words) for name, words in judgements.items()},
             attrs={
-                "notes": notes,
+                "notes": [*notes, *unread_judgements(table)],
                 "cautions": cautions,
                 "source": table.source,
                 "label_column": table.header(label_column),
@@ -131,16 +150,8 @@ class MetaAnalysis(Design):
         return ["bivariate"]
 
     def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
-        diseased, patients = (each.sum(axis=1) for each in binomial(data, "prevalence"))
-        if not self.independent and "study_label" in data and repeated_labels(data):
-            # A study's tables may hold the same patients.
-            counts = {"studies": len(self.units(data)), "tables of results": data.sizes["study"]}
-            return {name: np.array([count]) for name, count in counts.items()}
-        return {
-            "studies": np.full(len(patients), data.sizes["study"]),
-            "patients with disease": diseased,
-            "without disease": patients - diseased,
-        }
+        studies, diseased, healthy = participants([data], self.independent)
+        return {"studies": studies, "patients with disease": diseased, "without disease": healthy}
 
     def vocabulary(self, analysis: Analysis) -> Vocabulary:
         fits = [run.fit for run in analysis.runs if run.fit]

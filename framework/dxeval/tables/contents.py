@@ -37,6 +37,8 @@ class Contents:
         Whether some cells hold formulas without values.
     row_names
         What the design calls each row, and the name under which conditions find those names.
+    notes
+        Sentences on how the design reshaped the table.
     used
         For the position of each column that has been read, how it was.
     """
@@ -51,6 +53,7 @@ class Contents:
     place: str
     uncalculated: bool = False
     row_names: tuple[str, Cells] | None = None
+    notes: tuple[str, ...] = ()
     used: dict[int, Reading] = Factory(dict)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Sets of columns that stand side by side, put one under another."""
+"""New shapes for a table: sets of columns put one under another, and columns that a design works out."""
 
 from collections.abc import Mapping
 
@@ -24,9 +24,24 @@ def stacked(contents: Contents, rows: Array, sets: Mapping[str, Mapping[str, str
         columns[name] = Cells(
             np.column_stack([np.asarray(part.stored, object)[rows] for part in parts]).ravel()
         )
+    return _reshaped(contents, columns, rows.repeat(len(sets)))
+
+
+def derived(contents: Contents, rows: Array, given: Mapping[str, Array]) -> Contents:
+    """These rows, with new columns. One that has the name of an old column takes its place."""
+    columns = {
+        header: cells.take(rows) for header, cells in zip(contents.headers, contents.columns, strict=True)
+    }
+    for name, values in given.items():
+        same = contents.positions(name)
+        columns[contents.headers[same[0]] if same else name] = Cells(values)
+    return evolve(_reshaped(contents, columns, rows), used=dict(contents.used))
+
+
+def _reshaped(contents: Contents, columns: Mapping[str, Cells], rows: Array) -> Contents:
     headers = list(columns)
     kept = {
-        name: contents.headers[position] for name, position in contents.found.items() if position not in moved
+        name: contents.headers[at] for name, at in contents.found.items() if contents.headers[at] in columns
     }
     found = {
         name: positions[0] for name, positions in contents.search.candidates(headers).items() if positions
@@ -35,7 +50,7 @@ def stacked(contents: Contents, rows: Array, sets: Mapping[str, Mapping[str, str
         contents,
         headers=headers,
         columns=list(columns.values()),
-        lines=contents.lines[rows].repeat(len(sets)),
+        lines=contents.lines[rows],
         found=found | {name: headers.index(header) for name, header in kept.items()},
         used={},
     )

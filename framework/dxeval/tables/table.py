@@ -15,7 +15,7 @@ from dxeval.tables.columns import key
 from dxeval.tables.contents import Contents
 from dxeval.tables.faults import Faults
 from dxeval.tables.selection import Selection
-from dxeval.tables.stacking import stacked
+from dxeval.tables.stacking import derived, stacked
 from dxeval.text import counted
 
 
@@ -208,6 +208,16 @@ class Table:
         contents = stacked(self._contents, self._rows, sets, column)
         return evolve(self, contents=contents, rows=np.arange(len(contents.lines)))
 
+    def derived(self, columns: Mapping[str, Array], rows: Array | None = None, note: str = "") -> Table:
+        """With columns that the design worked out, added or in place of those of the same name.
+
+        `rows` gives, for each new row, the position of the row whose other cells it has. By default the rows
+        stay as they are. `note` tells the user what was done. Call it before `named`.
+        """
+        contents = derived(self._contents, self._rows if rows is None else self._rows[rows], columns)
+        contents = evolve(contents, notes=(*contents.notes, note)) if note else contents
+        return evolve(self, contents=contents, rows=np.arange(len(contents.lines)))
+
     def refuse(self, mask: Array, name: str, message: str) -> None:
         """If any row is marked, raise an InputError that points to its cell in this column."""
         if np.any(mask):
@@ -233,7 +243,7 @@ class Table:
         columns = [
             Selection(self._contents, position, self._rows) for position in sorted(self._contents.used)
         ]
-        return [*self.omissions(), *echo.readings(columns)]
+        return [*self._contents.notes, *self.omissions(), *echo.readings(columns)]
 
     def omissions(self) -> list[str]:
         """Sentences on which rows were left out."""

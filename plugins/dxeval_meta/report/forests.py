@@ -41,16 +41,12 @@ def forest_charts(analysis: Analysis, series: Sequence[Series]) -> list[Chart]:
 
 def _charts(name: str, rates: tuple[str, str], analysis: Analysis, series: Sequence[Series]) -> list[Chart]:
     charts: list[Chart] = []
-    for group, level, data, members in _subgroups(analysis):
+    for group, level, data, members in subgroups(analysis):
         studies = _sorted(_studies(data, rates, analysis.level)[members], data, members)
-        pooled = [
-            each
-            for each in series
-            if each.group == group and np.array_equal(each.studies, members) and not each.shares_studies
-        ]
+        pooled = summary_of(series, group, members)
         parts = np.array_split(np.arange(len(studies)), ceil(len(studies) / _ROWS_A_PAGE))
         for number, rows in enumerate(parts, start=1):
-            summary = pooled[0] if pooled and number == len(parts) else None
+            summary = pooled if number == len(parts) else None
             whose = f" for {joined(group, level)}" if group or level else ""
             part = f", part {number} of {len(parts)}" if len(parts) > 1 else ""
             caption = (
@@ -64,11 +60,21 @@ def _charts(name: str, rates: tuple[str, str], analysis: Analysis, series: Seque
     return charts
 
 
-def _subgroups(analysis: Analysis) -> Iterator[tuple[str, str, xr.Dataset, np.ndarray]]:
-    """Each group's studies, split further by a covariate of a few categories, such as the test."""
+def summary_of(series: Sequence[Series], group: str, members: np.ndarray) -> Series | None:
+    """The first that pools just these studies."""
+    own = (each for each in series if each.group == group and not each.shares_studies)
+    return next((each for each in own if np.array_equal(each.studies, members)), None)
+
+
+def subgroups(analysis: Analysis) -> Iterator[tuple[str, str, xr.Dataset, np.ndarray]]:
+    """Each group's studies, split further by a covariate of a few categories, or by their tests."""
     for group, data in zip(analysis.groups, analysis.data, strict=True):
         texts = [values[0] for values in unpack_covariates(data).values() if values.dtype.kind in "OUT"]
-        levels = next((v for v in texts if len(set(v)) <= _MOST_SUBGROUPS), np.full(data.sizes["study"], ""))
+        labels = data["study_label"].values
+        # However many tests there are, a study's rows must be told apart.
+        tests = [v for v in texts if len(set(zip(labels, v, strict=True))) > len(set(labels))]
+        few = [v for v in texts if len(set(v)) <= _MOST_SUBGROUPS]
+        levels = [*tests, *few, np.full(len(labels), "")][0]
         for level in sorted(set(levels)):
             yield group, level, data, levels == level
 

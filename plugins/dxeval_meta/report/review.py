@@ -1,24 +1,23 @@
-"""What the report says of every review: predictions, results among 1,000 patients, and the studies."""
+"""What the report says of every review: its findings, predictions, and the studies with their quality."""
 
 import numpy as np
-import pandas as pd
 
 from dxeval import Analysis, Listing, Section
 from dxeval.reporting import (
     Findings,
-    capitalised,
-    doubt,
-    format_label,
     format_percent,
     heading,
     without_comparisons,
 )
 from dxeval_meta.cautions import CASE_CONTROL
 from dxeval_meta.estimands import PerThousand
+from dxeval_meta.participants import largest_tables
+from dxeval_meta.report.findings import findings_section
 from dxeval_meta.report.forests import forest_charts, studies_table
 from dxeval_meta.report.proc import comparison_section, truth_section
+from dxeval_meta.report.quality import quality_section
 from dxeval_meta.report.series import Series, chosen_prevalences, listing
-from dxeval_meta.studies import RATES, observed
+from dxeval_meta.studies import RATES
 
 _PREDICTIVE = {"ppv", "npv", "proc_curve"}
 _ASSUMPTIONS = (
@@ -37,7 +36,8 @@ def sections(analysis: Analysis) -> list[Section]:
     parameters = {name for each in Findings.of(analysis) for name in each.fit.parameters}
     if {"sensitivity", "specificity"} <= parameters:
         chosen = chosen_prevalences(analysis)
-        found.append(Section(tables=[_per_thousand(analysis, chosen), *_predictions(series)]))
+        found.append(_findings(analysis, series, chosen))
+        found.append(Section(tables=_predictions(series)))
         styles = {each.estimator.proc_style for each in series}
         predictive = any(estimand.name in _PREDICTIVE for estimand in analysis.estimands)
         # A model of the PROC curve itself draws its own, so this figure is for the others.
@@ -55,7 +55,16 @@ def sections(analysis: Analysis) -> list[Section]:
             assumptions=assumptions,
             closing=True,
         ),
+        quality_section(analysis, series),
     ]
+
+
+def _findings(analysis: Analysis, series: list[Series], chosen: list[float]) -> Section:
+    """At the prevalences of `per_thousand`, or else of any estimand, or else of the studies."""
+    own = [value for each in analysis.estimands if isinstance(each, PerThousand) for value in each.prevalence]
+    prevalences = list(dict.fromkeys(own)) or chosen or _observed_prevalences(analysis, [0.25, 0.5, 0.75])
+    notes = [] if chosen else ["The prevalences are the quartiles of those in the studies."]
+    return findings_section(analysis, series, prevalences, notes)
 
 
 def _predictions(series: list[Series]) -> list[Listing]:
@@ -76,7 +85,8 @@ def _predictions(series: list[Series]) -> list[Listing]:
 
 
 def _observed_prevalences(analysis: Analysis, quantiles: list[float]) -> list[float]:
-    rates = np.concatenate([observed(data, "prevalence")[0] for data in analysis.data])
+    diseased, healthy = largest_tables(analysis.data, getattr(analysis.design, "independent", False))
+    rates = diseased / (diseased + healthy)
     return list(
         dict.fromkeys(float(f"{rate:.2g}") for rate in np.quantile(rates, quantiles).clip(0.001, 0.99))
     )
@@ -91,36 +101,3 @@ def _figure_prevalence(analysis: Analysis, chosen: list[float], parameters: set[
         if 0 < estimate < 0.99:
             return float(f"{estimate:.2g}")
     return _observed_prevalences(analysis, [0.5])[0]
-
-
-def _per_thousand(analysis: Analysis, chosen: list[float]) -> Listing:
-    frame = analysis.derive(
-        [PerThousand(prevalence=tuple(chosen or _observed_prevalences(analysis, [0.25, 0.5, 0.75])))]
-    )
-    frame["cell"] = [
-        "–"
-        if np.isnan(estimate)
-        else f"{estimate:.0f}" + ("" if np.isnan(low) else f" ({low:.0f} to {high:.0f})")
-        for estimate, low, high in zip(frame["estimate"], frame["lower"], frame["upper"], strict=True)
-    ]
-    keys = [
-        key
-        for key in ("estimator", "group", "level")
-        if key in frame and frame[key].nunique(dropna=False) > 1
-    ]
-    rows = [
-        {
-            key.capitalize(): capitalised(format_label(value)) if key == "estimator" else format_label(value)
-            for key, value in zip(keys, place[:-1], strict=True)
-        }
-        | {"Prevalence": f"{place[-1] * 100:g}%"}
-        | {heading(output): cell for output, cell in zip(part["output"], part["cell"], strict=True)}
-        for place, part in frame.groupby([*keys, "at_prevalence"], sort=False, dropna=False)
-    ]
-    which = "" if chosen else ", at the quartiles of the studies' prevalences"
-    return Listing(
-        f"Results expected among 1,000 patients{which}, with {analysis.level * 100:g}% intervals."
-        + doubt(analysis.runs),
-        pd.DataFrame(rows),
-        name="per_thousand",
-    )

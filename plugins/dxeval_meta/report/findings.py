@@ -1,0 +1,217 @@
+"""The summary of findings, laid out as GRADE does (Schünemann and others 2020).
+
+Results per 1,000 are multiples of sensitivity and specificity, and so are their differences. They are scaled
+from the framework's own intervals, and so agree with them, however a model made those.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import batched
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from attrs import frozen
+
+from dxeval import Analysis, Array, Listing, Section, listed, suggestion
+from dxeval.reporting import Findings, doubt, format_column, heading
+from dxeval_meta.certainty import Certainty, Grade, Rating
+from dxeval_meta.participants import participants
+from dxeval_meta.report.series import Series, joined
+
+#: For each rate, its right results and its wrong ones.
+_RESULTS = {
+    "sensitivity": ("True positives", "False negatives"),
+    "specificity": ("True negatives", "False positives"),
+}
+_LIMITS = ["estimate", "lower", "upper"]
+_PREVALENCES_A_PAGE = 3
+_MOST_PAIRS = 10
+
+
+@frozen(eq=False)
+class _Summary:
+    """One summary point, with the rows of data behind it."""
+
+    found: Findings
+    level: str
+    data: xr.Dataset
+
+    @property
+    def name(self) -> str:
+        return ", ".join(filter(None, (self.found.group, self.level)))
+
+
+@frozen(eq=False)
+class _Block:
+    """Four rows of a table: one summary point, or the difference between two."""
+
+    sides: Sequence[_Summary]
+    rates: Mapping[str, Array]
+
+    @property
+    def is_difference(self) -> bool:
+        return len(self.sides) == 2
+
+    @property
+    def names(self) -> list[str]:
+        """Under which its ratings may be given."""
+        return [" vs ".join(side.name for side in sides) for sides in (self.sides, self.sides[::-1])]
+
+
+def findings_section(
+    analysis: Analysis, series: Sequence[Series], prevalences: Sequence[float], notes: Sequence[str]
+) -> Section:
+    """For the first model, and any other that splits the studies differently."""
+    certainty = getattr(analysis.design, "certainty", Certainty())
+    if "variant" in analysis.data[0].attrs:
+        notes = [*notes, "This is the main analysis, and not its variants."]
+    tables, names = [], []
+    for summaries in _models(analysis, series):
+        points = [
+            _Block([each], {rate: each.found.interval(rate) for rate in _RESULTS}) for each in summaries
+        ]
+        for blocks in filter(None, (points, list(_differences(analysis, summaries)))):
+            names += [name for block in blocks for name in block.names if name]
+            for some in batched(prevalences, _PREVALENCES_A_PAGE, strict=False):
+                tables.append(_table(blocks, some, certainty, notes))
+    cautions = [
+        f"`certainty` rates {name!r}, which is not in the summary of findings. "
+        + (suggestion(name, dict.fromkeys(names)) if names else "This analysis names no tests or groups.")
+        for name in certainty.tests
+        if name.casefold() not in map(str.casefold, names)
+    ]
+    return Section(tables=tables, cautions=cautions)
+
+
+def _models(analysis: Analysis, series: Sequence[Series]) -> list[list[_Summary]]:
+    by_title: dict[str, list[_Summary]] = {}
+    for found in Findings.of(analysis):
+        own = [
+            _Summary(
+                each, each.level or each.fit.details["only_level"][0], each.data.isel(study=each.studies)
+            )
+            for each in series
+            if each.run is found.run
+        ]
+        # A group's only study has no series.
+        if not own and all(rate in found.fit.parameters for rate in _RESULTS):
+            own = [] if found.fit.compare else [_Summary(found, "", found.data)]
+        by_title.setdefault(found.title, []).extend(own)
+    distinct: dict[tuple[str, ...], list[_Summary]] = {}
+    for summaries in filter(None, by_title.values()):
+        distinct.setdefault(tuple(each.name for each in summaries), summaries)
+    return list(distinct.values())
+
+
+def _differences(analysis: Analysis, summaries: Sequence[_Summary]) -> Iterator[_Block]:
+    """Between the levels of each group, and between the groups at each level."""
+    if len(summaries) < 2 or "contrast" not in (rows := analysis.derive(list(_RESULTS))):
+        return
+    rows = rows[(rows["estimator"] == summaries[0].found.title) & (rows["contrast"] == "difference")]
+    rows = rows.reindex(columns=["group", "level", "versus", "estimand", *_LIMITS], fill_value="")
+    at = {(each.found.group, getattr(each.found, "level", "")): each for each in summaries}
+    for (group, level, versus), own in rows.groupby(["group", "level", "versus"], sort=False):
+        first, second = at.get((group, level)), at.get((group, versus)) or at.get((versus, level))
+        if first and second:
+            rates = own.set_index("estimand")[_LIMITS].reindex(list(_RESULTS))
+            yield _Block([first, second], dict(zip(_RESULTS, rates.to_numpy(float), strict=True)))
+
+
+def _table(
+    blocks: Sequence[_Block], prevalences: Sequence[float], certainty: Certainty, notes: Sequence[str]
+) -> Listing:
+    first, compares = blocks[0].sides[0].found, blocks[0].is_difference
+    intervals = [block.rates[rate] for block in blocks for rate in _RESULTS]
+    accuracy = iter(format_column(intervals, "points" if compares else "share"))
+    alone = len(blocks) == 1 and not compares
+    rows, reasons = [], list[str]()
+    for block in blocks:
+        name = " minus ".join(joined(side.found.group, side.level) for side in block.sides)
+        counts, ratings = _counts(block), _ratings(block, certainty, alone)
+        for rate, results in _RESULTS.items():
+            once = {"Accuracy": f"{heading(rate)} {next(accuracy)}"}
+            rated = {"Certainty (GRADE)": _graded(ratings[rate], reasons) if rate in ratings else "Not rated"}
+            for result in results:
+                numbers = {
+                    f"Per 1,000 at prevalence {100 * prevalence:g}%": _per_thousand(
+                        block, rate, result, prevalence
+                    )
+                    for prevalence in prevalences
+                }
+                rows.append({"Test or subgroup": name} | counts | once | {"Result": result} | numbers | rated)
+                counts, once, rated = {}, {}, {}
+    table = pd.DataFrame(rows).fillna("")
+    any_rated = not table["Certainty (GRADE)"].isin(["", "Not rated"]).all()
+    table = table.drop(columns=[] if any_rated else "Certainty (GRADE)")
+    table = table.drop(columns=[] if name else "Test or subgroup")
+    footnotes = [f"[{number}] {reason}" for number, reason in enumerate(reasons, start=1)]
+    footnotes += _on_differences(blocks) if compares else _on_certainty(certainty, any_rated, alone)
+    return Listing(
+        f"Summary of findings{': differences' if compares else ''} ({first.called}), with "
+        f"{first.confidence} intervals.{doubt(side.found.run for block in blocks for side in block.sides)}",
+        table,
+        [*footnotes, *notes],
+        "summary_of_differences" if compares else "summary_of_findings",
+    )
+
+
+def _counts(block: _Block) -> dict[str, str]:
+    independent = getattr(block.sides[0].found.analysis.design, "independent", False)
+    parts = [side.data for side in block.sides]
+    # The values of a numeric covariate rest on the same rows.
+    alike = block.is_difference and parts[0].identical(parts[1])
+    studies, diseased, healthy = (n.item() for n in participants(parts[:1] if alike else parts, independent))
+    counts = {"Studies": f"{studies:,}"}
+    if block.is_difference and not alike:
+        both = sum(participants([part], independent)[0].item() for part in parts) - studies
+        counts["Studies"] += f"\n{both:,} with both"
+    return counts | {"Participants": f"{diseased + healthy:,.0f}", "With disease": f"{diseased:,.0f}"}
+
+
+def _per_thousand(block: _Block, rate: str, result: str, prevalence: float) -> str:
+    patients = 1000 * (prevalence if rate == "sensitivity" else 1 - prevalence)
+    shares = block.rates[rate]
+    if result == _RESULTS[rate][1]:
+        shares = (0 if block.is_difference else 1) - shares[[0, 2, 1]]
+    if np.isnan(shares[0]):
+        return "–"
+    # Whole patients would hide too much of a rare disease.
+    decimals = 1 if round(patients, 6) < 10 else 0
+    estimate, lower, upper = (f"{n:z.{decimals}f}".replace("-", "−") for n in patients * shares)
+    return estimate if np.isnan(shares).any() else f"{estimate} ({lower} to {upper})"
+
+
+def _ratings(block: _Block, certainty: Certainty, alone: bool) -> dict[str, Rating]:
+    """A rating of the whole review is not one of each of its tests."""
+    ratings = certainty.given() if alone else {}
+    for name, own in certainty.tests.items():
+        ratings |= own.given() if name.casefold() in map(str.casefold, block.names) else {}
+    return ratings
+
+
+def _graded(rating: Rating, reasons: list[str]) -> str:
+    """GRADE's symbols and word, with the number of its reason, which is added to `reasons` if it is new."""
+    symbols = ("⊕" * (get_args(Grade).index(rating.rating) + 1)).ljust(4, "◯")
+    if rating.because and rating.because not in reasons:
+        reasons.append(rating.because)
+    mark = f" [{reasons.index(rating.because) + 1}]" if rating.because else ""
+    return f"{symbols} {rating.rating.capitalize()}{mark}"
+
+
+def _on_certainty(certainty: Certainty, any_rated: bool, alone: bool) -> list[str]:
+    if overall := {} if alone else certainty.given():
+        ratings = [
+            f"{own.rating} for {rate}{own.because and f' ({own.because})'}" for rate, own in overall.items()
+        ]
+        return [f"For the review as a whole, its authors rated the certainty as {listed(ratings)}."]
+    if any_rated:
+        return ["The certainty of the evidence was rated by the review's authors."]
+    return ["The certainty of the evidence is not rated here. Give your ratings in the design's `certainty`."]
+
+
+def _on_differences(blocks: Sequence[_Block]) -> list[str]:
+    notes = ["A negative number means fewer such results with the first than with the second."]
+    if len(blocks) > _MOST_PAIRS and not blocks[0].sides[0].found.analysis.versus:
+        notes.append("To compare each with just one, name it in `versus`.")
+    return notes
