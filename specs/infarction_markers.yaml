@@ -17,3 +17,11 @@ analyses:
         - sensitivity
         - specificity
         - {type: proc_curve, prevalence: [0.1, 0.2, 0.3]}
+
+  # Eleven studies gave both markers. One model allows for that, and each marker keeps its own shape.
+  together:
+    estimate:
+      design: meta_analysis
+      data: data/infarction_markers.csv
+      estimators: [{type: hsproc, test: marker}]
+      estimands: [prevalence, sensitivity, specificity, ppv, npv]

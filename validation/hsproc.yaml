@@ -49,7 +49,7 @@ analyses:
       estimands: *rates
       replicates: 2000
 
-  # Two markers in every study, of opposite shapes. Sensitivity is 0.74 and 0.80, specificity 0.69 and 0.92.
+  # Two markers in every study, of opposite shapes. Sensitivity is 0.74 and 0.79, specificity 0.69 and 0.92.
   hsproc_two_markers:
     simulate:
       design: meta_analysis

@@ -1,6 +1,7 @@
 """True values: populations of studies to simulate, and single tests whose curves can be evaluated."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -232,14 +233,16 @@ class HSPROCPairScenario(Population):
 
     def _alone(self) -> dict[str, HSPROCScenario]:
         """In the order of their names, which is that of a fit's levels."""
-        shared = {"prevalence": self.prevalence, "sigma_prevalence": self.sigma_prevalence}
-        return {name: HSPROCScenario(**asdict(self.markers[name]), **shared) for name in sorted(self.markers)}
+        marker_at = partial(
+            HSPROCScenario, prevalence=self.prevalence, sigma_prevalence=self.sigma_prevalence
+        )
+        return {name: marker_at(**asdict(self.markers[name])) for name in sorted(self.markers)}
 
     def truth(self) -> Fit:
         alone = self._alone()
         truths = [each.truth().parameters for each in alone.values()]
         own = ["sensitivity", "specificity", "curve_sensitivity", "auc", *fields_dict(HSPROCMarker)]
-        by_marker = {name: np.concatenate([each[name].value for each in truths]) for name in own}
+        by_marker = {name: np.concatenate([np.asarray(each[name].value) for each in truths]) for name in own}
         shared = ["prevalence", "sigma_prevalence", "correlation_theta", "correlation_alpha"]
         constants = {name: getattr(self, name) for name in shared}
         return _truth(by_marker, constants | {"logit_prevalence": logit(self.prevalence)}, list(alone))

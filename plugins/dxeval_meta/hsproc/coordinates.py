@@ -64,12 +64,13 @@ def constrain(position: Array, review: Review) -> tuple[model.Point, Array]:
     for marker in range(review.markers):
         rows, (beta, sd) = model.rows_of(marker), model.shape_and_sds(positive, marker)
         observed, slope = _link(review.observed_rate[rows], beta)
-        precision = review.logit_precision[rows] / slope**2
-        predictors, own, shift, remaining = review.predictors[rows], whitened[rows], jnp.zeros((2, 1)), sd
+        precision = jnp.asarray(review.logit_precision[rows]) / slope**2
+        predictors = review.predictors[rows]
+        shift, remaining = jnp.zeros((2, 1)), sd
         if earlier:
             shift, remaining = (sd[:, None] * x for x in model.given_earlier(earlier, correlations, review))
         unexplained = observed - jnp.stack([shift[0], shift[0] + shift[1]])
-        coefficients, pivots = _coefficients(own, remaining, unexplained, precision, predictors)
+        coefficients, pivots = _coefficients(whitened[rows], remaining, unexplained, precision, predictors)
         means = model.means(coefficients, predictors)
         effects, variance = _effects(deviates[rows], means + shift, remaining, observed, precision)
         earlier.append((effects - means) / sd[:, None])

@@ -89,8 +89,8 @@ class HSPROC(BayesianEstimator):
     def __attrs_post_init__(self) -> None:
         if self.test and (any(self.formulas.values()) or self.at or self.common_shape):
             raise InputError(
-                "With `test`, HSPROC takes no covariates, `at` or `common_shape`. Choose markers with `where`. "
-                "To adjust for covariates, leave `test` out and fit each marker alone with `by`."
+                "With `test`, HSPROC takes no covariates, `at` or `common_shape`. Choose markers with "
+                "`where`. To adjust for covariates, leave `test` out and fit each marker alone with `by`."
             )
 
     @property
@@ -163,7 +163,7 @@ class HSPROC(BayesianEstimator):
             for name, _, dims in found
         }
         parameters["curve_specificity"] = Parameter(1 - fpr, ("fpr",), listed=False)
-        labels = _labels(settings, markers) | {"fpr": fpr, "study": markers.row_labels(data)}
+        labels: dict[str, Any] = _labels(settings, markers) | {"fpr": fpr, "study": markers.row_labels(data)}
         used = {dim for parameter in parameters.values() for dim in parameter.dims}
         fit = Fit(
             parameters,

@@ -18,7 +18,7 @@ _FEWEST = 3
 _ENOUGH = 5
 #: Priors that move a rate's median by more than this decide the answer, and not only its precision.
 _LARGE_SHIFT = 0.05
-#: Categories may share a shape unless the probability that two differ in the other direction is below this.
+#: Two shapes clearly differ if the one that seems smaller is the larger with less than this probability.
 _SHAPES_DIFFER = 0.01
 #: What the default priors are compared with, when they may be driving the answer.
 MODERATE = Priors(
@@ -124,8 +124,8 @@ def unpaired(markers: Markers) -> Iterator[Caution]:
     pairs = zip(markers.pairs, markers.studies_with_both, strict=True)
     if apart := [pair for pair, studies in pairs if not studies]:
         text = (
-            f"No study gave both {', nor both '.join(apart)}. Such markers are compared between studies, whose "
-            "patients and methods may differ too, and their correlations rest on the prior."
+            f"No study gave both {', nor both '.join(apart)}. Such markers are compared between studies, "
+            "whose patients and methods may differ too, and their correlations rest on the prior."
         )
         yield Caution("indirect_comparison", text)
 
@@ -144,11 +144,11 @@ def unlike_shapes(column: str, shapes: Mapping[str, Array]) -> str:
     """From draws of each category's own β, a sentence on two that clearly differ, or ""."""
     pairs = list(combinations(sorted(shapes, key=lambda name: np.median(shapes[name])), 2))
     for low, high in pairs:
-        reversed_ = np.searchsorted(np.sort(shapes[high]), shapes[low]).mean() / len(shapes[high])
-        if reversed_ < _SHAPES_DIFFER / len(pairs):
+        chance = np.searchsorted(np.sort(shapes[high]), shapes[low]).mean() / len(shapes[high])
+        if chance < _SHAPES_DIFFER / len(pairs):
             return (
-                f"As a covariate, {column} gives all its categories one shape β, which the studies contradict: "
-                f"fitted apart, β is {np.median(shapes[high]):.2g} for {high} and "
+                f"As a covariate, {column} gives all its categories one shape β, which the studies "
+                f"contradict: fitted apart, β is {np.median(shapes[high]):.2g} for {high} and "
                 f"{np.median(shapes[low]):.2g} for {low}."
             )
     return ""

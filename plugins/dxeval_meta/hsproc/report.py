@@ -17,7 +17,7 @@ from dxeval_meta.hsproc import figures
 from dxeval_meta.hsproc.evidence import format_chance
 from dxeval_meta.hsproc.review import CORRELATIONS, INTERCEPTS, POSITIVE
 from dxeval_meta.hsproc.series import PosteriorSeries
-from dxeval_meta.hsproc.summaries import RATES
+from dxeval_meta.hsproc.summaries import PREDICTED, RATES
 from dxeval_meta.report.series import answer, chosen_prevalences, listing
 from dxeval_meta.studies import distinct_labels
 
@@ -74,14 +74,11 @@ def _heterogeneity(own: Sequence[PosteriorSeries]) -> str:
     sentences = []
     for each in own if len(own) <= _MOST_IN_WORDS else own[:1]:
         theta, alpha = (format_number(each.interval(sd)[0], 2) for sd in POSITIVE[1:3])
-        sensitivity, specificity = (
-            " to ".join(f"{limit:.1%}" for limit in each.interval(f"predicted_{rate}")[1:])
-            for rate in RATES[:2]
-        )
+        sensitivity, specificity = (format_percent(*each.interval(name)) for name in PREDICTED[:2])
         sentences.append(
             f"{f'For {each.label}, studies' if each.label else 'Studies'} differ with an SD of {theta} in "
-            f"threshold and {alpha} in accuracy, so that a new study's sensitivity may be {sensitivity} and its "
-            f"specificity {specificity} ({each.confidence} prediction intervals)."
+            f"threshold and {alpha} in accuracy, so that a new study's sensitivity is predicted to be "
+            f"{sensitivity} and its specificity {specificity}."
         )
     return " ".join(sentences)
 

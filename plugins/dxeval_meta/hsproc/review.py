@@ -96,7 +96,7 @@ class Arrangement:
         return dict(zip(EFFECTS, by_effect, strict=True))
 
     def hyperparameters(self, kept: Mapping[str, Array]) -> dict[str, Array]:
-        """Draws of `POSITIVE` (draw, marker), of `EFFECTS`' coefficients and of `CORRELATIONS` (draw, pair)."""
+        """`POSITIVE` (draw, marker), the coefficients of `EFFECTS`, and `CORRELATIONS` (draw, pair)."""
         positive = kept["positive"]
         own = positive[:, :-1].reshape(len(positive), -1, 3).transpose(2, 0, 1)
         found = dict(zip(POSITIVE, [*own, positive[:, -1:]], strict=True))

@@ -66,7 +66,8 @@ def by_level(
     summary = rates(theta, alpha, logit_prevalence, beta)
     found = {name: summary[name] for name in RATES[:3]}
     if any(name in wanted for name in PREDICTED):
-        theta_new, alpha_new, prevalence_new = map(np.add, means, _new_study(posterior.values, rng))
+        deviations = _new_study(posterior.values, rng)
+        theta_new, alpha_new, prevalence_new = map(np.add, means, deviations, strict=True)
         found |= dict(zip(PREDICTED, rates(theta_new, alpha_new, prevalence_new, beta).values(), strict=True))
     if "auc" in wanted:
         shapes = np.broadcast_to(beta, alpha.shape)

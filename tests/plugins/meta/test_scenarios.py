@@ -4,8 +4,9 @@ from scipy.special import logit
 from scipy.stats import lomax, norm
 
 import dxeval
-from dxeval_meta import BivariateScenario, HSPROCScenario
+from dxeval_meta import BivariateScenario, HSPROCPairScenario, HSPROCScenario
 from dxeval_meta.report.proc import backward_steps
+from dxeval_meta.scenarios import HSPROCMarker
 from dxeval_meta.studies import observed
 
 RATES = ("sensitivity", "specificity", "prevalence")
@@ -46,6 +47,19 @@ def test_hsproc_studies_follow_the_model_as_printed():
     alpha = (logit(sensitivity**0.6) - theta).reshape(-1, 2)
     assert [theta.mean(), theta.std()] == pytest.approx([-1, 0.5], abs=0.03)
     assert [*alpha.mean(axis=0), *alpha.std(axis=0)] == pytest.approx([2, 3, 0.3, 0.3], abs=0.03)
+
+
+def test_two_markers_share_their_patients_and_have_correlated_effects():
+    markers = {"B": HSPROCMarker(theta=-2, mu_alpha=3, beta=2), "A": HSPROCMarker(theta=-1, mu_alpha=2)}
+    fields = {"markers": markers, "correlation_theta": 0.6, "correlation_alpha": -0.3}
+    sensitivity, specificity, prevalence = huge_studies(HSPROCPairScenario, **fields).reshape(3, 2, -1)
+    theta = logit((1 - specificity) ** [[1], [2]])
+    alpha = logit(sensitivity ** [[1], [2]]) - theta
+    assert (prevalence[0] == prevalence[1]).all()
+    assert [*theta.mean(axis=1), *alpha.mean(axis=1)] == pytest.approx([-1, -2, 2, 3], abs=0.03)
+    assert [np.corrcoef(theta)[0, 1], np.corrcoef(alpha)[0, 1]] == pytest.approx([0.6, -0.3], abs=0.04)
+    truth = HSPROCPairScenario(**fields).truth().parameters["sensitivity"].value[0]
+    assert truth == pytest.approx(np.median(sensitivity, axis=1), abs=0.01)
 
 
 def test_binormal_curve_and_area():

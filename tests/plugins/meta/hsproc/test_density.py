@@ -72,7 +72,7 @@ CASES = {
 def evaluate(position, review):
     values, _ = constrain(position, review)
     return log_density(position, review), jax.numpy.concatenate(
-        [part.ravel() for part in jax.tree.leaves(values)]
+        [part.ravel() for part in jax.tree.leaves(values[:3])]
     )
 
 
