@@ -1,4 +1,5 @@
 # Copeptin against troponin for myocardial infarction, at shared prevalences (Lipinski 2014; Yue 2017, section 1.5).
+# Each marker is fitted alone, as in the thesis. The example paired_markers fits them together.
 title: Copeptin and troponin for ruling out myocardial infarction
 seed: 1
 analyses:
@@ -17,11 +18,3 @@ analyses:
         - sensitivity
         - specificity
         - {type: proc_curve, prevalence: [0.1, 0.2, 0.3]}
-
-  # Eleven studies gave both markers. One model allows for that, and each marker keeps its own shape.
-  together:
-    estimate:
-      design: meta_analysis
-      data: data/infarction_markers.csv
-      estimators: [{type: hsproc, test: marker}]
-      estimands: [prevalence, sensitivity, specificity, ppv, npv]
