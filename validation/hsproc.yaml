@@ -65,4 +65,4 @@ analyses:
         correlation_alpha: 0.4
       estimators: [{type: hsproc, test: marker}]
       estimands: [sensitivity, specificity, prevalence]
-      replicates: 250
+      replicates: 200

@@ -34,7 +34,8 @@ def draws_of(result):
 def test_two_markers_match_jags(together, shared):
     table = pd.read_csv(shared / "reference/reviews/hsproc_pair_jags.csv").query("model == 'hsproc_pair'")
     expected = table.set_index("quantity")[["median", "lower", "upper"]]
-    rows = pd.concat([together.estimates.query("contrast != 'ratio'"), together.parameters]).fillna("")
+    rows = pd.concat([together.estimates.query("contrast != 'ratio'"), together.parameters])
+    rows = rows.fillna({"level": "", "versus": ""})
     names = (rows.estimand + " " + rows.level).str.strip() + np.where(
         rows.versus, " minus " + rows.versus, ""
     )
@@ -60,7 +61,9 @@ def test_one_shape_can_be_insisted_on(hsproc, markers):
 
 
 def test_a_new_study_has_the_correlations(together):
-    draws = draws_of(together)
+    # Under the smallest shapes a specificity can round to 1, which hides its threshold.
+    usable = draws_of(together)["beta"].min(axis=1) > 0.05
+    draws = {name: each[usable] for name, each in draws_of(together).items()}
     theta = logit((1 - draws["predicted_specificity"]) ** draws["beta"])
     alpha = logit(draws["predicted_sensitivity"] ** draws["beta"]) - theta
     for name, deviations in {"theta": theta - draws["theta"], "alpha": alpha - draws["mu_alpha"]}.items():
