@@ -1,4 +1,5 @@
 # Copeptin against troponin for myocardial infarction, at shared prevalences (Lipinski 2014; Yue 2017, section 1.5).
+# Each marker is fitted alone, as in the thesis. The example paired_markers fits them together.
 title: Copeptin and troponin for ruling out myocardial infarction
 seed: 1
 analyses:
