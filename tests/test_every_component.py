@@ -107,8 +107,10 @@ SIMULATED = [(design, estimator) for design, estimator in PAIRS if SETTINGS[desi
 
 
 def data_for(design, estimator):
-    """Only lr_test corrects for partial verification."""
+    """Only lr_test corrects for partial verification. Only network needs several tests."""
     data = SETTINGS[design][1]
+    if estimator == "network":
+        return pd.read_csv(DATA / "infarction_markers.csv").rename(columns={"marker": "test"})
     return pd.read_csv(data).dropna() if design == "paired_tests" and estimator != "lr_test" else data
 
 
@@ -118,8 +120,14 @@ def estimator_of(name):
 
 
 def scenario_for(design, estimator):
-    """Only binormal needs ratings."""
+    """Only binormal needs ratings, and only network several tests."""
     scenario = SETTINGS[design][2]
+    if estimator == "network":
+        return (
+            scenario
+            | {"type": "network"}
+            | {rate: {"a": 0.8, "b": 0.7} for rate in ("sensitivity", "specificity")}
+        )
     return scenario | {"calibration": None, "ratings": [0, 0.5, 1]} if estimator == "binormal" else scenario
 
 
@@ -207,6 +215,7 @@ def test_plan(design, estimator, tmp_path):
         design, {}
     )
     at = {"modality": "modality_1"} if design == "reader_study" else at
+    at = {"level": "a"} if estimator == "network" else at
     at = {"pair": "stress_echo vs ct"} if estimand == "kappa" else at
     result = dxeval.plan(
         design=design_of(design),

@@ -5,10 +5,14 @@ from scipy.special import chdtrc, fdtrc
 
 from dxeval import Array, Hypothesis, solve
 from dxeval_meta.mixed.fitting import Fitted
+from dxeval_meta.mixed.freedom import freedom_of
 from dxeval_meta.mixed.layout import Layout
 from dxeval_meta.mixed.likelihood import climb, maximise
 
 LEAST_P = 0.001
+#: The statistic for equal variances is multiplied by 1 − this / K, for the K studies of the smallest group.
+_VARIANCE_COST = 2.5
+_LAPLACE = "Likelihood ratio by Laplace's approximation, corrected for the number of studies."
 _NULL_UNSETTLED = "The fit without it did not converge."
 
 
@@ -61,10 +65,13 @@ def likelihood_tests(
 
 
 def _f_test(fitted: Fitted, dropped: Array, df: Array) -> tuple[Array, Array, Array]:
+    """A test of both rates also pays for their estimated correlation, as Hotelling's does."""
     found, count = fitted.coefficients[:, dropped], dropped.sum()
     squared = (found * solve(fitted.covariance(True)[:, dropped][..., dropped], found)).sum(axis=1)
-    notes = [f"Wald's statistic, against F on {count} and {each:.3g} degrees of freedom." for each in df]
-    return squared, fdtrc(count, df.clip(max=1e9), squared / count), np.array(notes, dtype=object)
+    df = df.clip(max=1e9)
+    left = (df + 1 - len(set(fitted.model.outcome[dropped]))).clip(1)
+    notes = [f"Wald's statistic, against F on {count} and {each:.3g} degrees of freedom." for each in left]
+    return squared, fdtrc(count, left, squared / count * left / df), np.array(notes, dtype=object)
 
 
 def _likelihood_ratio(
@@ -120,6 +127,6 @@ def equal_variances(fitted: Fitted, apart: Layout) -> Hypothesis:
     free = climb(model, start + np.copysign(0.1, start) * model.is_diagonal, 1)
     df = (model.design.any(axis=1).sum(axis=1) - common.design.any(axis=1).sum(axis=1)).astype(float)
     statistic = np.where(df > 0, 2 * (free.log_likelihood - null.log_likelihood).clip(0), np.nan)
-    return Hypothesis(
-        statistic, chdtrc(df, statistic), df, note="Likelihood ratio, by Laplace's approximation."
-    )
+    studies = freedom_of(apart, model).studies
+    p_value = chdtrc(df, statistic * (1 - _VARIANCE_COST / studies).clip(0))
+    return Hypothesis(statistic, p_value, df, note=_LAPLACE)

@@ -71,5 +71,4 @@ class RelativeDiagnosticOddsRatio(Estimand):
     name = RELATIVE
     scale = "log"
     favourable = "higher"
-    compares = "ratio"
     gives_way = True

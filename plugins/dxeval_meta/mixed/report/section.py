@@ -19,7 +19,7 @@ from dxeval_meta.mixed.report.heterogeneity import heterogeneity_in_words, heter
 from dxeval_meta.mixed.report.methods import methods
 from dxeval_meta.mixed.report.network import network_section
 from dxeval_meta.mixed.report.series import MixedSeries
-from dxeval_meta.mixed.summaries import HEIGHT
+from dxeval_meta.mixed.summaries import HEIGHT, RELATIVE
 from dxeval_meta.report.series import answer, chosen_prevalences, listing
 
 _MOST_ACROSS = 6
@@ -82,7 +82,7 @@ def _summary_plots(models: Sequence[Sequence[MixedSeries]]) -> list[Chart]:
 
 def _answer(first: MixedSeries) -> str:
     predictive = ("ppv", "npv") if chosen_prevalences(first.analysis) else ()
-    return answer(first, (*ACCURACY, HEIGHT, *predictive))
+    return answer(first, (*ACCURACY, HEIGHT, RELATIVE, *predictive))
 
 
 def _remark(first: MixedSeries) -> str:

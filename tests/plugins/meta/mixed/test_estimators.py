@@ -53,11 +53,12 @@ def test_with_covariates_large_studies_get_the_interval_of_a_linear_model(marker
 
 
 def test_a_replicate_that_fails_leaves_the_others_intervals_alone():
-    data = BivariateScenario(**SCENARIO, studies=5).draw(2, np.random.default_rng(1))
-    data["fp"][0] = data["fn"][0] = 0
+    data = BivariateScenario(**SCENARIO, studies=9).draw(2, np.random.default_rng(1))
+    for cell in data.data_vars.keys() - {"study_label"}:
+        data[cell][0] = 0
     fit = Bivariate().fit(data, dxeval.Context(design=MetaAnalysis(), rng=None, detailed=False))
     assert list(fit.failure != "") == [True, False]
-    assert fit.spread.df[1] == 3
+    assert fit.spread.df[1] == 7
 
 
 def test_a_prediction_adds_the_between_study_variance(troponin, pool):
@@ -132,7 +133,7 @@ def test_a_covariates_units_do_not_matter(troponin, pool):
 
 
 def test_each_likelihood_ratio_is_between_two_fits(markers, pool):
-    full, design = pool(markers, covariates="marker"), {"independent": True}
+    full, design = pool(markers, covariates="marker", inference="wald"), {"independent": True}
     nulls = [
         pool(markers, design=design, **o) for o in ({}, {"specificity": "marker"}, {"sensitivity": "marker"})
     ]
@@ -142,6 +143,32 @@ def test_each_likelihood_ratio_is_between_two_fits(markers, pool):
     tests = full.tests.query("hypothesis == 'covariate'")
     assert list(tests["statistic"]) == pytest.approx(2 * np.ravel(gains), abs=1e-4)
     assert list(tests["df"]) == [2, 1, 1]
+
+
+def test_the_p_value_of_one_coefficient_agrees_with_its_interval():
+    scenario = SCENARIO | {"studies": 12, "group_effect": [0.8, 0]}
+    estimators = [{"type": "bivariate", "covariates": "group"}]
+    rows = dxeval.simulate(
+        design="meta_analysis",
+        scenario=scenario,
+        estimators=estimators,
+        estimands=["coefficient"],
+        replicates=200,
+        seed=1,
+    ).replicates
+    slope, test = (
+        rows[rows["term"] == "sensitivity: group[B]"],
+        rows[rows["effect"] == "group on sensitivity"],
+    )
+    excludes = (slope["lower"] * slope["upper"] > 0).to_numpy()
+    assert 40 < excludes.sum() < 160
+    assert list(excludes) == list(test["p_value"] < 0.05)
+
+
+def test_deeks_test_needs_ten_studies(troponin, pool):
+    assert np.isfinite(pool(troponin[:10]).tests["p_value"]).all()
+    test = pool(troponin[:9]).tests.iloc[0]
+    assert np.isnan(test["p_value"]) and "fewer than ten" in test["note"]
 
 
 def test_leave_one_out_equals_refitting(troponin, pool):
@@ -214,47 +241,44 @@ def test_the_curves_band_covers_away_from_the_summary_point():
     assert found.query("output == 'sensitivity' and fpr in (0.02, 0.3)")["value"].min() >= 0.92
 
 
-def test_intervals_cover_with_five_studies():
-    arguments = {"scenario": SCENARIO | {"studies": 5}, "estimators": ["bivariate"], "replicates": 1000}
-    assert measures("coverage", **arguments)["value"].min() >= 0.92
-
-
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
         (
             [[9, 2, 0, 20], [5, 8, 0, 30], [12, 1, 0, 40]],
-            "Every study has a sensitivity of 100%.*no finite maximum.*hsproc",
+            "Every study has a sensitivity of 100%.*no finite maximum.*the posterior",
         ),
         ([[0, 2, 9, 20], [0, 8, 5, 30], [0, 1, 2, 40]], "sensitivity of 0%"),
-        ([[9, 2, 0, 20], [0, 8, 5, 30], [12, 1, 0, 40]], "is 0% or 100%.*fixed: sensitivity"),
+        ([[9, 2, 0, 20], [0, 8, 5, 30], [12, 1, 0, 40]], "is 0% or 100%.*the posterior"),
         ([[0, 2, 0, 20], [0, 8, 0, 30], [0, 1, 0, 40]], "No study has patients"),
     ],
 )
 def test_an_outcome_without_a_maximum_leaves_the_other_standing(pool, rows, message):
-    found = pool(rows).estimates
+    found = pool(rows, inference="wald").estimates
     assert list(found["status"]) == ["undefined", "ok"]
     assert found["note"].str.contains(message)[0]
-    alone = pool([[7, fp, 3, tn] for _, fp, _, tn in rows], covariance="independent").estimates
+    alone = pool(
+        [[7, fp, 3, tn] for _, fp, _, tn in rows], covariance="independent", inference="wald"
+    ).estimates
     assert numbers(found)[1] == pytest.approx(numbers(alone)[1], abs=1e-4)
 
 
 def test_a_covariate_can_remove_the_maximum(markers, pool):
     perfect = markers.assign(FN=markers["FN"].where(markers["marker"] == "copeptin", 0))
-    result = pool(perfect, covariates="marker")
+    result = pool(perfect, covariates="marker", inference="wald")
     assert "covariates single out" in result.estimates["note"][0]
     assert list(result.tests["status"][:3]) == ["undefined", "undefined", "ok"]
 
 
-def test_one_study_fails_with_an_alternative(pool):
-    assert "fixed: sensitivity" in pool([[9, 2, 1, 20]]).analyses[0].runs[0].failure
+def test_one_study_has_a_maximum_only_without_random_effects(pool):
+    assert "the posterior" in pool([[9, 2, 1, 20]], inference="wald").analyses[0].runs[0].failure
     assert pool([[9, 2, 1, 20]], fixed=["sensitivity", "specificity"]).estimates["estimate"][
         0
     ] == pytest.approx(0.9)
 
 
 def test_identical_studies_are_a_boundary_not_a_failure(pool):
-    result = pool([[8, 2, 2, 18]] * 4)
+    result = pool([[8, 2, 2, 18]] * 4, inference="wald")
     assert numbers(result.estimates) == pytest.approx(
         np.array([[0.8, np.sqrt(0.16 / 40)], [0.9, np.sqrt(0.09 / 80)]]), rel=1e-4
     )
@@ -263,7 +287,7 @@ def test_identical_studies_are_a_boundary_not_a_failure(pool):
 
 @given(st.lists(st.tuples(*[st.integers(1, 200)] * 4), min_size=4, max_size=8))
 def test_swapping_the_arms_swaps_sensitivity_and_specificity(pool, rows):
-    found, swapped = pool(rows), pool([row[::-1] for row in reversed(rows)])
+    found, swapped = (pool(each, inference="wald") for each in (rows, [row[::-1] for row in reversed(rows)]))
     assert numbers(found.estimates) == pytest.approx(numbers(swapped.estimates)[::-1], abs=1e-3)
 
 

@@ -48,7 +48,7 @@ def laplace_maximum(analysis):
 
 def test_bivariate_references(shared, review, pool):
     for row in pd.read_csv(shared / "reference" / "bivariate.csv").itertuples():
-        result = pool(review(row.dataset), design=INDEPENDENT)
+        result = pool(review(row.dataset), design=INDEPENDENT, inference="wald")
         found = parameters(result)
         means = [row.logit_sens, row.se_logit_sens, row.logit_spec, row.se_logit_spec]
         assert found.loc[LOGITS, ["estimate", "se"]].to_numpy().ravel() == pytest.approx(means, abs=0.002), (
@@ -73,11 +73,23 @@ def test_wald_matches_stata_on_telomerase(review, pool):
     assert set(found["status"]) == {"ok"}
 
 
+def test_i_squared_references(shared, review, pool):
+    rows = pd.read_csv(shared / "reference" / "few_studies" / "heterogeneity.csv").set_index("dataset")
+    rows = rows[[(shared / "data" / "meta" / f"{name}.csv").exists() for name in rows.index]]
+    assert len(rows) > 10
+    for name, row in rows.iterrows():
+        found = parameters(
+            pool(review(name).dropna(subset=["TP", "TN"]), design=INDEPENDENT, inference="wald")
+        )
+        shares = found.loc[["i_squared_sensitivity", "i_squared_specificity", "i_squared"], "estimate"]
+        assert list(shares) == pytest.approx(list(row.filter(like="i2")), abs=0.002), name
+
+
 def test_meta_regression_references(shared, review, pool):
     for name, rows in pd.read_csv(shared / "reference" / "meta_regression_lme4.csv").groupby("dataset"):
         data, covariate = name.split("~")
         # In these references, a study's two tests share its random effects.
-        result = pool(review(data), covariates=covariate, paired=True)
+        result = pool(review(data), covariates=covariate, paired=True, difference="constant")
         found = parameters(result).loc[LOGITS, ["estimate", "se"]].to_numpy()
         assert found == pytest.approx(rows[["estimate", "se"]].to_numpy(), abs=0.02)
         assert laplace_maximum(result.analyses[0]) == pytest.approx(rows["logLik"].iloc[0], abs=0.002)
@@ -90,7 +102,9 @@ def test_an_unpaired_comparison_matches_lme4(review, pool):
 
 
 def test_a_paired_comparison_matches_the_cochrane_example(review, pool):
-    found = parameters(pool(review("schuetz_cad"), covariates="test", paired=True)).loc[LOGITS]
+    found = parameters(
+        pool(review("schuetz_cad"), covariates="test", paired=True, difference="constant")
+    ).loc[LOGITS]
     assert list(found["estimate"]) == pytest.approx([3.479028, 2.176863, 1.917175, 0.876455], abs=0.002)
     assert list(found["se"]) == pytest.approx([0.155264, 0.246518, 0.11801, 0.212102], abs=0.002)
 
@@ -141,7 +155,9 @@ def test_every_review_fits(reviews, pool):
             assert found[["lower", "upper"]].notna().all(axis=None)
 
 
-@pytest.mark.parametrize(("estimator", "subsets"), [(Bivariate(), 1000), (Trivariate(), 200)])
+@pytest.mark.parametrize(
+    ("estimator", "subsets"), [(Bivariate(inference="wald"), 1000), (Trivariate(inference="wald"), 200)]
+)
 @pytest.mark.parametrize("studies", [3, 5, 10])
 def test_random_subsets_fit_or_have_no_maximum(reviews, estimator, subsets, studies):
     rng = np.random.default_rng(studies)
