@@ -1,6 +1,6 @@
 """New shapes for a table: sets of columns put one under another, and columns that a design works out."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 from attrs import evolve
@@ -27,15 +27,23 @@ def stacked(contents: Contents, rows: Array, sets: Mapping[str, Mapping[str, str
     return _reshaped(contents, columns, rows.repeat(len(sets)))
 
 
-def derived(contents: Contents, rows: Array, given: Mapping[str, Array]) -> Contents:
+def derived(
+    contents: Contents, rows: Array, given: Mapping[str, Array], without: Collection[str]
+) -> Contents:
     """These rows, with new columns. One that has the name of an old column takes its place."""
+    gone = set(map(contents.position, without))
     columns = {
-        header: cells.take(rows) for header, cells in zip(contents.headers, contents.columns, strict=True)
+        header: contents.columns[position].take(rows)
+        for position, header in enumerate(contents.headers)
+        if position not in gone
     }
     for name, values in given.items():
         same = contents.positions(name)
         columns[contents.headers[same[0]] if same else name] = Cells(values)
-    return evolve(_reshaped(contents, columns, rows), used=dict(contents.used))
+    return evolve(
+        _reshaped(contents, columns, rows),
+        coding={name: own for name, own in contents.coding.items() if contents.position(name) not in gone},
+    )
 
 
 def _reshaped(contents: Contents, columns: Mapping[str, Cells], rows: Array) -> Contents:

@@ -208,13 +208,19 @@ class Table:
         contents = stacked(self._contents, self._rows, sets, column)
         return evolve(self, contents=contents, rows=np.arange(len(contents.lines)))
 
-    def derived(self, columns: Mapping[str, Array], rows: Array | None = None, note: str = "") -> Table:
+    def derived(
+        self,
+        columns: Mapping[str, Array],
+        rows: Array | None = None,
+        without: Collection[str] = (),
+        note: str = "",
+    ) -> Table:
         """With columns that the design worked out, added or in place of those of the same name.
 
-        `rows` gives, for each new row, the position of the row whose other cells it has. By default the rows
-        stay as they are. `note` tells the user what was done. Call it before `named`.
+        `rows` gives, for each new row, the position of the row whose other cells it has, except those of the
+        columns `without`. `note` tells the user what was done. Call it before `named`.
         """
-        contents = derived(self._contents, self._rows if rows is None else self._rows[rows], columns)
+        contents = derived(self._contents, self._rows if rows is None else self._rows[rows], columns, without)
         contents = evolve(contents, notes=(*contents.notes, note)) if note else contents
         return evolve(self, contents=contents, rows=np.arange(len(contents.lines)))
 

@@ -49,7 +49,7 @@ def summed_to_margins(table: Table) -> Table:
         f"test, with {listed(results)} in a column `test`. How the tests agree within patients is not used."
     )
     columns = {name: summed[name].to_numpy() for name in ("test", *CELLS)}
-    return table.derived(columns, summed["row"].to_numpy(), note)
+    return table.derived(columns, summed["row"].to_numpy(), [disease, count, *results], note)
 
 
 def _varies(table: Table, name: str, labels: Array) -> bool:

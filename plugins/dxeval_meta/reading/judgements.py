@@ -113,14 +113,15 @@ def judgements_of(table: Table) -> dict[str, Array]:
 def with_standard_judgements(table: Table) -> Table:
     """So that `where`, `by` and covariates find each domain under its standard name, in plain words.
 
-    The user's own columns stay, with one spelling for each judgement.
+    The user's own columns stay, but a judgement that one spells in several ways becomes the plain word.
     """
     derived, columns = {}, _columns(table)
     for domain, words in judgements_of(table).items():
         cells = table.categories(columns[domain])
         uniform = np.full(len(table), "", dtype=object)
         for word in set(words) - {""}:
-            uniform[words == word] = min(cells[words == word], key=len)
+            spellings = set(cells[words == word])
+            uniform[words == word] = spellings.pop() if len(spellings) == 1 else word
         if (uniform != cells).any():
             derived[columns[domain]] = uniform
         if not table.has(domain):

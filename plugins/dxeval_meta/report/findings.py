@@ -13,8 +13,8 @@ import pandas as pd
 import xarray as xr
 from attrs import frozen
 
-from dxeval import Analysis, Array, Listing, Section, listed, suggestion
-from dxeval.reporting import Findings, doubt, format_column, heading
+from dxeval import Analysis, Array, Listing, Section, counted, listed, suggestion
+from dxeval.reporting import Findings, doubt, format_column, in_words
 from dxeval_meta.certainty import Certainty, Grade, Rating
 from dxeval_meta.participants import participants
 from dxeval_meta.report.series import Series, joined
@@ -121,52 +121,51 @@ def _differences(analysis: Analysis, summaries: Sequence[_Summary]) -> Iterator[
 def _table(
     blocks: Sequence[_Block], prevalences: Sequence[float], certainty: Certainty, notes: Sequence[str]
 ) -> Listing:
+    """Every row names its test and its result, so that the CSV file can be filtered."""
     first, compares = blocks[0].sides[0].found, blocks[0].is_difference
+    alone = len(blocks) == 1 and not compares
+    ratings = {block: _ratings(block, certainty, alone) for block in blocks}
+    rated = any(ratings.values())
+    reasons = [each.because for own in ratings.values() for each in own.values()]
+    marks = {reason: f"[{n}]" for n, reason in enumerate(dict.fromkeys(filter(None, reasons)), start=1)}
     intervals = [block.rates[rate] for block in blocks for rate in _RESULTS]
     accuracy = iter(format_column(intervals, "points" if compares else "share"))
-    alone = len(blocks) == 1 and not compares
-    rows, reasons = [], list[str]()
+    rows = []
     for block in blocks:
         name = " minus ".join(joined(side.found.group, side.level) for side in block.sides)
-        counts, ratings = _counts(block), _ratings(block, certainty, alone)
         for rate, results in _RESULTS.items():
-            once = {"Accuracy": f"{heading(rate)} {next(accuracy)}"}
-            rated = {"Certainty (GRADE)": _graded(ratings[rate], reasons) if rate in ratings else "Not rated"}
             for result in results:
-                numbers = {
-                    f"Per 1,000 at prevalence {100 * prevalence:g}%": _per_thousand(
-                        block, rate, result, prevalence
-                    )
-                    for prevalence in prevalences
-                }
-                rows.append({"Test or subgroup": name} | counts | once | {"Result": result} | numbers | rated)
-                counts, once, rated = {}, {}, {}
-    table = pd.DataFrame(rows).fillna("")
-    any_rated = not table["Certainty (GRADE)"].isin(["", "Not rated"]).all()
-    table = table.drop(columns=[] if any_rated else "Certainty (GRADE)")
-    table = table.drop(columns=[] if name else "Test or subgroup")
-    footnotes = [f"[{number}] {reason}" for number, reason in enumerate(reasons, start=1)]
-    footnotes += _on_differences(blocks) if compares else _on_certainty(certainty, any_rated, alone)
+                row = {"Test or subgroup": name} if name else {}
+                if result == results[0]:
+                    row["Studies (participants)"] = _counts(block) if rate == "sensitivity" else ""
+                    row["Difference" if compares else "Accuracy"] = f"{next(accuracy)}\n{in_words(rate)}"
+                row["Result"] = result
+                for each in prevalences:
+                    row[f"Per 1,000 at prevalence {100 * each:g}%"] = _per_thousand(block, rate, result, each)
+                if rated and result == results[0]:
+                    row["Certainty (GRADE)"] = _graded(ratings[block].get(rate), marks)
+                rows.append(row)
+    footnotes = [f"{mark} {reason}" for reason, mark in marks.items()]
+    footnotes += _on_differences(blocks) if compares else _on_certainty(certainty, rated, alone)
     return Listing(
         f"Summary of findings{': differences' if compares else ''} ({first.called}), with "
         f"{first.confidence} intervals.{doubt(side.found.run for block in blocks for side in block.sides)}",
-        table,
+        pd.DataFrame(rows).fillna(""),
         [*footnotes, *notes],
         "summary_of_differences" if compares else "summary_of_findings",
     )
 
 
-def _counts(block: _Block) -> dict[str, str]:
+def _counts(block: _Block) -> str:
     independent = getattr(block.sides[0].found.analysis.design, "independent", False)
     parts = [side.data for side in block.sides]
     # The values of a numeric covariate rest on the same rows.
-    alike = block.is_difference and parts[0].identical(parts[1])
-    studies, diseased, healthy = (n.item() for n in participants(parts[:1] if alike else parts, independent))
-    counts = {"Studies": f"{studies:,}"}
-    if block.is_difference and not alike:
-        both = sum(participants([part], independent)[0].item() for part in parts) - studies
-        counts["Studies"] += f"\n{both:,} with both"
-    return counts | {"Participants": f"{diseased + healthy:,.0f}", "With disease": f"{diseased:,.0f}"}
+    if block.is_difference and parts[0].identical(parts[1]):
+        parts = parts[:1]
+    studies, diseased, healthy = (each.item() for each in participants(parts, independent))
+    both = sum(participants([part], independent)[0].item() for part in parts) - studies
+    direct = f"\n{counted(both, 'study', 'studies')} of both" if len(parts) > 1 else ""
+    return f"{studies:,} ({diseased + healthy:,.0f})\n{diseased:,.0f} with disease{direct}"
 
 
 def _per_thousand(block: _Block, rate: str, result: str, prevalence: float) -> str:
@@ -190,13 +189,12 @@ def _ratings(block: _Block, certainty: Certainty, alone: bool) -> dict[str, Rati
     return ratings
 
 
-def _graded(rating: Rating, reasons: list[str]) -> str:
-    """GRADE's symbols and word, with the number of its reason, which is added to `reasons` if it is new."""
+def _graded(rating: Rating | None, marks: Mapping[str, str]) -> str:
+    """GRADE's word and symbols, with the mark of any footnote."""
+    if not rating:
+        return "Not rated"
     symbols = ("⊕" * (get_args(Grade).index(rating.rating) + 1)).ljust(4, "◯")
-    if rating.because and rating.because not in reasons:
-        reasons.append(rating.because)
-    mark = f" [{reasons.index(rating.because) + 1}]" if rating.because else ""
-    return f"{symbols} {rating.rating.capitalize()}{mark}"
+    return f"{rating.rating.capitalize()} {marks.get(rating.because, '')}".strip() + f"\n{symbols}"
 
 
 def _on_certainty(certainty: Certainty, any_rated: bool, alone: bool) -> list[str]:

@@ -117,7 +117,7 @@ def _rocs(analysis: Analysis, series: Sequence[Series], worst: pd.DataFrame) -> 
             "quality_roc",
             f"The studies in ROC space{_part(number, len(parts))}, sized by sample and marked by one "
             f"judgement: {DOMAINS[domain].title.lower()}.",
-            partial(draw_roc, part, across := 3 if len(part) > 4 else 2),
+            partial(draw_roc, part, DOMAINS[domain].title, across := 3 if len(part) > 4 else 2),
             panels_size(len(part), across, square=True),
         )
         for number, part in enumerate(parts, start=1)

@@ -110,7 +110,7 @@ def draw_bars(studies: pd.DataFrame, figure: Figure) -> None:
     legend_below(figure, {look.label: look.style | {"marker": "s"} for look in shown})
 
 
-def draw_roc(parts: Sequence[RocPanel], across: int, figure: Figure) -> None:
+def draw_roc(parts: Sequence[RocPanel], title: str, across: int, figure: Figure) -> None:
     largest, key = max(sizes(part.data).max() for part in parts), {}
     for axes, part in zip(panels(figure, len(parts), across), parts, strict=True):
         roc_frame(axes, short(part.title))
@@ -127,5 +127,6 @@ def draw_roc(parts: Sequence[RocPanel], across: int, figure: Figure) -> None:
             key["Summary point"] = star
         if report_options().label_studies:
             label_points(axes, x, y, part.data["study_label"].values)
+    figure.suptitle(title, fontsize=9, weight="bold")
     words = {word for part in parts for word in part.judgements}
     legend_below(figure, {look.label: look.style for word, look in _LOOKS.items() if word in words} | key)

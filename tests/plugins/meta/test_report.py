@@ -52,7 +52,9 @@ def test_a_stored_comparison_is_reported(markers, tmp_path):
     dxeval.estimate(design="meta_analysis", data=markers, estimators=estimators).save(tmp_path / "results.nc")
     result = dxeval.load(tmp_path / "results.nc")
     # Eleven studies have both markers, so their patients must not be added up.
-    assert answer(result).startswith("From 13 studies and 24 tables of results")
+    tables = markers.assign(size=markers[["TP", "FP", "FN", "TN"]].sum(axis=1), ill=markers.TP + markers.FN)
+    largest = tables.sort_values(["size", "ill"]).groupby("study").last()
+    assert answer(result).startswith(f"From 13 studies, {largest.ill.sum():,} patients with disease")
     assert "for copeptin and 73.1%" in answer(result)
     assert "case_control" in set(result.cautions.kind)
     names = " ".join(result.figures())
