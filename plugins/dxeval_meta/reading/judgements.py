@@ -27,7 +27,7 @@ _QUESTIONS = {
     "applicability": r".*\b(is|are) there concerns? that .* (review )?question\b.*",
     "bias": r".*\bcould .* introduced bias\b.*",
 }
-_METADTA = re.compile(r"(rob_(ps|it|rs|ft)|ac_(ps|it|rs))(\.cat)?", re.IGNORECASE)
+_METADTA = re.compile(r"(rob[ ._](ps|it|rs|ft)|ac[ ._](ps|it|rs))(\.cat)?", re.IGNORECASE)
 _CODES = {"1": "low", "2": "high", "3": "unclear"}
 _WORD = re.compile(r"(low|high|unclear|[lhu])( risk( of bias)?| concerns?)?")
 _BLANK = {"", "-", "–", "—", "not applicable", "not assessed"}

@@ -1,5 +1,6 @@
 """What the report shows of the studies' QUADAS judgements."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from math import ceil
@@ -17,19 +18,21 @@ from dxeval_meta.report.series import Series, joined
 
 _STUDIES_A_PAGE = 40
 _PANELS_A_PAGE = 6
-_QUADAS_2 = Citation(
-    "Whiting PF, Rutjes AWS, Westwood ME, Mallett S, Deeks JJ, Reitsma JB, Leeflang MMG, Sterne JAC, "
-    "Bossuyt PMM",
-    2011,
-    "QUADAS-2: a revised tool for the quality assessment of diagnostic accuracy studies. Annals of Internal "
-    "Medicine 155:529–536.",
-)
-_QUADAS_C = Citation(
-    "Yang B, Mallett S, Takwoingi Y, Davenport CF, Hyde CJ, Whiting PF, Deeks JJ, Leeflang MMG",
-    2021,
-    "QUADAS-C: a tool for assessing risk of bias in comparative diagnostic accuracy studies. Annals of "
-    "Internal Medicine 174:1592–1599.",
-)
+_SOURCES = {
+    "QUADAS-2": Citation(
+        "Whiting PF, Rutjes AWS, Westwood ME, Mallett S, Deeks JJ, Reitsma JB, Leeflang MMG, Sterne JAC, "
+        "Bossuyt PMM",
+        2011,
+        "QUADAS-2: a revised tool for the quality assessment of diagnostic accuracy studies. Annals of Internal "
+        "Medicine 155:529–536.",
+    ),
+    "QUADAS-C": Citation(
+        "Yang B, Mallett S, Takwoingi Y, Davenport CF, Hyde CJ, Whiting PF, Deeks JJ, Leeflang MMG",
+        2021,
+        "QUADAS-C: a tool for assessing risk of bias in comparative diagnostic accuracy studies. Annals of "
+        "Internal Medicine 174:1592–1599.",
+    ),
+}
 
 
 def quality_section(analysis: Analysis, series: Sequence[Series]) -> Section:
@@ -41,22 +44,21 @@ def quality_section(analysis: Analysis, series: Sequence[Series]) -> Section:
     mixed = worst.index[(by_study[domains].agg(lambda words: len(set(words) - {""})) > 1).any(axis=1)]
     on_mixed = f"Where a study's tests were judged differently, the worst counts: {listed(mixed, 10)}."
     notes = [on_mixed] if len(mixed) else []
-    tools = dict(
-        ("QUADAS-C", _QUADAS_C) if DOMAINS[name].concern == "comparison" else ("QUADAS-2", _QUADAS_2)
-        for name in domains
-    )
+    tools = defaultdict(list)
+    for name in domains:
+        tools["QUADAS-C" if DOMAINS[name].concern == "comparison" else "QUADAS-2"].append(name)
     bars = Chart(
         "quality_bars",
         " ".join([f"{listed(tools)} judgements of {counted(len(worst), 'study', 'studies')}.", *notes]),
         partial(draw_bars, worst),
         (6.5, 0.7 + 0.25 * len(domains) + 0.3 * len({DOMAINS[name].concern for name in domains})),
     )
-    cited = [f"{tool} ({source})" for tool, source in tools.items()]
+    cited = [f"{tool} ({_SOURCES[tool]})" for tool in tools]
     return Section(
         figures=[*_lights(worst, listed(tools), notes), bars, *_rocs(analysis, series, worst)],
-        diagnostics=[_table(rows, domains, listed(tools))],
+        diagnostics=[_table(rows, own, tool) for tool, own in tools.items()],
         methods=f"The studies' quality was judged with {listed(cited)}.",
-        references=list(tools.values()),
+        references=[_SOURCES[tool] for tool in tools],
         closing=True,
     )
 
@@ -124,7 +126,7 @@ def _rocs(analysis: Analysis, series: Sequence[Series], worst: pd.DataFrame) -> 
     ]
 
 
-def _table(rows: pd.DataFrame, domains: Sequence[str], tools: str) -> Listing:
+def _table(rows: pd.DataFrame, domains: Sequence[str], tool: str) -> Listing:
     def cell(own: pd.DataFrame, domain: str) -> str:
         judged = own[own[domain] != ""]
         each = (f"{test} {word}".strip() for test, word in zip(judged["test"], judged[domain], strict=True))
@@ -140,4 +142,4 @@ def _table(rows: pd.DataFrame, domains: Sequence[str], tools: str) -> Listing:
         }
         for _, own in rows.groupby("study")
     )
-    return Listing(f"Each study's {tools} judgements.", table, name="quality")
+    return Listing(f"Each study's {tool} judgements.", table, name="quality")
