@@ -23,8 +23,8 @@ _SOURCES = {
         "Whiting PF, Rutjes AWS, Westwood ME, Mallett S, Deeks JJ, Reitsma JB, Leeflang MMG, Sterne JAC, "
         "Bossuyt PMM",
         2011,
-        "QUADAS-2: a revised tool for the quality assessment of diagnostic accuracy studies. Annals of Internal "
-        "Medicine 155:529–536.",
+        "QUADAS-2: a revised tool for the quality assessment of diagnostic accuracy studies. Annals of "
+        "Internal Medicine 155:529–536.",
     ),
     "QUADAS-C": Citation(
         "Yang B, Mallett S, Takwoingi Y, Davenport CF, Hyde CJ, Whiting PF, Deeks JJ, Leeflang MMG",
