@@ -25,16 +25,16 @@ def by_likelihood(task: Task, fitted: Fitted, corrected: bool) -> Fit:
     """`corrected` allows for the number of studies."""
     layout, level, freedom = task.layout, task.context.level, fitted.freedom
     obstacles = Obstacles.of(layout, fitted.model, fitted.obstacles)
-    df, comparison_df = (
-        (freedom.of_values(level), freedom.of_comparisons(level)) if corrected else (None, None)
-    )
+    df, term_df = (freedom.of_values(level), freedom.of_coefficients(level)) if corrected else (None, None)
     parameters, roots = from_maximum(layout, fitted, obstacles, task.wanted, df)
+    if term_df is not None and "coefficient" in parameters:
+        parameters["coefficient"] = evolve(parameters["coefficient"], df=term_df[:, None])
     further, further_roots = task.further()
 
     hypotheses = {}
     if any(layout.terms):
         hypotheses["covariate"] = likelihood_tests(
-            layout, fitted, obstacles.of_coefficients, task.nodes, comparison_df
+            layout, fitted, obstacles.of_coefficients, task.nodes, term_df
         )
     hypotheses["funnel_asymmetry"] = deeks_test(fitted.model, fitted.coefficients, corrected)
     within = corrected and layout.model.nested

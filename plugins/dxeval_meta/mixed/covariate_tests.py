@@ -13,6 +13,7 @@ LEAST_P = 0.001
 #: The statistic for equal variances is multiplied by 1 − this / K, for the K studies of the smallest group.
 _VARIANCE_COST = 2.5
 _LAPLACE = "Likelihood ratio by Laplace's approximation, corrected for the number of studies."
+_BOTH = "Twice the smaller of the p-values for the two rates."
 _NULL_UNSETTLED = "The fit without it did not converge."
 
 
@@ -65,13 +66,23 @@ def likelihood_tests(
 
 
 def _f_test(fitted: Fitted, dropped: Array, df: Array) -> tuple[Array, Array, Array]:
-    """A test of both rates also pays for their estimated correlation, as Hotelling's does."""
-    found, count = fitted.coefficients[:, dropped], dropped.sum()
-    squared = (found * solve(fitted.covariance(True)[:, dropped][..., dropped], found)).sum(axis=1)
-    df = df.clip(max=1e9)
-    left = (df + 1 - len(set(fitted.model.outcome[dropped]))).clip(1)
-    notes = [f"Wald's statistic, against F on {count} and {each:.3g} degrees of freedom." for each in left]
-    return squared, fdtrc(count, left, squared / count * left / df), np.array(notes, dtype=object)
+    """A term on both rates gets twice the smaller of their p-values. A joint F rejected too often."""
+    covariance, outcomes = fitted.covariance(True), np.unique(fitted.model.outcome[dropped])
+    squares, p_values = [], []
+    for own in dropped & (fitted.model.outcome == outcomes[:, None]):
+        found = fitted.coefficients[:, own]
+        squares.append((found * solve(covariance[:, own][..., own], found)).sum(axis=1))
+        p_values.append(fdtrc(own.sum(), df.clip(max=1e9), squares[-1] / own.sum()))
+    if len(outcomes) > 1:
+        return (
+            np.full(len(df), np.nan),
+            (2 * np.min(p_values, axis=0)).clip(max=1),
+            np.full(len(df), _BOTH, object),
+        )
+    notes = [
+        f"Wald's statistic, against F on {dropped.sum()} and {each:.3g} degrees of freedom." for each in df
+    ]
+    return squares[0], p_values[0], np.array(notes, dtype=object)
 
 
 def _likelihood_ratio(

@@ -64,6 +64,11 @@ class Freedom:
         df = self.of_values(level).min(axis=1)
         return df if self.within is None else np.minimum(df, self.within + 2)
 
+    def of_coefficients(self, level: float) -> Array:
+        """And of their tests. On the comparisons' degrees of freedom, those rejected up to 9% of true nulls."""
+        df = self.of_values(level).min(axis=1)
+        return df if self.within is None else np.minimum(df, self.within - 1).clip(1)
+
 
 def freedom_of(layout: Layout, model: Model) -> Freedom:
     """`model` is the layout's, less any patients that were set aside."""

@@ -182,9 +182,8 @@ def _values(layout: Layout, wanted: Wanted, coefficients: Array) -> dict[str, Ar
             first, second = np.transpose(wanted.pairs)
             values[RELATIVE_AT] = np.exp(heights[..., first, :] - heights[..., second, :])
             ratio = np.exp(hierarchy[0][..., first] - hierarchy[0][..., second])
-            values[RELATIVE] = np.where(
-                np.isclose(point[2][..., first], point[2][..., second]), ratio, np.nan
-            )
+            shapes = layout.rows[..., layout.model.outcome == 2]
+            values[RELATIVE] = np.where((shapes[:, first] == shapes[:, second]).all(axis=-1), ratio, np.nan)
     return values
 
 

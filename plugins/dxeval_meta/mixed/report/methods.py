@@ -139,7 +139,7 @@ def _by_likelihood(series: Sequence[MixedSeries]) -> Iterator[str]:
         )
     yield f"Intervals used the delta method and {quantiles}."
     if "covariate" in fit.hypotheses and "comparison_df" in fit.details:
-        yield "Tests and covariates were compared by F tests on those degrees of freedom."
+        yield "Tests and covariates were tested by F tests of their logits."
     elif "covariate" in fit.hypotheses:
         scaled = (
             ", with a Bartlett-type correction for the number of studies, and single coefficients by their "

@@ -151,10 +151,16 @@ def test_each_level_has_its_own_degrees_of_freedom(markers, pool):
         assert rows[LIMITS].to_numpy() == pytest.approx(alone[LIMITS].to_numpy(), abs=1e-4)
 
 
-def test_a_small_level_does_not_widen_a_large_one(shared):
-    found = dxeval.run(shared / "cases" / "one_small_level.yaml").estimates
-    row = found.query("level == 'NMP22' and contrast == ''").iloc[0]
-    assert list(row[LIMITS]) == pytest.approx([0.71, 0.60, 0.79], abs=0.01)
+def test_a_small_level_does_not_widen_a_large_one(shared, pool):
+    found = dxeval.run(shared / "cases" / "one_small_level.yaml").estimates.query(
+        "level == 'NMP22' and contrast == ''"
+    )
+    alone = pool(
+        shared / "data" / "meta" / "bladder_markers.csv", where={"marker": "NMP22"}, inference="bayes"
+    )
+    assert logit(found[LIMITS].to_numpy()[0]) == pytest.approx(
+        logit(alone.estimates[LIMITS].to_numpy()[0]), abs=0.04
+    )
 
 
 def test_a_group_with_a_posterior_is_compared_with_one_that_has_a_maximum(uneven, pool):
