@@ -56,6 +56,11 @@ _WORDS = {
     "meta_analysis": "meta-analysis",
     "covariate": "no effect of the covariate",
     "funnel_asymmetry": "a symmetric funnel plot (Deeks)",
+    "equal_variances": "tests vary alike between studies",
+    "sensitivity_at_specificity": "sensitivity",
+    "i_squared": "I², joint",
+    "i_squared_sensitivity": "I², sensitivity",
+    "i_squared_specificity": "I², specificity",
 }
 
 

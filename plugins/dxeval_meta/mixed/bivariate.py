@@ -94,10 +94,13 @@ class OnLogits(MixedModel):
         fit = ranks.with_ranks(fit, task) if task.needs(*ranks.NAMES) else fit
         fit = evidence.with_equal_variances(fit, task, fitted) if fitted and task.layout.model.nested else fit
         return (
-            evidence.with_links(fit, task, self.fit)
+            evidence.with_links(fit, task, self._refit)
             if task.context.detailed and not np.any(fit.failure)
             else fit
         )
+
+    def _refit(self, data: xr.Dataset, context: Context) -> Fit:
+        return self._inferred(Task(self.layout(data), data, context, self.nodes))[0]
 
     def _structures(self, covariance: str | tuple[Pair, ...]) -> list[Structure]:
         pairs = [pair for pair in PAIRS if set(pair.split("_")) <= set(self.random)]

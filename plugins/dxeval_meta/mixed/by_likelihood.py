@@ -68,5 +68,5 @@ def by_likelihood(task: Task, fitted: Fitted, corrected: bool) -> Fit:
         fit,
         notes=notes,
         cautions=likelihood_cautions(layout, fitted),
-        details=fit.details.including(details | task.influence(distances, sampled=False)),
+        details=fit.details.including(details | task.influence(distances, fitted.maximum.coefficients[0])),
     )

@@ -75,7 +75,7 @@ def by_posterior(task: Task) -> Fit:
         fit,
         notes=list(dict.fromkeys(filter(None, obstacles.of_outcomes[0]))),
         cautions=posterior_cautions(layout),
-        details=details | task.influence(distances, sampled=True),
+        details=details | task.influence(distances, maximum=None),
     )
 
 

@@ -49,7 +49,8 @@ class Fitted:
         return self.maximum.covariance * stretch[:, None] * stretch[..., None]
 
 
-def fit_layout(layout: Layout, nodes: int | None) -> Fitted:
+def fit_layout(layout: Layout, nodes: int | None, near: Array | None = None) -> Fitted:
+    """`nodes` and `near`, which is shaped (p,), are as for `maximise`."""
     model = without_flawless_tests(layout) if layout.model.is_paired else layout.model
     found, candidates = obstacles(model, layout.outcomes), len(layout.structures)
     model = model.counting((found == "")[:, None]).keeping(~((found != "") @ model.rests_on.T)[:, None])
@@ -58,7 +59,7 @@ def fit_layout(layout: Layout, nodes: int | None) -> Fitted:
     stacked = model.take(replicates.repeat(candidates)).keeping(
         np.tile(layout.masks, (len(found), 1))[:, None]
     )
-    maximum = maximise(stacked, nodes)
+    maximum = maximise(stacked, nodes, None if near is None else near * stacked.design.any(axis=1))
     aic = 2 * (stacked.design.any(axis=1).sum(axis=1) - maximum.log_likelihood).reshape(-1, candidates)
     structure = np.nan_to_num(aic, nan=np.inf).argmin(axis=1)
     chosen = replicates * candidates + structure

@@ -65,7 +65,7 @@ class Freedom:
         return df if self.within is None else np.minimum(df, self.within + 2)
 
     def of_coefficients(self, level: float) -> Array:
-        """And of their tests. On the comparisons' degrees of freedom, those rejected up to 9% of true nulls."""
+        """And of their tests, which rejected up to 9% of true nulls on those of comparisons."""
         df = self.of_values(level).min(axis=1)
         return df if self.within is None else np.minimum(df, self.within - 1).clip(1)
 

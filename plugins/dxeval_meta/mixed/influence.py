@@ -35,7 +35,9 @@ def study_labels(layout: Layout, data: xr.Dataset) -> Array:
     return np.array(distinct_labels(data.isel(study=layout.model.members[:, 0])), dtype=object)
 
 
-def leave_one_out(layout: Layout, omitted: Array, nodes: int | None = None, draws: int = 0) -> Refits:
+def leave_one_out(
+    layout: Layout, omitted: Array, nodes: int | None = None, draws: int = 0, near: Array | None = None
+) -> Refits:
     """Refit without each of the `omitted` studies: by the posterior if there are `draws`."""
     replicates, rows, _ = layout.model.trials.shape
     replicate, study = np.arange(replicates).repeat(len(omitted)), np.tile(omitted, replicates)
@@ -46,7 +48,7 @@ def leave_one_out(layout: Layout, omitted: Array, nodes: int | None = None, draw
         own = layout.take(replicate[batch])
         kept = (np.arange(rows)[:, None] != own.model.members[study[batch], None]).all(axis=2, keepdims=True)
         own = evolve(own, model=own.model.counting(kept))
-        parts.append(_resampled(own, draws) if draws else _remaximised(own, nodes))
+        parts.append(_resampled(own, draws) if draws else _remaximised(own, nodes, near))
     rates, spread, reasons = (
         np.concatenate(part).reshape(replicates, len(omitted), *part[0].shape[1:]).swapaxes(1, 2)
         for part in zip(*parts, strict=True)
@@ -59,8 +61,8 @@ def _rates(layout: Layout, coefficients: Array) -> Array:
     return expit(layout.model.effects(coefficients, layout.rows)[..., :2, -1])
 
 
-def _remaximised(layout: Layout, nodes: int | None) -> Refits:
-    fitted = fit_layout(layout, nodes)
+def _remaximised(layout: Layout, nodes: int | None, near: Array | None) -> Refits:
+    fitted = fit_layout(layout, nodes, near)
     reasons = Obstacles.of(layout, fitted.model, fitted.obstacles).of_levels[..., :2]
     reasons = np.where(fitted.maximum.converged[:, None, None], reasons, "The refit did not converge.")
     spread = Covariance.of(lambda at: {"": _rates(layout, at)}, fitted.coefficients, fitted.covariance(True))

@@ -45,9 +45,14 @@ class Maximum:
             own[replicates] = new
 
 
-def maximise(model: Model, nodes: int | None = None) -> Maximum:
-    """Find the maximum, with a given number of nodes or with as many as each replicate needs."""
+def maximise(model: Model, nodes: int | None = None, near: Array | None = None) -> Maximum:
+    """Find the maximum, with a given number of nodes or with as many as each replicate needs.
+
+    Given coefficients that it is `near`, it is found only well enough to draw.
+    """
     first, *rules = _NESTED_RULES if model.nested else _RULES[model.outcomes]
+    if near is not None:
+        return climb(model, near, first, _ACCEPTABLE / 2)
     tolerance = _ACCEPTABLE if model.nested else _FINE
     best = _rough_maximum(model, first)
     if nodes:

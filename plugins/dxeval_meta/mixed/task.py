@@ -90,10 +90,14 @@ class Task:
                 spread[name] = settings.squeeze(own[..., j], 2)
         return parameters, spread
 
-    def influence(self, distances: Array, sampled: bool) -> dict[str, Any]:
-        """For `Fit.details`. The refits are made only for a report or a store."""
+    def influence(self, distances: Array, maximum: Array | None) -> dict[str, Any]:
+        """For `Fit.details`. The refits, from the `maximum` or else by the posterior, wait until wanted."""
         details = {"cooks_distance": distances, "study": partial(study_labels, self.layout, self.data)}
         if distances.shape[1] < 3:
             return details
         refit = partial(leave_one_out, self.layout, most_influential(distances[0]), self.nodes)
-        return details | {"without_influential": lambda: refit(_DRAWS_FOR_INFLUENCE * sampled)[0][0]}
+        return details | {
+            "without_influential": lambda: refit(_DRAWS_FOR_INFLUENCE if maximum is None else 0, maximum)[0][
+                0
+            ]
+        }

@@ -1,0 +1,21 @@
+"""True values: populations of studies to simulate, and single tests whose curves can be evaluated."""
+
+from dxeval_meta.scenarios.hsproc import HSPROCPairScenario, HSPROCScenario
+from dxeval_meta.scenarios.logits import BivariateScenario, NetworkScenario
+from dxeval_meta.scenarios.population import Population
+from dxeval_meta.scenarios.single import BinormalTest, LomaxTest
+
+Scenario = (
+    BivariateScenario | NetworkScenario | HSPROCScenario | HSPROCPairScenario | BinormalTest | LomaxTest
+)
+
+__all__ = [
+    "BinormalTest",
+    "BivariateScenario",
+    "HSPROCPairScenario",
+    "HSPROCScenario",
+    "LomaxTest",
+    "NetworkScenario",
+    "Population",
+    "Scenario",
+]
