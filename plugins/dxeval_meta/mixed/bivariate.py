@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from attrs import frozen
 
-from dxeval import Design, Fit, InputError
+from dxeval import Context, Design, Fit, InputError
 from dxeval_meta.mixed import evidence, ranks
 from dxeval_meta.mixed.estimators import MixedModel
 from dxeval_meta.mixed.fitting import Fitted

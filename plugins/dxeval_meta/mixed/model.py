@@ -9,6 +9,8 @@ from dxeval import Array
 from dxeval_meta.mixed.nested import integrate_nested
 from dxeval_meta.mixed.quadrature import empirical_logits, integrate
 
+_FEW_ROWS = 250
+
 
 @frozen(eq=False)
 class Model:
@@ -125,15 +127,20 @@ class Model:
         replicates, p = coefficients.shape
         height, information = np.zeros(replicates), np.zeros((replicates, p, p))
         gradient, sizes = np.empty(jacobian.shape[:-1]), (self.members >= 0).sum(axis=1)
+        if nodes == 1 and replicates * self.members.size < _FEW_ROWS:
+            # So little work is quicker in one padded batch than in one for each size of study.
+            sizes[:] = sizes.max()
         for size in np.unique(sizes):
             rows = self.members[sizes == size, :size]
-            successes, trials, own = (
-                each[:, rows].reshape(-1, size, *each.shape[2:])
-                for each in (self.successes, self.trials, effects)
+            present = rows >= 0
+            successes, trials = (
+                (each[:, rows] * present[..., None]).reshape(-1, size, self.outcomes)
+                for each in (self.successes, self.trials)
             )
+            own = effects[:, rows].reshape(-1, size, *self.free.shape)
             heights, slopes, curvature = self._integrated(successes, trials, own, nodes)
             height += heights.reshape(replicates, -1).sum(axis=1)
-            gradient[:, rows] = slopes.reshape(replicates, *rows.shape, -1)
+            gradient[:, rows[present]] = slopes.reshape(replicates, *rows.shape, -1)[:, present]
             moved = jacobian[:, rows].reshape(len(heights), -1, p)
             information += moved.reshape(replicates, -1, p).mT @ (curvature @ moved).reshape(
                 replicates, -1, p

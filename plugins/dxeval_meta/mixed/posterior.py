@@ -15,7 +15,7 @@ from dxeval_meta.mixed.layout import Layout
 from dxeval_meta.mixed.priors import MEAN_SD, Prior, prior_of
 from dxeval_meta.mixed.quadrature import empirical_logits
 
-_VALUES_AT_ONCE = 6000
+_VALUES_AT_ONCE = 15_000
 #: Points are added while the effective size is under this share of the draws, up to so many times the draws.
 _ENOUGH, _MOST_POINTS = 0.4, 16
 
