@@ -14,13 +14,16 @@ from dxeval_meta.scenarios import (
     HSPROCScenario,
     LomaxTest,
     NetworkScenario,
+    ThresholdScenario,
 )
+from dxeval_meta.thresholds import BestThreshold, ThresholdLimits, Thresholds
 
 if TYPE_CHECKING:
     from dxeval import Analysis, Section
 
 __all__ = [
     "HSPROC",
+    "BestThreshold",
     "BinormalTest",
     "Bivariate",
     "BivariateScenario",
@@ -35,13 +38,24 @@ __all__ = [
     "PerThousand",
     "Ranking",
     "Superiority",
+    "ThresholdScenario",
+    "Thresholds",
     "Trivariate",
 ]
 
 
 @hookimpl
 def dxeval_components() -> list[type]:
-    return [MetaAnalysis, HSPROC, *COMPONENTS, PerThousand, LeaveOneOut]
+    return [
+        MetaAnalysis,
+        HSPROC,
+        *COMPONENTS,
+        Thresholds,
+        BestThreshold,
+        ThresholdLimits,
+        PerThousand,
+        LeaveOneOut,
+    ]
 
 
 @hookimpl

@@ -20,6 +20,7 @@ from dxeval_meta.reading.judgements import judgements_of, unread_judgements, wit
 from dxeval_meta.reading.links import similar_labels, unequal_groups, without_copies
 from dxeval_meta.reading.naming import one_row_a_test, refuse_unnamed_repeats, study_labels
 from dxeval_meta.reading.revman import read_rm5
+from dxeval_meta.reading.rules import rules_of
 from dxeval_meta.scenarios import Population, Scenario
 from dxeval_meta.studies import CELLS, RATES
 
@@ -58,6 +59,7 @@ _WORDS = {
     "funnel_asymmetry": "a symmetric funnel plot (Deeks)",
     "equal_variances": "tests vary alike between studies",
     "sensitivity_at_specificity": "sensitivity",
+    "box_cox_power": "Box–Cox λ",
     "i_squared": "I², joint",
     "i_squared_sensitivity": "I², sensitivity",
     "i_squared_specificity": "I², specificity",
@@ -92,6 +94,7 @@ class MetaAnalysis(Design):
         "lr_negative",
         "diagnostic_odds_ratio",
     )
+    tests_share_tally: ClassVar[bool] = False
     fixed_columns: ClassVar = _COLUMNS
     formats: ClassVar = {".rm5": read_rm5}
 
@@ -139,7 +142,8 @@ class MetaAnalysis(Design):
         return xr.Dataset(
             {cell: (("replicate", "study"), cells[cell][None]) for cell in CELLS}
             | {"study_label": ("study", labels), "study_row": ("study", np.asarray(table.lines))}
-            | {name: ("study", words) for name, words in judgements.items()},
+            | {name: ("study", words) for name, words in judgements.items()}
+            | rules_of(table),
             attrs={
                 "notes": [*notes, *unread_judgements(table)],
                 "cautions": cautions,

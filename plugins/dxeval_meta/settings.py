@@ -21,7 +21,7 @@ from dxeval import (
     suggestion,
     unpack_covariates,
 )
-from dxeval_meta.studies import CELLS, refuse_repeats
+from dxeval_meta.studies import CELLS, refuse_repeats, refuse_thresholds_as_levels
 
 At = Mapping[str, tuple[float | str, ...]]
 """The type of the option `at`: for each covariate, the values at which estimands are reported."""
@@ -127,7 +127,7 @@ def settings_of(data: xr.Dataset, formulas: Mapping[str, str | None], at: At) ->
     categories = {name: levels for term in terms.values() for name, levels in term.categories.items()}
     orders = category_orders(data)
     fixed = {name: _in_order(levels, orders.get(name, [])) for name, levels in categories.items()}
-    fixed |= _chosen(at, columns, categories, _misfit(data))
+    fixed |= _chosen(at, columns, categories, misfit(data))
     _refuse_codes(terms.values(), columns, fixed)
     if (count := prod(map(len, fixed.values()))) > _MOST_LEVELS:
         raise InputError(
@@ -142,7 +142,7 @@ def settings_of(data: xr.Dataset, formulas: Mapping[str, str | None], at: At) ->
         if term.names[:1] != ("Intercept",):
             raise InputError(f"The formula {formulas[name]!r} must keep its intercept.")
         if collinear := term.collinear():
-            raise _misfit(data)(
+            raise misfit(data)(
                 f"In {formulas[name]!r}, the data cannot tell {', '.join(collinear)} from the other terms."
             )
         rows = [
@@ -179,10 +179,12 @@ def settings_of(data: xr.Dataset, formulas: Mapping[str, str | None], at: At) ->
 def check_studies(data: xr.Dataset, design: Design, settings: Settings) -> None:
     """For `Estimator.check`: a study may appear once, or once for each level of a categorical covariate."""
     if not getattr(design, "independent", False):
-        refuse_repeats(data, {name: values[0] for name, values in settings.categories.items()})
+        categories = {name: values[0] for name, values in settings.categories.items()}
+        refuse_repeats(data, categories)
+        refuse_thresholds_as_levels(data, categories)
 
 
-def _misfit(data: xr.Dataset) -> type[Exception]:
+def misfit(data: xr.Dataset) -> type[Exception]:
     """A model that one group of `by` cannot support may still suit the others."""
     return FitError if "group" in data.attrs else InputError
 
@@ -215,7 +217,7 @@ def _refuse_codes(terms: Iterable[Any], columns: Mapping[str, Array], settled: I
 
 
 def _chosen(
-    at: At, columns: Mapping[str, Array], categories: Mapping[str, Any], misfit: type[Exception]
+    at: At, columns: Mapping[str, Array], categories: Mapping[str, Any], wrong: type[Exception]
 ) -> dict[str, tuple]:
     for name, values in at.items():
         if name not in columns:
@@ -225,7 +227,7 @@ def _chosen(
         for value in values:
             if name in categories and value not in list(categories[name]):
                 known = map(_text, categories[name])
-                raise misfit(f"`at`: no study has {name} = {_text(value)}. {suggestion(value, known)}")
+                raise wrong(f"`at`: no study has {name} = {_text(value)}. {suggestion(value, known)}")
             if name not in categories and isinstance(value, str):
                 raise InputError(f"`at`: {name} is a number, and cannot be {value!r}.")
     return {name: tuple(dict.fromkeys(values)) for name, values in at.items()}

@@ -1,13 +1,15 @@
 """What each study observed, read off a meta-analysis's Dataset."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy.special import expit, logit
 
-from dxeval import Array, InputError, Problem, listed
+from dxeval import Array, InputError, Problem, in_yaml, listed
 
 CELLS = ("tp", "fp", "fn", "tn")
 
@@ -19,10 +21,16 @@ RATES = {
     "ppv": (("tp",), ("fp",)),
     "npv": (("tn",), ("fn",)),
 }
-_CURVE_POINTS = 61
+_CURVE_POINTS, _LEAST_STEPS = 61, 12
 _TAILS = [0.0001, 0.0003, 0.001, 0.002, 0.005]
 #: Where true and simulated curves are evaluated, so that they meet.
 FPR_GRID = np.round([*_TAILS, *np.arange(1, 100) / 100, *(1 - np.array(_TAILS[::-1]))], 4)
+
+
+def as_batch(data: xr.Dataset) -> xr.Dataset:
+    """One review with its replicate axis back, as the helpers that the models share expect."""
+    varying = [name for name, each in data.variables.items() if name in CELLS or "column" in each.attrs]
+    return data.assign({name: data.variables[name].set_dims(("replicate", "study")) for name in varying})
 
 
 def binomial(data: xr.Dataset, rate: str) -> tuple[Array, Array]:
@@ -83,12 +91,35 @@ def refuse_repeats(data: xr.Dataset, compared: Mapping[str, Array]) -> None:
     )
     message = (
         f"{layout}There is more than one row for "
-        f"{listed(dict.fromkeys(repr(str(key[0])) for key in repeated), 5)}. Rows from one "
-        "study are not independent, and pooling them makes intervals too narrow. Keep one row a study with "
-        "`where`, or separate them with `by`. If they are different patients, give the design `independent: "
-        "true`. If another column tells them apart, name it with `data: {path: ..., columns: {year: ...}}`."
+        f"{listed(dict.fromkeys(repr(str(key[0])) for key in repeated), 5)}. Rows from one study are not "
+        "independent, and pooling them makes intervals too narrow. Keep one row a study with `where`, or "
+        "separate them with `by`. For several tests use the estimator `network`, and for several "
+        "thresholds `thresholds`. If they are different patients, give the design `independent: true`. If "
+        f"another column tells them apart, name it with `data: {{path: ..., columns: {{year: ...}}}}`."
     )
     first, *others = sorted({row for own in repeated.values() for row in own})
     raise InputError(
         Problem(message, data.attrs["source"], first, data.attrs["label_column"], other_lines=others)
     )
+
+
+def refuse_thresholds_as_levels(data: xr.Dataset, categories: Mapping[str, Array]) -> None:
+    """A category that differs within studies is a threshold if it is so named, or if the counts say so."""
+    if not categories or "study_row" not in data.variables or not repeated_labels(data):
+        return
+    rows = pd.DataFrame({"study": data["study_label"].values} | {c: data[c].values[0] for c in ("tp", "fp")})
+    for name, values in categories.items():
+        numbers = pd.Series(values).astype(str).str.extract(r"^[<>=≤≥ ]*(\d+\.?\d*)")[0].astype(float)
+        steps = rows.assign(number=numbers).sort_values("number").groupby("study").diff().dropna()
+        changes = steps.loc[steps["number"] > 0, ["tp", "fp"]].to_numpy()
+        # Tests that are merely numbered would not keep one order, in both groups, in so many studies.
+        ordered = np.count_nonzero(changes) >= _LEAST_STEPS and ((changes <= 0).all() or (changes >= 0).all())
+        differs = pd.Series(values).groupby(rows["study"]).nunique().max() > 1
+        if differs and (
+            re.search("threshold|cut.?(off|point)", name, re.I) or (ordered and numbers.nunique() > 2)
+        ):
+            raise InputError(
+                f"The levels of {name} are thresholds of one test, so a study's rows count the same "
+                f"patients. Use the estimator `{{type: thresholds, threshold: {in_yaml(name)}}}`, or fit "
+                "each apart with `by`."
+            )

@@ -97,6 +97,8 @@ class Design(Component):
     default_estimands: ClassVar[tuple[str, ...]] = ()
     #: The `Column`s to look for, if no option changes them.
     fixed_columns: ClassVar[Sequence[Any]] = ()
+    #: Whether the compared tests all rest on the rows that `tally` counts, so that it may stand beside each.
+    tests_share_tally: ClassVar[bool] = True
     #: Readers for the design's own file formats, by suffix.
     formats: ClassVar[Mapping[str, Callable[[bytes], pd.DataFrame]]] = {}
 

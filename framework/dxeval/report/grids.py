@@ -238,6 +238,9 @@ def _changes(rows: pd.DataFrame, grid: Grid, analysis: Analysis) -> list[str]:
 
 def tallies_of(rows: pd.DataFrame, analysis: Analysis) -> list[Mapping[str, float]]:
     """For each row, what the design counts in its variant and group. A comparison has none."""
+    compared = {run.fit.compare for run in analysis.runs if run.fit} & set(rows)
+    if compared and any(analysis.tallies) and not analysis.design.tests_share_tally:
+        return [{}] * len(rows)
     known = {
         (*data.attrs.get("variant", {}).values(), group): tally
         for group, data, tally in zip(analysis.groups, analysis.data, analysis.tallies, strict=False)

@@ -69,6 +69,12 @@ def range_across(analysis: Analysis, what: str) -> str:
     clauses = []
     for rows in parts:
         moving = [(name, own) for name, own in measures(rows, apart) if len(own) > 1]
+        # Of several tests, the one that moves most speaks for each estimand.
+        widest = sorted(moving, key=lambda each: np.ptp(each[1]["estimate"]))[::-1]
+        moving = [
+            next(each for each in widest if each[1]["estimand"].iloc[0] == title)
+            for title in dict.fromkeys(own["estimand"].iloc[0] for _, own in moving)
+        ]
         whose = (
             f" by {format_label(rows['estimator'].iloc[0])}" if varied(analysis) and len(titles) > 1 else ""
         )

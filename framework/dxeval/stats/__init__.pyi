@@ -27,6 +27,7 @@ from .numerics import bisect as bisect
 from .numerics import covariance_root as covariance_root
 from .numerics import damped as damped
 from .numerics import newton as newton
+from .numerics import slopes as slopes
 from .numerics import solve as solve
 from .ordering import Ranking as Ranking
 from .ordering import pick as pick

@@ -37,7 +37,7 @@ from dxeval_meta.settings import (
     joined_formula,
     settings_of,
 )
-from dxeval_meta.studies import CELLS, fpr_grid
+from dxeval_meta.studies import CELLS, as_batch, fpr_grid
 
 _MOST_TERMS = 30
 _MOST_MARKERS = 4
@@ -139,7 +139,7 @@ class HSPROC(BayesianEstimator):
         return section(analysis, HSPROC)
 
     def fit_one(self, data: xr.Dataset, context: Context) -> Fit:
-        data = _as_batch(data)
+        data = as_batch(data)
         settings, markers = self._layout(data, context.design)
         evidence.require_enough(_counts(data), settings, markers, self.priors)
         sampling, predicting, comparing, separating = context.rng.spawn(4)
@@ -263,12 +263,6 @@ class HSPROC(BayesianEstimator):
         modelled = markers.studies_with_both.any()
         pairing = [] if modelled else ignored_pairing(data, context.design)
         return [*cautions, *pairing, *evidence.unpaired(markers), CASE_CONTROL]
-
-
-def _as_batch(data: xr.Dataset) -> xr.Dataset:
-    """One review with its replicate axis back, as the helpers that all three models share expect."""
-    varying = [name for name, each in data.variables.items() if name in CELLS or "column" in each.attrs]
-    return data.assign({name: data.variables[name].set_dims(("replicate", "study")) for name in varying})
 
 
 def _counts(data: xr.Dataset) -> Array:

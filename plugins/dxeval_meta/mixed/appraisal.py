@@ -56,7 +56,11 @@ def likelihood_cautions(layout: Layout, fitted: Fitted) -> list[Caution]:
             f"With {counted(int(studies), 'study', 'studies')}, the variation between studies is barely "
             "estimable."
         )
+        if layout.model.is_paired:
+            text += " For narrower intervals that ignore the pairing, fit `bivariate` with `by` the test."
         cautions.append(Caution("few_studies", text))
+    if layout.model.is_paired:
+        cautions += _flawless(layout, "half a patient was moved to the empty cell to give an estimate")
     return cautions
 
 
@@ -74,16 +78,20 @@ def posterior_cautions(layout: Layout) -> list[Caution]:
                 "intervals, and are too narrow if the studies differ far more than is usual."
             )
             cautions.append(Caution("few_studies", text, rows=rows))
-    for level, members in zip(levels or [""], layout.settings.members[0], strict=True):
+    return [*cautions, *_flawless(layout, "the estimate depends on the prior")]
+
+
+def _flawless(layout: Layout, consequence: str) -> Iterator[Caution]:
+    model = layout.model
+    for level, members in zip(layout.settings.levels or [""], layout.settings.members[0], strict=True):
         for j, name in enumerate(ACCURACY):
             right, patients = model.successes[0, members, j].sum(), model.trials[0, members, j].sum()
             if patients and right in (0, patients):
                 text = (
-                    f"Every study{level and f' of {level}'} has a {name} of {right / patients:.0%}, so the "
-                    f"estimate depends on the prior. Rely on its {'lower' if right else 'upper'} limit."
+                    f"Every study{level and f' of {level}'} has a {name} of {right / patients:.0%}, so "
+                    f"{consequence}. Rely on its {'lower' if right else 'upper'} limit."
                 )
-                cautions.append(Caution("no_maximum", text, rows={"level": [level]} if level else {}))
-    return cautions
+                yield Caution("no_maximum", text, rows={"level": [level]} if level else {})
 
 
 def _heterogeneity(layout: Layout, fitted: Fitted) -> Iterator[Caution]:

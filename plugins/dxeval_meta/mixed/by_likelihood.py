@@ -24,7 +24,7 @@ _UNSETTLED = (
 def by_likelihood(task: Task, fitted: Fitted, corrected: bool) -> Fit:
     """`corrected` allows for the number of studies."""
     layout, level, freedom = task.layout, task.context.level, fitted.freedom
-    obstacles = Obstacles.of(layout, fitted.model, fitted.obstacles)
+    obstacles = Obstacles.of(layout, fitted.obstacles)
     df, term_df = (freedom.of_values(level), freedom.of_coefficients(level)) if corrected else (None, None)
     parameters, roots = from_maximum(layout, fitted, obstacles, task.wanted, df)
     if term_df is not None and "coefficient" in parameters:

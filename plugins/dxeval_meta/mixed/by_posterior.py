@@ -37,7 +37,7 @@ def by_posterior(task: Task) -> Fit:
     # Each level's curve is stored for every draw.
     count = max(_DRAWS // layout.rows.shape[1], _CHECK_DRAWS) if context.detailed else _SIMULATED_DRAWS
     posterior = posterior_of(layout, count)
-    obstacles = Obstacles.of(layout, model, without_patients(model, layout.outcomes))
+    obstacles = Obstacles.of(layout, without_patients(model, layout.outcomes))
     parameters, draws = from_draws(layout, posterior.draws, obstacles, task.wanted)
     further, further_draws = task.further(count)
 
@@ -95,7 +95,7 @@ def _under_other_priors(layout: Layout, level: float) -> Array:
 def _maximum(task: Task) -> tuple[Array, Array]:
     """The mean logits (replicate, level, outcome) at the maximum, or NaN, and their roots."""
     layout, fitted = task.layout, fit_layout(task.layout, task.nodes)
-    found = Obstacles.of(layout, fitted.model, fitted.obstacles).of_levels == ""
+    found = Obstacles.of(layout, fitted.obstacles).of_levels == ""
     spread = Covariance.of(
         lambda at: {"": moments(layout, at)[0]}, fitted.coefficients, fitted.covariance(False)
     )

@@ -14,6 +14,7 @@ LEAST_P = 0.001
 _VARIANCE_COST = 2.5
 _LAPLACE = "Likelihood ratio by Laplace's approximation, corrected for the number of studies."
 _BOTH = "Twice the smaller of the p-values for the two rates."
+_OF_LOGITS = "It tests logits, so for a difference or a ratio quote that one's own p-value."
 _NULL_UNSETTLED = "The fit without it did not converge."
 
 
@@ -80,7 +81,8 @@ def _f_test(fitted: Fitted, dropped: Array, df: Array) -> tuple[Array, Array, Ar
             np.full(len(df), _BOTH, object),
         )
     notes = [
-        f"Wald's statistic, against F on {dropped.sum()} and {each:.3g} degrees of freedom." for each in df
+        f"Wald's statistic, against F on {dropped.sum()} and {each:.3g} degrees of freedom. {_OF_LOGITS}"
+        for each in df
     ]
     return squares[0], p_values[0], np.array(notes, dtype=object)
 

@@ -1,9 +1,9 @@
 """When an outcome's likelihood has no finite maximum, and which levels the data cannot inform."""
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
-from dxeval import Array, first_reason, join_notes
+from dxeval import Array, first_reason, join_notes, note_where
 from dxeval_meta.mixed.layout import Layout
 from dxeval_meta.mixed.model import Model
 
@@ -19,10 +19,10 @@ class Obstacles:
     of_coefficients: Array
 
     @classmethod
-    def of(cls, layout: Layout, model: Model, of_outcomes: Array) -> Obstacles:
-        """`model` is the layout's, less any patients that were set aside."""
+    def of(cls, layout: Layout, of_outcomes: Array) -> Obstacles:
+        model = layout.model
         of_levels, of_terms = (
-            np.where(of_outcomes[:, None] == "", _gaps(layout, model, weights), of_outcomes[:, None])
+            np.where(of_outcomes[:, None] == "", _gaps(layout, weights), of_outcomes[:, None])
             for weights in (layout.rows, layout.uncentred.mT)
         )
         return cls(of_outcomes, of_levels, np.where(model.rests_on[model.is_mean], of_terms, "").max(axis=-1))
@@ -91,37 +91,33 @@ def _separated(matrix: Array, y: Array, n: Array) -> Array:
     return separated
 
 
-def without_flawless_tests(layout: Layout) -> Model:
-    """Leave out a test's arm if it is at 100%, or at 0%, in all its studies, while another test's is not.
+def off_the_edge(layout: Layout) -> Model:
+    """A test at 100% in all its studies has no finite mean, so half a patient among them is counted wrong.
 
-    Its mean is infinite, and its likelihood is then 1 whatever the other coefficients are.
+    At 0%, half a patient is counted right. Left out, the best test would vanish from every comparison.
     """
     model, of_test = layout.model, np.eye(layout.tests.max() + 1)[layout.tests]
-    right, wrong = (of_test.T @ each for each in (model.successes, model.trials - model.successes))
-    flawless = (right == 0) | (wrong == 0)
-    flawless &= ~flawless.all(axis=1, keepdims=True)
-    for j in np.flatnonzero(flawless.any(axis=(0, 1))).tolist():
-        flawless[..., j] &= _spans(model.design[..., model.regressors(j)], of_test.T)
-    return model.counting(~flawless[:, layout.tests])
+    right, patients = of_test.T @ model.successes, of_test.T @ model.trials
+    pull = (right == 0).astype(float) - (right == patients)
+    for j in np.flatnonzero(pull.any(axis=(0, 1))).tolist():
+        has_own_mean = _spans(model.design[..., model.regressors(j)], of_test.T)
+        pull[..., j] *= has_own_mean | (np.ptp(pull[..., j], axis=1, keepdims=True) == 0)
+    return evolve(
+        model, successes=model.successes + model.trials * (pull / 2 / patients.clip(1))[:, layout.tests]
+    )
 
 
-def _gaps(layout: Layout, model: Model, weights: Array) -> Array:
-    """Why the patients of `model` say nothing of each weighted sum of coefficients, or "".
+def _gaps(layout: Layout, weights: Array) -> Array:
+    """Why the patients say nothing of each weighted sum of coefficients, or "".
 
     `weights` is shaped (replicate, sum, p), and the result (replicate, sum, outcome).
     """
+    model = layout.model
     notes = np.full((*weights.shape[:2], model.outcomes), "", dtype=object)
     for j, name in enumerate(layout.outcomes):
-        if (own := model.regressors(j)).sum() < 2:
-            continue
-        reasons = {
-            f"No study at this level has patients who inform {name}.": layout.model,
-            f"A test's {name} is 100%, or 0%, in all its studies, {_UNBOUNDED}": model,
-        }
-        seen = (each.design[..., own] * (each.trials[..., j, None] > 0) for each in reasons.values())
-        notes[..., j] = first_reason(
-            {text: ~_spans(rows.mT, weights[..., own]) for text, rows in zip(reasons, seen, strict=True)}
-        )
+        if (own := model.regressors(j)).sum() > 1:
+            known = _spans((model.design[..., own] * (model.trials[..., j, None] > 0)).mT, weights[..., own])
+            notes[..., j] = note_where(~known, f"No study at this level has patients who inform {name}.")
     return notes
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from attrs import frozen
 
 from dxeval import Array
-from dxeval_meta.mixed.existence import obstacles, without_flawless_tests
+from dxeval_meta.mixed.existence import obstacles, off_the_edge
 from dxeval_meta.mixed.freedom import Freedom, freedom_of
 from dxeval_meta.mixed.layout import Layout
 from dxeval_meta.mixed.likelihood import Maximum, maximise
@@ -51,7 +51,7 @@ class Fitted:
 
 def fit_layout(layout: Layout, nodes: int | None, near: Array | None = None) -> Fitted:
     """`nodes` and `near`, which is shaped (p,), are as for `maximise`."""
-    model = without_flawless_tests(layout) if layout.model.is_paired else layout.model
+    model = off_the_edge(layout) if layout.model.is_paired else layout.model
     found, candidates = obstacles(model, layout.outcomes), len(layout.structures)
     model = model.counting((found == "")[:, None]).keeping(~((found != "") @ model.rests_on.T)[:, None])
 

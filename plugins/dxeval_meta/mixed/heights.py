@@ -7,7 +7,8 @@ matrix at a time, would be ten times slower.
 import numpy as np
 
 from dxeval import Array
-from dxeval_meta.mixed.quadrature import empirical_logits, rule
+from dxeval_meta.mixed.quadrature import empirical_logits
+from dxeval_meta.quadrature import rule
 
 _NODES, _NEWTON_STEPS = 3, 2
 

@@ -63,7 +63,7 @@ def _rates(layout: Layout, coefficients: Array) -> Array:
 
 def _remaximised(layout: Layout, nodes: int | None, near: Array | None) -> Refits:
     fitted = fit_layout(layout, nodes, near)
-    reasons = Obstacles.of(layout, fitted.model, fitted.obstacles).of_levels[..., :2]
+    reasons = Obstacles.of(layout, fitted.obstacles).of_levels[..., :2]
     reasons = np.where(fitted.maximum.converged[:, None, None], reasons, "The refit did not converge.")
     spread = Covariance.of(lambda at: {"": _rates(layout, at)}, fitted.coefficients, fitted.covariance(True))
     return _rates(layout, fitted.coefficients), np.moveaxis(spread.values[""], 0, -1), reasons
@@ -71,5 +71,5 @@ def _remaximised(layout: Layout, nodes: int | None, near: Array | None) -> Refit
 
 def _resampled(layout: Layout, draws: int) -> Refits:
     rates = np.moveaxis(_rates(layout, posterior_of(layout, draws).draws), 0, -1)
-    obstacles = Obstacles.of(layout, layout.model, without_patients(layout.model, layout.outcomes))
+    obstacles = Obstacles.of(layout, without_patients(layout.model, layout.outcomes))
     return np.median(rates, axis=-1), rates, obstacles.of_levels[..., :2]

@@ -9,6 +9,7 @@ from scipy.special import gammaln
 from dxeval import Array, newton
 from dxeval.stats import damped
 from dxeval_meta.mixed.model import Model
+from dxeval_meta.quadrature import inverse_information
 
 #: Nodes a dimension, by number of outcomes. Cheap rules get near; finer ones follow until two agree.
 _RULES = {2: (5, 11, 21, 41, 81), 3: (4, 7, 11, 19, 31)}
@@ -16,7 +17,6 @@ _NESTED_RULES = (1, 5, 7, 11)
 _NEAR_BOUNDARY = 0.1
 # Newton's gain is the squared distance to the maximum in standard errors.
 _ROUGH, _FINE, _ACCEPTABLE = 1e-4, 1e-9, 1e-5
-_FLAT = 1e-7
 
 
 @frozen(eq=False)
@@ -32,9 +32,7 @@ class Maximum:
 
     @property
     def covariance(self) -> Array:
-        """The inverse information. A flat direction, as when two loadings trade off, is left out."""
-        values, vectors = np.linalg.eigh(np.nan_to_num(self.information))
-        return (vectors / np.where(values > _FLAT, values, np.inf)[:, None]) @ vectors.mT
+        return inverse_information(self.information)
 
     def take(self, replicates: Array) -> Self:
         return type(self)(*(part[replicates] for part in astuple(self, recurse=False)))

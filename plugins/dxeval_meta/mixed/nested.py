@@ -10,7 +10,8 @@ from functools import cache
 import numpy as np
 
 from dxeval import Array
-from dxeval_meta.mixed.quadrature import Nodes, Sums, in_chunks, integrate, normalised, rule
+from dxeval_meta.mixed.quadrature import Nodes, Sums, in_chunks, integrate
+from dxeval_meta.quadrature import normalised, rule
 
 #: A test's columns are [shared, own, μ] in a model, and [own, shared, μ] here.
 _OWN_FIRST = [2, 3, 0, 1, 4]

@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 from attrs import evolve, frozen
 
-from dxeval import Array, Context, Design, Fit, FitError, InputError, unpack_covariates
+from dxeval import Array, Context, Design, Fit, unpack_covariates
 from dxeval.reporting import format_label
 from dxeval_meta.mixed.bivariate import Bivariate, OnLogits
 from dxeval_meta.mixed.layout import ACCURACY, Layout, Pairing
-from dxeval_meta.settings import joined_formula
+from dxeval_meta.settings import joined_formula, misfit
 from dxeval_meta.studies import repeated_labels
 
 
@@ -56,8 +56,7 @@ class Network(OnLogits):
 
     def check(self, data: xr.Dataset, design: Design) -> None:
         if not (kept := self._kept(data)).any():
-            misfit = FitError if "group" in data.attrs else InputError
-            raise misfit("No study has two of these tests, so there is no direct evidence.")
+            raise misfit(data)("No study has two of these tests, so there is no direct evidence.")
         super().check(self._with_named_tests(data), design)
         if not kept.all():
             super().check(self._with_named_tests(data).isel(study=kept), design)

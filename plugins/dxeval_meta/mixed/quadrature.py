@@ -5,14 +5,13 @@ zero variance or a correlation of ±1 is an ordinary point. Every array has one 
 """
 
 from collections.abc import Callable
-from functools import cache
-from itertools import product
 
 import numpy as np
 from attrs import frozen
 from scipy.special import expit
 
 from dxeval import Array, newton, solve
+from dxeval_meta.quadrature import cholesky, normalised, precision_adjoint, rule
 
 Sums = tuple[Array, Array, Array, Array]
 """Over nodes z = mode + spread x: the log sum, gradient, information and tilt E[∇ log density (x, 1)ᵀ]."""
@@ -39,7 +38,7 @@ def integrate(
     """
     loadings, means = effects[..., :-1], effects[..., -1]
     mode, precision = _mode(successes, trials, means, loadings)
-    spread = np.linalg.inv(_cholesky(precision)).mT
+    spread = np.linalg.inv(cholesky(precision)).mT
     placement = np.zeros((len(mode), *[mode.shape[1] + 1] * 2))
     placement[:, :-1, :-1], placement[:, :-1, -1], placement[:, -1, -1] = spread, mode, 1
     moments = _at_the_mode if nodes == 1 else moments or _over_the_grid
@@ -56,25 +55,8 @@ def in_chunks(function: Callable[..., Sums], nodes: int, *arrays: Array) -> Sums
     return height, gradient, information, tilt
 
 
-@cache
-def rule(nodes: int, dimensions: int) -> tuple[Array, Array]:
-    """The rule's points (d + 1, q), ending in a row of ones, and log weights over the normal kernel."""
-    points, weights = np.polynomial.hermite_e.hermegauss(nodes)
-    index = np.array(list(product(range(nodes), repeat=dimensions))).T
-    log_weights = np.log(weights / weights.sum()) + points**2 / 2
-    return np.vstack([points[index], np.ones(index.shape[1])]), log_weights[index].sum(axis=0)
-
-
 def _precision(loadings: Array, weights: Array) -> Array:
     return np.eye(loadings.shape[-1]) + loadings.mT @ (weights[..., None] * loadings)
-
-
-def _cholesky(precision: Array) -> Array:
-    # A wild trial step can lose definiteness to rounding, which must not stop the rest of the batch.
-    usable = np.abs(precision).max(axis=(1, 2), keepdims=True) < 1e14
-    return np.where(
-        usable, np.linalg.cholesky(np.where(usable, precision, np.eye(precision.shape[-1]))), np.nan
-    )
 
 
 def _times(matrix: Array, vector: Array) -> Array:
@@ -122,14 +104,6 @@ class Nodes:
         weighted = scores * posterior
         complete = ((self.weights * posterior)[..., outcome, :] * deviates) @ deviates.mT
         return weighted, complete * (outcome[:, None] == outcome) - weighted @ scores.mT
-
-
-def normalised(log_terms: Array, axis: int = -1) -> tuple[Array, Array]:
-    """The log of the terms' sum, and their shares of it."""
-    peak = log_terms.max(axis=axis, keepdims=True)
-    terms = np.exp(log_terms - peak)
-    total = terms.sum(axis=axis, keepdims=True)
-    return (peak + np.log(total)).squeeze(axis), terms / total
 
 
 def _over_the_grid(
@@ -184,9 +158,7 @@ def _node_drift(
     weights = trials * rates * (1 - rates)
 
     # Reverse-mode differentiation: through the Cholesky factor, then the weights, then the mode.
-    upper = (spread.mT @ tilt[..., :d] + np.eye(d)) * (np.tri(d).T - np.eye(d) / 2)
-    by_precision = -spread @ (upper + upper.mT) @ spread.mT / 2
-    carried = loadings @ by_precision
+    carried = loadings @ precision_adjoint(spread, tilt)
     by_logits = (carried * loadings).sum(axis=2) * weights * (1 - 2 * rates)
     by_mode = _times(spread @ spread.mT, tilt[..., d] + _times(loadings.mT, by_logits))
 

@@ -27,6 +27,8 @@ _RESULTS = {
 _LIMITS = ["estimate", "lower", "upper"]
 _PREVALENCES_A_PAGE = 3
 _MOST_PAIRS = 10
+#: Cautions that must stay with the table when it is pasted elsewhere.
+_ABOUT_THE_NUMBERS = ("one_study", "few_studies", "no_maximum", "unlinked")
 
 
 @frozen(eq=False)
@@ -88,9 +90,7 @@ def _models(analysis: Analysis, series: Sequence[Series]) -> list[list[_Summary]
     by_title: dict[str, list[_Summary]] = {}
     for found in Findings.of(analysis):
         own = [
-            _Summary(
-                each, each.level or each.fit.details["only_level"][0], each.data.isel(study=each.studies)
-            )
+            _Summary(each, each.name, each.data.isel(study=each.studies))
             for each in series
             if each.run is found.run
         ]
@@ -106,7 +106,9 @@ def _models(analysis: Analysis, series: Sequence[Series]) -> list[list[_Summary]
 
 def _differences(analysis: Analysis, summaries: Sequence[_Summary]) -> Iterator[_Block]:
     """Between the levels of each group, and between the groups at each level."""
-    if len(summaries) < 2 or "contrast" not in (rows := analysis.derive(list(_RESULTS))):
+    if len(summaries) < 2 or "threshold" in summaries[0].found.fit.labels:
+        return
+    if "contrast" not in (rows := analysis.derive(list(_RESULTS))):
         return
     rows = rows[(rows["estimator"] == summaries[0].found.title) & (rows["contrast"] == "difference")]
     rows = rows.reindex(columns=["group", "level", "versus", "estimand", *_LIMITS], fill_value="")
@@ -147,6 +149,8 @@ def _table(
                 rows.append(row)
     footnotes = [f"{mark} {reason}" for reason, mark in marks.items()]
     footnotes += _on_differences(blocks) if compares else _on_certainty(certainty, rated, alone)
+    doubts = (each for block in blocks for side in block.sides for each in side.found.fit.cautions)
+    footnotes += dict.fromkeys(each.text for each in doubts if each.kind in _ABOUT_THE_NUMBERS)
     return Listing(
         f"Summary of findings{': differences' if compares else ''} ({first.called}), with "
         f"{first.confidence} intervals.{doubt(side.found.run for block in blocks for side in block.sides)}",

@@ -84,6 +84,10 @@ def _studies(data: xr.Dataset, rates: Sequence[str], level: float) -> pd.DataFra
     known = data.attrs.get("columns", {})
     text: dict[str, Any] = {"Study": data["study_label"].values}
     text |= {heading(name): known[name] for name in report_options().forest.columns if name in known}
+    # What tells a study's rows apart, such as their thresholds.
+    for name, (values,) in unpack_covariates(data).items():
+        if values.dtype.kind == "f" and pd.Series(values).groupby(text["Study"]).nunique().max() > 1:
+            text[heading(name)] = list(map(format_label, values.tolist()))
     text |= {cell.upper(): [f"{count:.0f}" for count in data[cell].values[0]] for cell in CELLS}
     parts = {"text": pd.DataFrame(text)}
     for rate in rates:

@@ -84,7 +84,7 @@ def _draw_comparison(marks: list[tuple[Series, str, dict]], figure: Figure) -> N
             look |= {"linestyle": "none", "markersize": 8, "markeredgecolor": "black"}
             drawn[each.group].plot(1 - curve["npv"], curve["ppv"], **look)
         else:
-            _draw_proc(drawn[each.group], curve, look)
+            draw_proc(drawn[each.group], curve, look)
     legend_below(figure)
 
 
@@ -92,7 +92,7 @@ def _line(style: dict[str, Any]) -> dict[str, Any]:
     return style | {"marker": ""}
 
 
-def _draw_proc(axes: Axes, curve: dict[str, Array], style: dict[str, Any]) -> None:
+def draw_proc(axes: Axes, curve: dict[str, Array], style: dict[str, Any]) -> None:
     x, y, backward = 1 - curve["npv"], curve["ppv"], backward_steps(**curve)
     if backward.any():
         hidden = np.where(np.append(backward, False) | np.append(False, backward), 0, np.nan)
@@ -134,7 +134,7 @@ def _draw_truth(operating: list, predictive: list, figure: Figure) -> None:
     roc_frame(roc)
     proc_frame(proc)
     for number, (place, curve) in enumerate(predictive):
-        _draw_proc(proc, curve, series_style(number) | {"label": _label(place)})
+        draw_proc(proc, curve, series_style(number) | {"label": _label(place)})
     for place, curve in operating:
         matches = [number for number, (other, _) in enumerate(predictive) if place.items() <= other.items()]
         if matches:

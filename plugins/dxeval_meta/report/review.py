@@ -16,14 +16,16 @@ from dxeval_meta.report.findings import findings_section
 from dxeval_meta.report.forests import forest_charts, studies_table
 from dxeval_meta.report.proc import comparison_section, truth_section
 from dxeval_meta.report.quality import quality_section
-from dxeval_meta.report.series import Series, chosen_prevalences, listing
+from dxeval_meta.report.series import AtThreshold, Series, chosen_prevalences, listing
 from dxeval_meta.studies import RATES
 
 _PREDICTIVE = {"ppv", "npv", "proc_curve"}
-_ASSUMPTIONS = (
+_OF_POINTS = (
     "The summary point is that of the median study. One setting can differ from it as widely as the "
     "prediction for a new study shows.",
     "A summary point suits studies that share a threshold. Where thresholds differ, read the curve.",
+)
+_ASSUMPTIONS = (
     "The studies are taken to be independent, and the reference standard to be right. Bias within studies "
     "is not corrected.",
 )
@@ -36,7 +38,7 @@ def sections(analysis: Analysis) -> list[Section]:
     parameters = {name for each in Findings.of(analysis) for name in each.fit.parameters}
     if {"sensitivity", "specificity"} <= parameters:
         chosen = chosen_prevalences(analysis)
-        found.append(_findings(analysis, series, chosen))
+        found.append(_findings(analysis, [*series, *AtThreshold.of(analysis)], chosen))
         found.append(Section(tables=_predictions(series)))
         styles = {each.estimator.proc_style for each in series}
         predictive = any(estimand.name in _PREDICTIVE for estimand in analysis.estimands)
@@ -45,6 +47,7 @@ def sections(analysis: Analysis) -> list[Section]:
             found.append(comparison_section(series, _figure_prevalence(analysis, chosen, parameters)))
     cautioned = any(caution.kind == CASE_CONTROL.kind for caution in analysis.all_cautions)
     assumptions = _ASSUMPTIONS if cautioned else [*_ASSUMPTIONS, CASE_CONTROL.text]
+    assumptions = [*_OF_POINTS, *assumptions] if series else assumptions
     return [
         *found,
         Section(

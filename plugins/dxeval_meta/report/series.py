@@ -44,7 +44,12 @@ class Series(Findings):
 
     @property
     def label(self) -> str:
-        return joined(self.group, self.level or self.fit.details["only_level"][0])
+        return joined(self.group, self.name)
+
+    @property
+    def name(self) -> str:
+        """Within its group."""
+        return self.level or self.fit.details["only_level"][0]
 
     @cached_property
     def studies(self) -> Array:
@@ -73,6 +78,41 @@ class Series(Findings):
         return (fpr >= seen[0]) & (fpr <= seen[-1])
 
 
+@frozen(eq=False)
+class AtThreshold(Series):
+    """One point of a model that gives accuracy at any threshold."""
+
+    threshold: float = np.nan
+
+    @classmethod
+    def of(cls, analysis: Analysis, kind: type = object) -> list[Self]:
+        return [
+            cls(
+                analysis,
+                found.run,
+                found.fit,
+                found.data,
+                level=str(level),
+                position=position,
+                threshold=threshold,
+            )
+            for found in Findings.of(analysis, kind)
+            for threshold in found.fit.details.get("featured", ())
+            for position, level in enumerate(found.fit.labels.get("level", [""]))
+        ]
+
+    def rows(self, estimand: Any, **labels: Any) -> pd.DataFrame:
+        return super().rows(estimand, **{"threshold": self.threshold} | labels)
+
+    @property
+    def name(self) -> str:
+        return ", ".join(filter(None, [self.level, f"{self.fit.details['rule'][0]} {self.threshold:g}"]))
+
+    @cached_property
+    def studies(self) -> Array:
+        return self.fit.details["level_rows"][self.position].astype(bool)
+
+
 def joined(*parts: str) -> str:
     return ", ".join(format_label(part) for part in parts if part)
 
@@ -86,11 +126,16 @@ def answer(first: Series, preferred: Sequence[str]) -> str:
         clauses = stated(analysis, points[points["estimator"] == first.title], "level")
     doubtful = ", which has not converged" if first.run.unconverged else ""
     lone = f" for {first.label}" if len(first.fit.labels.get("level", ())) < 2 and first.label else ""
-    sample = sample_of(analysis)
+    return f"From {counted_in(first)} ({first.called}{doubtful}),{lone} {clauses}."
+
+
+def counted_in(first: Series) -> str:
+    """The studies and patients that a model used."""
+    sample = sample_of(first.analysis)
     if sample and not np.all(used := first.fit.details.get("used", True)):
-        tally = analysis.design.tally(first.data.isel(study=np.flatnonzero(used)))
-        sample = counts_in_words({name: count.item() for name, count in tally.items()})
-    return f"From {sample or 'these studies'} ({first.called}{doubtful}),{lone} {clauses}."
+        tally = first.analysis.design.tally(first.data.isel(study=np.flatnonzero(used)))
+        return counts_in_words({name: count.item() for name, count in tally.items()})
+    return sample or "these studies"
 
 
 def chosen_prevalences(analysis: Analysis) -> list[float]:

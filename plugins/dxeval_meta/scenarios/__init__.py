@@ -4,9 +4,16 @@ from dxeval_meta.scenarios.hsproc import HSPROCPairScenario, HSPROCScenario
 from dxeval_meta.scenarios.logits import BivariateScenario, NetworkScenario
 from dxeval_meta.scenarios.population import Population
 from dxeval_meta.scenarios.single import BinormalTest, LomaxTest
+from dxeval_meta.scenarios.thresholds import ThresholdScenario
 
 Scenario = (
-    BivariateScenario | NetworkScenario | HSPROCScenario | HSPROCPairScenario | BinormalTest | LomaxTest
+    BivariateScenario
+    | NetworkScenario
+    | ThresholdScenario
+    | HSPROCScenario
+    | HSPROCPairScenario
+    | BinormalTest
+    | LomaxTest
 )
 
 __all__ = [
@@ -18,4 +25,5 @@ __all__ = [
     "NetworkScenario",
     "Population",
     "Scenario",
+    "ThresholdScenario",
 ]

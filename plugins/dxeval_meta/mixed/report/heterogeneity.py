@@ -51,14 +51,18 @@ def heterogeneity_in_words(series: Sequence[MixedSeries]) -> str:
         " to ".join(format_column([(end, *ends) for end in ends], "share", limits=False)) for ends in limits
     ]
     *each, joint = _shares(first)
-    shares = "" if joint == "–" else f"; I² is {listed(each)}, and jointly {joint}"
+    shares = "" if "–" in each else f"; I² is {listed(each)}"
+    shares += "" if joint == "–" or abs(first.value("correlation")) == 1 else f", and jointly {joint}"
     return (
         f"In a new study, sensitivity could be from {ranges[0]} and specificity from {ranges[1]} "
         f"({first.confidence} prediction intervals). Between studies, the {spread}{shares}."
     )
 
 
-def heterogeneity_table(every: Sequence[MixedSeries]) -> Listing:
+def heterogeneity_table(every: Sequence[MixedSeries]) -> list[Listing]:
+    """One study says nothing of it."""
+    if not (every := [each for each in every if len(each.fit.details["study"]) > 1]):
+        return []
     rows, names = [], ["SD, logit sensitivity", "SD, logit specificity", "Correlation"]
     for each in every:
         cells = dict(zip(names, _spread(each), strict=True))
@@ -72,4 +76,4 @@ def heterogeneity_table(every: Sequence[MixedSeries]) -> Listing:
         if each.is_nested and not each.position and not each.estimator.separate_covariances
     ]
     table = listing("How much the studies differ.", rows, "heterogeneity")
-    return evolve(table, footnotes=[*parts, *_FOOTNOTES])
+    return [evolve(table, footnotes=[*parts, *_FOOTNOTES])]

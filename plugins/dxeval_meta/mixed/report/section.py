@@ -44,7 +44,7 @@ def section(analysis: Analysis, kind: type) -> Section | None:
         figures=[*_summary_plots(models), *_numbered([chart for each in networks for chart in each.figures])],
         tables=[
             *_heights(every),
-            heterogeneity_table(every),
+            *heterogeneity_table(every),
             *(table for each in networks for table in each.tables),
             *prior_check(every),
         ],
@@ -86,18 +86,23 @@ def _answer(first: MixedSeries) -> str:
 
 
 def _remark(first: MixedSeries) -> str:
+    """A model of curves is fitted to compare their accuracy, whatever their thresholds."""
     if not (test := first.fit.hypotheses.get("covariate")):
         return ""
-    both = " and ".join(list(first.estimator.formulas())[:2])
+    curves = "accuracy" in first.estimator.formulas()
+    ending = " on accuracy" if curves else " on sensitivity and specificity"
     results = [
-        f"{format_label(name).removesuffix(f' on {both}')} "
+        f"{format_label(name).removesuffix(ending)} "
         f"({p_phrase(p).replace('=', '≤' if first.is_posterior and p == LEAST_P else '=')})"
         for name, p in zip(first.fit.labels["effect"], test.p_value[0], strict=True)
-        if name.endswith(both) and np.isfinite(p)
+        if name.endswith(ending) and np.isfinite(p)
     ]
-    return (
-        f"{both.capitalize()} were tested together for differences by {listed(results)}." if results else ""
+    subject = (
+        "The curves' accuracy, apart from their thresholds, was"
+        if curves
+        else "Sensitivity and specificity together were"
     )
+    return f"{subject} tested for differences by {listed(results)}." if results else ""
 
 
 def _heights(every: Sequence[MixedSeries]) -> list[Listing]:

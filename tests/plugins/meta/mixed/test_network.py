@@ -179,15 +179,27 @@ def test_with_no_study_of_two_tests_it_is_the_bivariate_model(pool, kept, covari
     assert "this is the bivariate model" in result.analyses[0].runs[0].fit.notes[0]
 
 
-def test_a_flawless_test_costs_the_others_nothing():
+def test_a_test_with_no_miss_is_still_compared_and_ranked():
     data = drawn()
     data.loc[data["test"] == "C", "fn"] = 0
-    found = (
-        network(data, [*RATES, "ranking"]).estimates.query("contrast == ''").set_index(["estimand", "level"])
+    result = network(data, [*RATES, {"type": "ranking", "by": "sensitivity"}])
+    found, cases = (
+        result.estimates.query("contrast == '' and level == 'C'"),
+        data.query("test == 'C'")["tp"].sum(),
     )
-    assert list(found.loc["sensitivity", "status"]) == ["ok", "ok", "undefined"]
-    assert list(found.loc["specificity", "status"]) == ["ok"] * 3
-    assert found.loc["ranking"].query("output == 'best'")["estimate"].sum() == pytest.approx(1)
+    assert set(result.estimates["status"]) == {"ok"}
+    assert 0.9 < found["lower"].iloc[0] < 0.025 ** (1 / cases) < found["estimate"].iloc[0] < 1
+    assert found.query("output == 'best'")["estimate"].item() > 0.95
+    assert "no_maximum" in set(result.cautions["kind"])
+
+
+def test_a_tests_row_does_not_carry_the_whole_reviews_counts(tmp_path):
+    vary = {"where": [None, "study != 'Study 1'"]}
+    result = dxeval.estimate(
+        design="meta_analysis", data=drawn(), estimators=["network"], estimands=RATES, vary=vary
+    )
+    result.report(tmp_path / "report.html")
+    assert "Patients with disease" not in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_numbered_tests_are_categories():
