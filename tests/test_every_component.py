@@ -107,8 +107,10 @@ SIMULATED = [(design, estimator) for design, estimator in PAIRS if SETTINGS[desi
 
 
 def data_for(design, estimator):
-    """Only lr_test corrects for partial verification. Only network needs several tests."""
+    """Only lr_test corrects for partial verification. Some models of a review need their own columns."""
     data = SETTINGS[design][1]
+    if estimator == "thresholds":
+        return DATA / "simulated_thresholds.csv"
     if estimator == "network":
         return pd.read_csv(DATA / "infarction_markers.csv").rename(columns={"marker": "test"})
     return pd.read_csv(data).dropna() if design == "paired_tests" and estimator != "lr_test" else data
@@ -120,8 +122,10 @@ def estimator_of(name):
 
 
 def scenario_for(design, estimator):
-    """Only binormal needs ratings, and only network several tests."""
+    """Only binormal needs ratings, and some models of a review their own kind of study."""
     scenario = SETTINGS[design][2]
+    if estimator == "thresholds":
+        return {"type": "thresholds", "studies": 5, "median": [1, 3], "sd": [1, 1], "thresholds": [1, 2, 3]}
     if estimator == "network":
         return (
             scenario
@@ -216,6 +220,7 @@ def test_plan(design, estimator, tmp_path):
     )
     at = {"modality": "modality_1"} if design == "reader_study" else at
     at = {"level": "a"} if estimator == "network" else at
+    at = {"threshold": 2} if estimator == "thresholds" else at
     at = {"pair": "stress_echo vs ct"} if estimand == "kappa" else at
     result = dxeval.plan(
         design=design_of(design),
