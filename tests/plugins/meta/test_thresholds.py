@@ -205,7 +205,7 @@ def test_refusals(review, change, options, message):
     "options", [{}, {"covariates": "threshold"}, {"covariates": "C(threshold)"}, {"covariates": "C(Grenze)"}]
 )
 def test_other_models_point_here(review, pool, options):
-    with pytest.raises(dxeval.InputError, match="thresholds`|type: thresholds"):
+    with pytest.raises(dxeval.InputError, match=r"thresholds`|type: thresholds"):
         pool(review.assign(Grenze=review["threshold"]), **options)
 
 

@@ -252,5 +252,10 @@ def test_the_report_from_a_store(tmp_path):
 def test_conformance():
     scenario = SCENARIO | {"type": "network", "studies": 12}
     assert check_estimator(
-        "network", "meta_analysis", scenario, large={"studies": 150}, data=drawn(), examples=1
+        "network",
+        "meta_analysis",
+        scenario,
+        large={"studies": 150, "study_sd": 0.2},
+        data=drawn(),
+        examples=1,
     )
