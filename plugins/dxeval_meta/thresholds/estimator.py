@@ -1,6 +1,6 @@
 """The estimator `thresholds`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -10,7 +10,6 @@ from attrs import evolve, field, frozen
 from dxeval import (
     Analysis,
     Array,
-    Caution,
     Context,
     Convention,
     Design,
@@ -24,6 +23,7 @@ from dxeval import (
 )
 from dxeval_meta.settings import At, Settings, covariate_names, joined_formula, misfit, settings_of
 from dxeval_meta.studies import as_batch, repeated_labels
+from dxeval_meta.thresholds.appraisal import cautions_of, wrong_shape
 from dxeval_meta.thresholds.best import EFFECTS, RANGE, TRANSFORM, ThresholdLimits
 from dxeval_meta.thresholds.curve import Transform
 from dxeval_meta.thresholds.fitting import Model, maximise
@@ -171,6 +171,8 @@ class Thresholds(OneAtATime):
         if not used.all():
             notes.append("Only the studies with several thresholds are used.")
         labels = data.variables["study_label"].values[used]
+        checkable = self.transform == "log" and (rows.counts > 2).sum() > 1
+        misshapen = wrong_shape(fit, model, maximum, settings.regressions["location"]) if checkable else ()
         details = {
             "rows": np.vstack([rows.study, rows.threshold, rows.positives, rows.patients]),
             "level_rows": _in_data(settings.members[0][:, rows.study], rows, used),
@@ -183,7 +185,10 @@ class Thresholds(OneAtATime):
             "df": np.array([df]),
         }
         return evolve(
-            fit, notes=notes, cautions=[*other_units(rows, labels), *_cautions(fit, rows)], details=details
+            fit,
+            notes=notes,
+            cautions=[*other_units(rows, labels), *cautions_of(fit, rows), *misshapen],
+            details=details,
         )
 
     def convention(self, fit: Fit) -> Convention | None:
@@ -206,18 +211,3 @@ def _in_data(values: Array, rows: ThresholdRows, used: Array) -> Array:
     marks = np.zeros((len(values), len(used)), dtype=bool)
     marks[:, np.flatnonzero(used)[rows.order]] = values
     return marks
-
-
-def _cautions(fit: Fit, rows: ThresholdRows) -> Iterator[Caution]:
-    healthy, diseased = (np.asarray(fit.parameters[name].value) for name in EFFECTS[:2])
-    if (diseased < healthy).any():
-        text = (
-            "The test does worse than chance. Check that the groups, and `positive`, are the right way round."
-        )
-        yield Caution("coded_backwards", text, "serious")
-    if single := int((rows.counts == 1).sum()):
-        text = (
-            f"One threshold is all that {single} of {len(rows.counts)} studies report. Any that chose its "
-            "best one makes accuracy look too high. To check, refit with `evidence: several`."
-        )
-        yield Caution("chosen_thresholds", text, "moderate" if 2 * single > len(rows.counts) else "minor")

@@ -150,3 +150,15 @@ def _climb(model: Model, start: Array, nodes: int, information: Array | None) ->
         return height, gradient, damped(curvature, gradient)
 
     return newton(evaluate, start[None], _NEAR, iterations=40 if information is None else 12).coefficients[0]
+
+
+@np.errstate(all="ignore")
+def with_power(model: Model, matrix: Array, maximum: Maximum) -> tuple[float, Model, Array, Array]:
+    """A model on the log scale beside Box and Cox's, both by Laplace's approximation.
+
+    Gives the likelihood ratio, the wider model, and its coefficients without and with the power.
+    """
+    wider = Model(model.rows, model.transform, matrix, model.free.shape[1] == 4, box_cox=True)
+    without = np.insert(_climb(model, maximum.coefficients, 1, None), model.means, 0)
+    point = _climb(wider, without, 1, None)
+    return 2 * (wider.slopes(point[None], 1)[0] - wider.slopes(without[None], 1)[0])[0], wider, without, point

@@ -166,6 +166,16 @@ def test_another_unit_is_pointed_out(review):
     assert "Study 14" in cautions.loc["other_unit", "caution"]
 
 
+def test_a_scale_that_the_data_reject_is_pointed_out(usual):
+    options = {"median": (60, 190), "sd": (0.75, 0.9), "thresholds": (40, 60, 100, 150, 200), "several": 10}
+    data = ThresholdScenario(**options, distribution="weibull", n=600).draw(1, np.random.default_rng(1))
+    cells = {cell: data[cell].values[0] for cell in ("tp", "fp", "fn", "tn")}
+    rows = pd.DataFrame(cells).assign(
+        study=data["study_label"].values, threshold=dxeval.unpack_covariates(data)["threshold"][0]
+    )
+    assert "wrong_shape" in set(fitted(rows, at=[200]).cautions["kind"]) - set(usual.cautions["kind"])
+
+
 def flipped(data, studies):
     return data.assign(
         threshold=data["threshold"].where(~data["study"].isin(studies), 900 / data["threshold"])
