@@ -30,6 +30,7 @@ from .core.interfaces import Estimator as Estimator
 from .core.interfaces import Vocabulary as Vocabulary
 from .core.one_at_a_time import OneAtATime as OneAtATime
 from .core.registry import register as register
+from .core.risk_estimands import NetBenefit as NetBenefit
 from .core.rules import Interval as Interval
 from .core.rules import IntervalRule as IntervalRule
 from .core.rules import Question as Question

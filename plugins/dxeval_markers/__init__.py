@@ -1,12 +1,12 @@
 """Continuous markers, ratings and risk scores against a binary reference standard."""
 
-from dxeval import Analysis, Section, hookimpl
+from dxeval import Analysis, NetBenefit, Section, hookimpl
 from dxeval_markers.binormal import Binormal
 from dxeval_markers.calibration import Calibration
 from dxeval_markers.cutoff import BestCutoff
 from dxeval_markers.design import Markers
 from dxeval_markers.empirical.estimator import Empirical
-from dxeval_markers.estimands import ESTIMANDS, NetBenefit
+from dxeval_markers.estimands import ESTIMANDS
 from dxeval_markers.fitted import CovariateAdjusted, CrossValidated
 from dxeval_markers.marker import Marker, Partial
 from dxeval_markers.readers.design import ReaderStudy

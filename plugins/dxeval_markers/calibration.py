@@ -5,20 +5,18 @@ from collections.abc import Collection
 import numpy as np
 import xarray as xr
 from attrs import frozen
-from scipy.special import expit, logit
+from scipy.special import logit
 
-from dxeval import Array, Context, Design, Fit, Formula, InputError
-from dxeval.stats import Logistic, brier, calibration_line, covariance_root, influence_roots
+from dxeval import Array, Context, Design, Fit, InputError
+from dxeval.stats import RISKS, brier, calibration_curve, calibration_line, covariance_root, influence_roots
 from dxeval_markers.assembly import Assembly, each_replicate
 from dxeval_markers.design import Markers, markers
 from dxeval_markers.estimator import MarkerEstimator, wanted
 from dxeval_markers.patients import Patients
 from dxeval_markers.resampling import one
 from dxeval_markers.summaries import DRAWN_THRESHOLDS, weight_from
-from dxeval_markers.truth import RISKS
 
 _OF_A_COHORT = ("prevalence", "brier", "calibration_intercept", "calibration_slope", "observed_risk")
-_SPLINE = Formula("ns(x, 3)")
 
 
 @frozen(kw_only=True)
@@ -133,15 +131,7 @@ def _add_lines(found: Assembly, risks: Array, outcome: Array) -> None:
 
 def _curve(risk: Array, outcome: Array) -> Array:
     """The observed risk and its standard error, over the range of the predicted ones."""
-    if ((risk == 0) | (risk == 1)).any() or len(np.unique(risk)) < 8:
+    if not (found := calibration_curve(risk, outcome, np.ones_like(outcome))):
         return np.full((2, len(RISKS)), np.nan)
-    try:
-        terms = _SPLINE.terms({"x": logit(risk)})
-    except InputError:  # So many risks are tied that the knots coincide.
-        return np.full((2, len(RISKS)), np.nan)
-    fit, matrix = Logistic.of(terms.matrix.T, outcome, np.ones_like(outcome)), terms.at({"x": logit(RISKS)})
-    observed = expit(matrix @ fit.coefficients)
-    error = observed * (1 - observed) * np.sqrt(np.einsum("ip,pq,iq->i", matrix, fit.covariance, matrix))
-    return np.where(
-        (risk.min() <= RISKS) & (risk.max() >= RISKS) & (not fit.separated), [observed, error], np.nan
-    )
+    observed, slopes, fit = found
+    return np.array([observed, np.sqrt(np.einsum("pi,pq,qi->i", slopes, fit.covariance, slopes))])

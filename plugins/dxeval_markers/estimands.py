@@ -1,10 +1,8 @@
 """What is asked of a marker or a risk score, besides the common estimands."""
 
-from collections.abc import Mapping, Sequence
+from attrs import frozen
 
-from attrs import field, frozen
-
-from dxeval import Array, Estimand, validators
+from dxeval import Estimand
 
 
 @frozen(kw_only=True)
@@ -47,88 +45,4 @@ class Cutoff(Estimand):
     gives_way = True
 
 
-@frozen(kw_only=True)
-class CalibrationIntercept(Estimand):
-    """How far the true log odds lie above the predicted ones. It is 0 if risks are right on average."""
-
-    name = "calibration_intercept"
-    gives_way = True
-
-
-@frozen(kw_only=True)
-class CalibrationSlope(Estimand):
-    """The slope of the true log odds on the predicted ones. Below 1, the risks are too extreme."""
-
-    name = "calibration_slope"
-    gives_way = True
-
-
-@frozen(kw_only=True)
-class CalibrationCurve(Estimand):
-    """The observed risk at each predicted one, by a spline."""
-
-    name = "calibration_curve"
-    scale = "logit"
-    gives_way = True
-
-    def compute(self, observed_risk: Array) -> Mapping[str, Array]:
-        return {"observed": observed_risk}
-
-
-@frozen(kw_only=True)
-class Brier(Estimand):
-    """The mean squared gap between the predicted risk and the outcome."""
-
-    name = "brier"
-    favourable = "lower"
-    gives_way = True
-
-
-@frozen(kw_only=True)
-class _Benefit(Estimand):
-    """
-    Parameters
-    ----------
-    prevalence
-        The prevalences at which it is wanted. By default, the one that the data gives.
-    """
-
-    favourable = "higher"
-    gives_way = True
-    prevalence: tuple[float, ...] = field(default=(), validator=validators.inside(0, 1))
-
-    def grid(self) -> Mapping[str, Sequence[float]]:
-        return {"prevalence": self.prevalence} if self.prevalence else {}
-
-
-@frozen(kw_only=True)
-class NetBenefit(_Benefit):
-    """True less weighted false positives for each patient, at the design's `risk_thresholds`."""
-
-    name = "net_benefit"
-
-    def compute(self, cases_treated: Array, controls_treated: Array, harm: Array, prevalence: Array) -> Array:
-        return prevalence * cases_treated - (1 - prevalence) * controls_treated * harm
-
-
-@frozen(kw_only=True)
-class DecisionCurve(NetBenefit):
-    """The net benefit of predicted risks, under a name that is free where a plugin has `net_benefit`."""
-
-    name = "decision_curve"
-
-
-@frozen(kw_only=True)
-class TreatAll(_Benefit):
-    """The net benefit of treating everyone. That of treating nobody is 0."""
-
-    name = "treat_all"
-
-    def compute(self, harm: Array, prevalence: Array) -> Array:
-        return prevalence - (1 - prevalence) * harm
-
-
-ESTIMANDS = (
-    *(PartialAuc, SpecificityAtSensitivity, IntervalLr, Cutoff),
-    *(CalibrationIntercept, CalibrationSlope, CalibrationCurve, Brier, NetBenefit, DecisionCurve, TreatAll),
-)
+ESTIMANDS = (PartialAuc, SpecificityAtSensitivity, IntervalLr, Cutoff)

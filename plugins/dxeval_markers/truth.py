@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from dxeval import Array, Fit
-from dxeval.stats import brier, calibration_line
+from dxeval.stats import RISKS, brier, calibration_line
 from dxeval_markers.assembly import Assembly
 from dxeval_markers.patients import ranked, roc_weights
 from dxeval_markers.scenario import MarkerScenario
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from dxeval_markers.design import Markers
 
 #: The predicted risks at which a calibration curve is given.
-RISKS = np.arange(1, 100, 2) / 100
 
 
 @np.errstate(all="ignore")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -15,39 +15,30 @@ from dxeval import (
     Column,
     Fit,
     FitError,
+    Formula,
     InputError,
-    Measurement,
-    Parameter,
     Problem,
     Table,
     Vocabulary,
     in_yaml,
+    listed,
     repeated_patients,
+    validators,
 )
-from dxeval_prognosis.conversion import required_hazard_ratio
-from dxeval_prognosis.markers import BinaryMarker
+from dxeval_prognosis.follow_up import Cause, Dates, outcomes_of, times_of
+from dxeval_prognosis.measured import Marker
 from dxeval_prognosis.scenario import CohortScenario
-from dxeval_prognosis.survival import finite
-from dxeval_prognosis.timing import OverTime, extrapolation, wants_curve
+from dxeval_prognosis.timing import OF_RISKS, OverTime
+from dxeval_prognosis.truth import true_fit
 
 _CENSORING = re.compile(r"cnsr|(?<![a-z])cens|alive|surviv(ed|or)|free(?![a-z]|.*surv)", re.IGNORECASE)
 MOST_MARKERS = 100
 MOST_COVARIANCES = 200_000
-_SIMULATED = "marker"
-
-
-@frozen(kw_only=True)
-class Marker(Measurement):
-    """A marker in patient rows.
-
-    Parameters
-    ----------
-    threshold
-        For sensitivity and the like, values beyond this, on the risky side, are positive. By default it
-        is the median. The AUC and the Cox model still use the whole marker.
-    """
-
-    threshold: float | None = field(default=None, validator=finite)
+_FITTED = (np.nan, "Positive above the median of the model's predictions.")
+_NOT_COMPETING = (
+    "No competing event was named. If there is one, censoring at it overstates the risk: give `cause` and "
+    "`competing`."
+)
 
 
 @frozen(kw_only=True)
@@ -57,9 +48,17 @@ class Cohort(OverTime):
     Parameters
     ----------
     time
-        The column of times from baseline to the event or to censoring.
+        The column of times from baseline to the event or to censoring; or two columns of dates, as `{start:
+        enrolled, end: last_seen}`.
     event
         The column that is 1 for an event and 0 for censoring. Declare other codes with `coding`.
+    cause, competing
+        If that column names causes: the value for the event of interest, and those for competing events. One
+        further value means censored.
+    controls
+        A patient with a competing event is one of `all` the controls, or is left out of the `event_free`.
+    risk_thresholds
+        For `net_benefit`: risks at which treating and not treating are thought equally good.
     markers
         Columns, expressions such as `log(bili)` or `bili > 2`, or mappings with further options.
         A patient who lacks any of them is left out, so that all are compared on the same patients.
@@ -74,8 +73,14 @@ class Cohort(OverTime):
     scenario_type = CohortScenario
     default_estimands = ("auc",)
 
-    time: str = "time"
+    time: str | Dates = "time"
     event: str = "event"
+    cause: Cause | None = None
+    competing: tuple[Cause, ...] = ()
+    controls: Literal["all", "event_free"] = "all"
+    risk_thresholds: tuple[float, ...] = field(
+        default=(0.05, 0.1, 0.2, 0.5), validator=validators.inside(0, 1)
+    )
     markers: tuple[str | Marker, ...] = ()
     id: str | None = None
     independent: bool = False
@@ -89,6 +94,40 @@ class Cohort(OverTime):
             raise InputError(f"Markers squared × horizons may be at most {MOST_COVARIANCES:,}.")
         if repeated := [title for title in titles if titles.count(title) > 1]:
             raise InputError(f"Two markers are called {repeated[0]!r}. Give one a `label`.")
+        if self.competing and self.cause is None:
+            raise InputError("Name the event of interest too, with `cause`.")
+        if self.competing:
+            self.refuse_other_definitions()
+        for marker in self.measured:
+            if marker.horizon not in (None, *self.times):
+                raise InputError(
+                    f"{marker.title} is for the horizon {marker.horizon:g}, which is not in `horizons`."
+                )
+
+    @property
+    def event_free(self) -> bool:
+        return self.controls == "event_free"
+
+    @property
+    def takes_risks(self) -> bool:
+        """A risk belongs to one horizon."""
+        one_each = len(self.times) == 1 or any(marker.horizon is not None for marker in self.measured)
+        return one_each and "prevalence" in self.measures
+
+    @property
+    def definition_sentence(self) -> str:
+        if not self.competing:
+            return super().definition_sentence
+        rivals = "are neither cases nor controls" if self.event_free else "are controls too"
+        return f"{super().definition_sentence} Those with a competing event first {rivals}."
+
+    def remedy(self, parameter: str) -> str:
+        if parameter not in OF_RISKS:
+            return ""
+        return (
+            "Predicted risks need `ipcw`, the default cases and controls, and one horizon or a `horizon` "
+            "for each marker."
+        )
 
     @property
     def measured(self) -> list[Marker]:
@@ -97,10 +136,14 @@ class Cohort(OverTime):
 
     def columns(self) -> Sequence[Column]:
         names = dict.fromkeys(name for marker in self.measured for name in marker.columns)
+        times = [self.time.start, self.time.end] if isinstance(self.time, Dates) else [self.time]
         return [
-            Column(self.time, doc="Time from baseline to the event or to censoring."),
-            Column(self.event, doc="1 for an event, 0 for censoring."),
-            *(Column(name, doc="A marker.") for name in names if name not in (self.time, self.event)),
+            *(
+                Column(name, doc="Time from baseline to the event or to censoring, or a date.")
+                for name in times
+            ),
+            Column(self.event, doc="1 for an event and 0 for censoring, or the cause."),
+            *(Column(name, doc="A marker.") for name in names if name not in (*times, self.event)),
         ]
 
     def default_estimators(self, source: Any) -> Sequence[str]:
@@ -110,27 +153,42 @@ class Cohort(OverTime):
         return Vocabulary({**super().vocabulary(analysis).labels, "hr_to_roc": "Cox model"})
 
     def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
-        events = data["event"].values.sum(axis=1)
-        return {"patients with the event": events, "censored": data.sizes["patient"] - events}
+        censored, events, competing = ((data["event"].values == code).sum(axis=1) for code in range(3))
+        rivals = {"with a competing event": competing} if self.competing else {}
+        return {"patients with the event": events, **rivals, "censored": censored}
+
+    def _follow_up(self, table: Table) -> tuple[Array, Array]:
+        return times_of(table, self.time, self.time_unit), outcomes_of(
+            table, self.event, self.cause, self.competing
+        )
 
     def select(self, table: Table) -> Table:
         if not self.markers:
             raise InputError("Name the columns to evaluate, with `markers` under the design.")
         if self.target_auc:
             raise InputError("target_auc applies to a scenario or a published marker, not to patient rows.")
-        self._refuse_censoring_flag(table)
-        time = table.numbers(self.time)
-        table.refuse((time < 0) | np.isinf(time), self.time, "A time must be finite, and 0 or more.")
-        event = table.binary(self.event)
+        if self.cause is None:
+            self._refuse_censoring_flag(table)
+        (time, event), column = (
+            self._follow_up(table),
+            self.time.end if isinstance(self.time, Dates) else self.time,
+        )
+        table.refuse((time < 0) | np.isinf(time), column, "A time must be finite, and 0 or more.")
         if not ((event == 0) & ~np.isnan(time)).any():
             advice = (
                 "This is empty, and nobody is censored. A censored patient needs a time, and 0 for the event."
             )
             table.refuse(np.isnan(event), self.event, advice)
-            table.refuse(np.isnan(time) & (event == 0), self.time, advice)
-        table = table.keep(~np.isnan(time), f"{self.time} is missing")
+            table.refuse(np.isnan(time) & (event == 0), column, advice)
+        table = table.keep(
+            ~np.isnan(time), f"{'a date' if isinstance(self.time, Dates) else column} is missing"
+        )
         table = table.keep(~np.isnan(event[~np.isnan(time)]), f"{self.event} is missing")
         for marker in self.measured:
+            if marker.model:
+                for name in marker.columns:
+                    table = table.keep(~table.missing(name), f"{name} is missing")
+                continue
             values = marker.values(table)
             unusable = ~np.isfinite(values)
             if unusable.any():
@@ -163,54 +221,53 @@ class Cohort(OverTime):
             raise InputError(Problem(message, table.source, column=header))
 
     def read(self, table: Table) -> xr.Dataset:
-        event = table.binary(self.event) == 1
-        if not event.any():
+        time, event = self._follow_up(table)
+        if not (event == 1).any():
             raise FitError(f"No patient has an event in the column {table.header(self.event)!r}.")
+        censored, events, competing = (f"{(event == code).sum():,}" for code in range(3))
+        rivals = f" {competing} had a competing one," if self.competing else ""
         notes = [
-            f"{event.sum():,} patients had the event, and {(~event).sum():,} were censored.",
+            f"{events} patients had the event,{rivals} and {censored} were censored.",
             self.definition_sentence,
-            "Competing risks are not modelled. Censoring a patient at a competing event assumes that "
-            "it is independent of the event of interest.",
+            *([] if self.competing else [_NOT_COMPETING]),
+            *([f"Times are in {self.time_unit or 'days'}."] if isinstance(self.time, Dates) else []),
             *repeated_patients(table, self.independent, self.id),
         ]
         markers = self.measured
         notes += [
             f"Low values of {marker.title} were declared risky." for marker in markers if marker.sign < 0
         ]
-        scores = np.array([marker.sign * marker.values(table) for marker in markers])
-        cuts = [_cut(marker, score) for marker, score in zip(markers, scores, strict=True)]
-        time, declared = table.numbers(self.time), 1 in (table.coding(self.event) or {}).values()
-        cautions = [] if declared else _ends_in_events(time, event, table.header(self.event))
-        return _dataset(time[None], event[None], scores[None], markers, cuts).assign_attrs(
-            notes=notes, cautions=cautions
+        scores = np.array(
+            [0 * time if marker.model else marker.sign * marker.values(table) for marker in markers]
         )
+        cuts = [
+            _FITTED if marker.model else marker.cut(score)
+            for marker, score in zip(markers, scores, strict=True)
+        ]
+        declared = self.cause is not None or 1 in (table.coding(self.event) or {}).values()
+        cautions = [] if declared else _ends_in_events(time, event == 1, table.header(self.event))
+        columns = {
+            name: table.values(name, categories=True)[None]
+            for each in markers
+            if each.model
+            for name in each.columns
+        }
+        data = _dataset(time[None], event[None], scores[None], markers, cuts, columns)
+        return data.assign_attrs(notes=notes, cautions=cautions)
 
     def truth(self, scenario: CohortScenario, needs: Collection[str]) -> Fit:
-        model = scenario.model()
-        found = model.accuracy(self, self.times[None, None], curve=wants_curve(needs))
-        parameters = self.parameters(
-            found, model.time_note(self)[None], np.array([[_cut_note(scenario)]], object)
-        )
-        parameters["hazard_ratio"] = Parameter(
-            np.array([[scenario.hazard_ratio]]), ("marker",), "log", listed=False
-        )
-        labels = self.labels([_SIMULATED])
-        if self.target_auc:
-            parameters["required_hazard_ratio"] = required_hazard_ratio([model], self, [""])
-            labels["target_auc"] = np.array(self.target_auc)
-        return Fit(
-            parameters,
-            labels=labels,
-            notes=[self.definition_sentence],
-            cautions=extrapolation(self, [scenario.survival]),
-        )
+        return true_fit(self, scenario, needs, self.risk_thresholds)
 
     def simulate(self, scenario: CohortScenario, replicates: int, rng: np.random.Generator) -> xr.Dataset:
-        shape = (replicates, _size(scenario))
-        values, event_time = scenario.model().draw(shape, rng)
-        end = np.minimum(scenario.censoring_times(shape, rng), np.finfo(float).max)
-        time, event = np.minimum(event_time, end), event_time <= end
-        return _dataset(time, event, values[:, None], [Marker(column=_SIMULATED)], [(scenario.threshold, "")])
+        time, event, columns = scenario.draw(self, (replicates, _size(scenario)), rng)
+        models = [marker for marker in self.measured if marker.model]
+        if unknown := [name for marker in models for name in marker.columns if name not in columns]:
+            raise InputError(f"The scenario gives {listed(columns)}, but a model uses {unknown[0]!r}.")
+        # With models, the columns are only their terms.
+        markers = models or [Marker(column=name) for name in columns]
+        scores = np.stack([0 * time if marker.model else columns[marker.title] for marker in markers], axis=1)
+        cuts = [_FITTED if marker.model else (scenario.thresholds[marker.title], "") for marker in markers]
+        return _dataset(time, event, scores, markers, cuts, columns)
 
     def block_size(self, scenario: CohortScenario) -> int:
         return int(np.clip(60_000 // _size(scenario), 1, 500))
@@ -238,38 +295,25 @@ def _size(scenario: CohortScenario) -> int:
     return scenario.n
 
 
-def _cut_note(scenario: CohortScenario) -> str:
-    if isinstance(scenario.marker, BinaryMarker):
-        return ""
-    source = " (the median)" if scenario.marker.threshold is None else ""
-    return f"Positive above {scenario.threshold:g}{source}."
-
-
-def _cut(marker: Marker, score: Array) -> tuple[float, str]:
-    """The score above which a patient is positive, and a note that says so."""
-    lowest, highest, sign = score.min(), score.max(), marker.sign
-    runner_up = score.max(where=score < highest, initial=lowest)
-    if lowest == highest:
-        raise FitError(f"The marker {marker.title!r} has the same value in every patient.")
-    if marker.threshold is not None:
-        threshold, source = sign * marker.threshold, ""
-        if not lowest <= threshold < highest:
-            raise FitError(
-                f"The threshold {marker.threshold:g} leaves every patient on one side of {marker.title!r}."
-            )
-    elif runner_up == lowest:
-        return lowest, ""
-    else:
-        middle = (len(score) - 1) // 2
-        threshold, source = min(np.partition(score, middle)[middle], runner_up), " (the median)"
-    return threshold, f"Positive {'above' if sign > 0 else 'below'} {sign * threshold:g}{source}."
-
-
 def _dataset(
-    time: Array, event: Array, score: Array, markers: Sequence[Marker], cuts: Sequence[tuple[float, str]]
+    time: Array,
+    event: Array,
+    score: Array,
+    markers: Sequence[Marker],
+    cuts: Sequence[tuple[float, str]],
+    columns: Mapping[str, Array],
 ) -> xr.Dataset:
-    """`score` is the marker times its sign, so that high is risky. Thresholds are on the same scale."""
+    """`score` is the marker times its sign, so that high is risky. Thresholds are on the same scale.
+
+    A model has terms, from `columns`, and no score until it is fitted.
+    """
     thresholds, cut_notes = zip(*cuts, strict=True)
+    terms = {}
+    for position, model in enumerate(marker.model for marker in markers):
+        if model:
+            rows = ({name: values[at] for name, values in columns.items()} for at in range(len(time)))
+            matrices = np.stack([Formula(model).terms(own).matrix.T for own in rows])
+            terms[f"terms_{position}"] = (("replicate", f"term_{position}", "patient"), matrices)
     return xr.Dataset(
         {
             "follow_up": (("replicate", "patient"), time),
@@ -279,5 +323,7 @@ def _dataset(
             "threshold": ("marker", np.array(thresholds, dtype=float)),
             "threshold_note": ("marker", np.array(cut_notes, dtype=object)),
             "sign": ("marker", np.array([marker.sign for marker in markers])),
+            "risk_horizon": ("marker", np.array([marker.horizon for marker in markers], dtype=float)),
         }
+        | terms
     )

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 from attrs import frozen
+from scipy.special import exprel
 
 from dxeval import Array, newton
 from dxeval_prognosis.distributions import Distribution, Quadrature, reweighted
@@ -32,6 +33,17 @@ def log_case_weight(predictor: Array, baseline: Array, incident: bool) -> Array:
         return predictor + log_survival(predictor, baseline)
     hazard = np.exp(np.clip(baseline + predictor, -40, 40))
     return np.minimum(predictor, -baseline) + np.log(-np.expm1(-hazard) / np.minimum(hazard, 1))
+
+
+def first_events(hazard: Array, competing: Array) -> tuple[Array, Array, Array]:
+    """From two causes' hazards over successive steps (first axis), the chance of each cause in each step.
+
+    Also the chance of reaching each step free of both. Within a step, the two hazards keep one ratio.
+    """
+    both = hazard + competing
+    reached = np.exp(-np.cumulative_sum(both, axis=0, include_initial=True)[:-1])
+    exposure = reached * exprel(-both)
+    return hazard * exposure, competing * exposure, reached
 
 
 @frozen(eq=False)

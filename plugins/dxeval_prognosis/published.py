@@ -1,6 +1,8 @@
 """The design `published_hazard_ratio`: markers as papers print them."""
 
+import re
 from collections.abc import Mapping
+from typing import Literal
 
 import numpy as np
 import xarray as xr
@@ -14,6 +16,8 @@ from dxeval_prognosis.survival import Survival
 from dxeval_prognosis.timing import OverTime
 
 MOST_MARKERS = 100
+
+_FINE_GRAY = re.compile(r"\bsd?hr\b|sub.?(distribution|hazard)|fine.{1,5}gray", re.IGNORECASE)
 
 
 @frozen(kw_only=True)
@@ -30,6 +34,9 @@ class PublishedHazardRatio(OverTime):
         The level of the intervals in the columns `lower` and `upper`.
     allow_adjusted
         Convert adjusted hazard ratios too, although they do not describe a marker on its own.
+    competing_risks
+        If an event competes, which kind the hazard ratios are. `subdistribution` ones convert, with one minus
+        the cumulative incidence as `survival`. `cause_specific` ones do not.
     """
 
     name = "published_hazard_ratio"
@@ -41,11 +48,29 @@ class PublishedHazardRatio(OverTime):
     curves: Mapping[str, Survival] = field(factory=dict)
     interval_level: float = field(default=0.95, validator=validators.inside(0, 1))
     allow_adjusted: bool = False
+    competing_risks: Literal["subdistribution", "cause_specific"] | None = None
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         if (self.survival is None) == (not self.curves):
             raise InputError("Give either `survival`, for all markers, or `curves`, with one for each.")
+        if self.competing_risks == "cause_specific":
+            raise InputError(
+                "A cause-specific hazard ratio does not fix who has the event, without that of the "
+                "competing event. Use a subdistribution hazard ratio, or `evaluate` a cohort scenario that "
+                "has `competing`."
+            )
+        if self.competing_risks:
+            self.refuse_other_definitions()
+
+    @property
+    def definition_sentence(self) -> str:
+        if not self.competing_risks:
+            return super().definition_sentence
+        return (
+            f"{super().definition_sentence} The hazard ratios are of the subdistribution, so those with a "
+            "competing event are controls too."
+        )
 
     def curve(self, marker: str) -> Survival:
         return self.survival or self.curves[marker]
@@ -61,6 +86,11 @@ class PublishedHazardRatio(OverTime):
         return table
 
     def read(self, table: Table) -> xr.Dataset:
+        if _FINE_GRAY.search(table.header("hazard_ratio")) and not self.competing_risks:
+            raise InputError(
+                "These look like subdistribution hazard ratios. Give the design `competing_risks: "
+                "subdistribution`, and one minus the cumulative incidence as `survival`."
+            )
         names = table.text("marker")
         table.refuse(names == "", "marker", "The marker's name is missing.")
         repeated = np.array([name in names[:row] for row, name in enumerate(names)])

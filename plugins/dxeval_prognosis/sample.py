@@ -7,7 +7,7 @@ import xarray as xr
 from attrs import frozen
 
 from dxeval import Array
-from dxeval.stats import FollowUp, Ranking
+from dxeval.stats import Censoring, FollowUp, Ranking
 from dxeval_prognosis.timing import OverTime, evenly
 
 #: With fewer cases or controls than this, a nonparametric estimate is rough.
@@ -26,6 +26,13 @@ class Sample:
     def patients(self) -> FollowUp:
         time, event, score = (self.data[name].values for name in ("follow_up", "event", "score"))
         return FollowUp.of(time, event, score, self.until)
+
+    @cached_property
+    def censoring(self) -> Censoring:
+        return Censoring(self.patients, self.design.event_free)
+
+    def controls_at(self, time: float) -> Array:
+        return self.patients.controls(time, competing=not self.design.event_free)
 
     @cached_property
     def rankings(self) -> list[Ranking]:
@@ -51,7 +58,7 @@ class Sample:
     @cached_property
     def controls(self) -> Array:
         times = self.design.control_times
-        return np.stack([self.patients.controls(t).sum(axis=-1) for t in times], axis=-1)[:, None]
+        return np.stack([self.controls_at(t).sum(axis=-1) for t in times], axis=-1)[:, None]
 
     @property
     def fewest(self) -> Array:

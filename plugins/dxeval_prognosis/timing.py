@@ -25,9 +25,19 @@ from dxeval_prognosis.survival import Survival, finite
 CURVE_POSITIVITY = np.arange(1, 100) / 100
 CURVE = ("curve_sensitivity", "curve_specificity")
 MEASURES = ("auc", "sensitivity", "specificity", "prevalence")
+#: What predicted risks give, with the dimensions that each has after marker and time.
+OF_RISKS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(
+        ("brier", "scaled_brier", "observed_expected_ratio", "calibration_intercept", "calibration_slope"), ()
+    ),
+    **dict.fromkeys(("net_benefit", "decision_curve", "treat_all"), ("risk_threshold",)),
+    "observed_risk": ("step",),
+}
 MOST_HORIZONS = 10_000
 _WORDS = {
     "proportional_hazards": "a constant hazard ratio",
+    "added_value": "no added value",
+    "observed_expected_ratio": "observed over expected",
     "agrees_with_ipcw": "the model's AUC equals the nonparametric one",
 }
 
@@ -86,7 +96,16 @@ class OverTime(Design):
     @property
     def measures(self) -> tuple[str, ...]:
         """Prevalence gives predictive values only if every patient is either a case or a control."""
-        return MEASURES if self.definition == "cumulative/dynamic" else MEASURES[:-1]
+        return MEASURES if self.definition == "cumulative/dynamic" and not self.event_free else MEASURES[:-1]
+
+    def refuse_other_definitions(self) -> None:
+        if self.definition != "cumulative/dynamic":
+            raise InputError("With competing risks, the definition must be cumulative/dynamic.")
+
+    @property
+    def event_free(self) -> bool:
+        """Whether a patient with a competing event is neither a case nor a control."""
+        return False
 
     def moment(self, *times: float) -> str:
         """As "5 years", or "time 5" if the unit is not known."""

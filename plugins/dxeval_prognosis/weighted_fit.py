@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from attrs import evolve
 
-from dxeval import Array, Caution, Covariance, Fit, note_where
+from dxeval import Array, Caution, Covariance, Fit, Parameter, note_where
 from dxeval.stats import Ranking, RocWeights, influence_roots, roc_points, roc_roots, sums_before
 from dxeval_prognosis.sample import FEW, Sample
 from dxeval_prognosis.timing import CURVE, CURVE_POSITIVITY, MEASURES, sentences
@@ -21,7 +21,7 @@ NO_CONTROLS = "No controls: nobody is followed past this time. Choose an earlier
 
 def _at_horizon(sample: Sample, weigh: Weigh, horizon: tuple[float, float], curve: bool) -> dict[str, Array]:
     """Each measure's value, followed along the first axis by its roots: (1 + k, replicate, marker, ...)."""
-    thresholds = sample.data["threshold"].values
+    thresholds = np.array(sample.data["threshold"].values, ndmin=2).T[..., None]
     replicates, size = sample.patients.time.shape
     values = np.empty((replicates, len(sample.markers) * len(MEASURES)))
     influences = np.empty((*values.shape, size))
@@ -54,7 +54,7 @@ def _with_unseen(found: dict[str, Array], sample: Sample, horizon: tuple[float, 
     precise. An AUC of 0 or 1 is that of a binary marker whose sensitivity and specificity are both so.
     """
     own = np.eye(len(sample.markers))[:, None]
-    counts = sample.patients.cases(horizon[0]), sample.patients.controls(horizon[1])
+    counts = sample.patients.cases(horizon[0]), sample.controls_at(horizon[1])
     added = {name: np.zeros((2, len(own), *value.shape[1:])) for name, value in found.items()}
     for side, (name, members) in enumerate(zip(("sensitivity", "specificity"), counts, strict=True)):
         size = members.sum(axis=-1, keepdims=True) + 4
@@ -151,3 +151,14 @@ def _corners(weights: RocWeights, ranking: Ranking) -> list[Array]:
     spaced = order[np.linspace(0, len(order) - 1, _MOST_POINTS).round().astype(int)]
     below = np.append(ranking.lower[0, spaced], len(order))
     return [1 - sums_before(each[:, order])[0, below] for each in (weights.controls, weights.cases)]
+
+
+def with_marker_values(fit: Fit, sample: Sample) -> Fit:
+    """For real data: a column `threshold` beside each point of a curve, beyond which patients are positive."""
+    if CURVE[0] not in fit.parameters:
+        return fit
+    scores = np.quantile(sample.data["score"].values[0], 1 - CURVE_POSITIVITY, axis=-1, method="inverted_cdf")
+    values = Parameter(
+        (scores * sample.data["sign"].values).T[None], ("marker", "positivity"), listed=False, names_rows=True
+    )
+    return evolve(fit, parameters={**fit.parameters, "threshold": values})

@@ -7,6 +7,7 @@ from attrs import field, frozen
 from dxeval.arrays import Array
 from dxeval.core.hooks import hookimpl
 from dxeval.core.interfaces import Estimand
+from dxeval.core.risk_estimands import OF_RISKS
 from dxeval.validators import inside
 
 
@@ -201,4 +202,5 @@ def dxeval_components() -> list[type[Estimand]]:
     return [
         *(Sensitivity, Specificity, Prevalence, Ppv, Npv, Accuracy, LrPositive, LrNegative),
         *(DiagnosticOddsRatio, Youden, Auc, SensitivityAtSpecificity, RocCurve, ProcCurve),
+        *OF_RISKS,
     ]

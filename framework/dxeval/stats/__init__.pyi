@@ -4,12 +4,15 @@ from .binomial import korn_graubard as korn_graubard
 from .binomial import mid_p_lower as mid_p_lower
 from .binomial import wilson as wilson
 from .binomial import wilson_at as wilson_at
+from .calibration import RISKS as RISKS
 from .calibration import Logistic as Logistic
 from .calibration import brier as brier
+from .calibration import calibration_curve as calibration_curve
 from .calibration import calibration_line as calibration_line
 from .censoring import Censoring as Censoring
 from .censoring import FollowUp as FollowUp
 from .censoring import product_limit as product_limit
+from .concordance import concordance as concordance
 from .glm import CERTAIN_LOG_ODDS as CERTAIN_LOG_ODDS
 from .glm import gram as gram
 from .glm import logistic_regression as logistic_regression

@@ -2,10 +2,13 @@
 
 import numpy as np
 from attrs import frozen
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from dxeval.arrays import Array
 from dxeval.stats.glm import CERTAIN_LOG_ODDS, logistic_regression, sweep_inverse
+
+#: The predicted risks at which a calibration curve is given.
+RISKS = np.arange(1, 100, 2) / 100
 
 
 @frozen(eq=False)
@@ -46,3 +49,25 @@ def brier(risk: Array, outcome: Array, weight: Array) -> tuple[Array, Array]:
     errors, shares = (outcome - risk) ** 2, weight / weight.sum(axis=-1, keepdims=True)
     score = np.vecdot(shares, errors)
     return score, shares * (errors - score[..., None])
+
+
+def calibration_curve(risk: Array, outcome: Array, weight: Array) -> tuple[Array, Array, Logistic] | None:
+    """The observed risk at `RISKS`, by a natural spline in the log odds; its slopes in the coefficients; the fit.
+
+    It is NaN outside the predicted risks. There is none if a risk is 0 or 1, or most are tied.
+    """
+    if ((risk == 0) | (risk == 1)).any() or len(np.unique(risk)) < 8:
+        return None
+    if not np.diff(knots := np.quantile(logit(risk), np.linspace(0, 1, 4))).all():
+        return None
+
+    def basis(x: Array) -> Array:
+        cubes = ((x - knots[:-1, None]).clip(0) ** 3 - (x - knots[-1]).clip(0) ** 3) / (
+            knots[-1] - knots[:-1, None]
+        )
+        return np.vstack([np.ones_like(x), x, cubes[:-1] - cubes[-1]])
+
+    fit, matrix = Logistic.of(basis(logit(risk)), outcome, weight), basis(logit(RISKS))
+    known = (risk.min() <= RISKS) & (risk.max() >= RISKS) & (not fit.separated)
+    observed = np.where(known, expit(fit.coefficients @ matrix), np.nan)
+    return observed, matrix * observed * (1 - observed), fit

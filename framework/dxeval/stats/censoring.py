@@ -13,24 +13,47 @@ from dxeval.stats.weighted_roc import RocWeights
 
 @frozen(eq=False)
 class FollowUp:
-    """A batch of cohorts in order of time, with events before the censorings that they tie with."""
+    """A batch of cohorts in order of time. Where times tie: events, then competing events, then censorings.
+
+    Parameters
+    ----------
+    event
+        Whether follow-up ended in an event of any cause.
+    competing
+        Whether that cause was a competing one. None if there are no such events.
+    """
 
     time: Array
     event: Array
     markers: list[Array]
+    competing: Array | None = None
 
     @classmethod
     def of(cls, time: Array, event: Array, markers: Array, until: float) -> Self:
-        """`markers` is shaped (replicate, marker, patient). Those who outlast `until` come in any order."""
-        event = event.astype(bool)
-        order = np.where(time > until, np.inf, np.where(event, time, np.nextafter(time, np.inf))).argsort()
-        return cls(pick(time, order), pick(event, order), [pick(m, order) for m in markers.swapaxes(0, 1)])
+        """`event` is 0, 1, or 2 for a competing one, and `markers` is shaped (replicate, marker, patient).
+
+        Those who outlast `until` come in any order.
+        """
+        keys = np.where(event == 1, time, np.nextafter(time, np.inf))
+        if competes := (event == 2).any():
+            keys = np.where(event == 0, np.nextafter(keys, np.inf), keys)
+        order = np.where(time > until, np.inf, keys).argsort()
+        event, ordered = pick(event, order), [pick(marker, order) for marker in markers.swapaxes(0, 1)]
+        return cls(pick(time, order), event > 0, ordered, event == 2 if competes else None)
+
+    @cached_property
+    def of_interest(self) -> Array:
+        return self.event if self.competing is None else self.event & ~self.competing
 
     def cases(self, horizon: float) -> Array:
-        return self.event & (self.time <= horizon)
+        return self.of_interest & (self.time <= horizon)
 
-    def controls(self, horizon: float) -> Array:
-        return self.time > horizon
+    def controls(self, horizon: float, competing: bool = True) -> Array:
+        """Those followed past the horizon; and if there are any, those with a `competing` event by then."""
+        followed = self.time > horizon
+        if self.competing is None or not competing:
+            return followed
+        return followed | self.competing & followed.any(axis=-1, keepdims=True)
 
 
 def product_limit(ended: Array) -> Array:
@@ -42,23 +65,44 @@ def product_limit(ended: Array) -> Array:
 class Censoring:
     """Weights a case by 1/G(T−), where G is the Kaplan–Meier curve of censoring.
 
-    Controls all have the weight 1/G(t), which cancels.
+    So is a patient with a competing event, who is a control unless they must be `event_free`. The other
+    controls all have the weight 1/G(t).
     """
 
     patients: FollowUp
+    event_free: bool = False
 
     @cached_property
     def _uncensored(self) -> Array:
         return product_limit(~self.patients.event)[:, :-1]
 
+    def known(self, horizon: float) -> Array:
+        """The weight of each patient whose status at the horizon is known. The weights average 1."""
+        followed = self.patients.time > horizon
+        first = followed.argmax(axis=-1)[:, None]
+        return np.where(followed, 1 / pick(self._uncensored, first), self.patients.event / self._uncensored)
+
     def weights(self, horizon: float, control_horizon: float) -> RocWeights:
         cases = self.patients.cases(horizon) / self._uncensored
-        controls = self.patients.controls(control_horizon)
+        controls = self.patients.controls(control_horizon, not self.event_free)
+        unequal = self.patients.competing is not None and not self.event_free
+        controls = controls * self.known(horizon) if unequal else controls
+
+        def influence(by_case: Array, by_control: Array) -> Array:
+            # Equal weights cancel, and so does their error.
+            return (
+                self.influence(by_case + by_control, horizon)
+                if unequal
+                else self._influence(by_case, by_control)
+            )
+
         total = cases.sum(axis=-1, keepdims=True)
         risk = total[:, 0] / cases.shape[-1]
-        return RocWeights(
-            cases / total, controls / controls.sum(axis=-1, keepdims=True), risk, self._influence
-        )
+        return RocWeights(cases / total, controls / controls.sum(axis=-1, keepdims=True), risk, influence)
+
+    def influence(self, by_weight: Array, horizon: float) -> Array:
+        """From an estimate's derivatives in the logs of the `known` weights, each patient's influence."""
+        return self._passed_on(by_weight, self._heirs[1] * (self.patients.time <= horizon))
 
     def effective_cases(self, horizons: Array) -> Array:
         """How many equally weighted cases would be as precise, shaped (replicate, 1, time)."""
@@ -74,12 +118,15 @@ class Censoring:
     def _influence(self, by_case: Array, by_control: Array) -> Array:
         if by_case.ndim == 1:
             return by_control
-        per_patient, per_heir = self._heirs
-        # Each censoring passes its weight on to the patients who outlast it.
-        influence = sums_from(by_case)[:, 1:] * per_heir
-        # In place, as a large cohort spends its time on fresh memory.
-        received = influence * per_patient
-        influence -= received.cumsum(axis=-1, out=received)
-        influence += by_case
+        influence = self._passed_on(by_case, self._heirs[1])
         influence += by_control
+        return influence
+
+    def _passed_on(self, by_weight: Array, per_heir: Array) -> Array:
+        """Each censoring passes its weight on to the patients who outlast it."""
+        influence = sums_from(by_weight)[:, 1:] * per_heir
+        # In place, as a large cohort spends its time on fresh memory.
+        received = influence * self._heirs[0]
+        influence -= received.cumsum(axis=-1, out=received)
+        influence += by_weight
         return influence

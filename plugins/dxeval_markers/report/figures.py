@@ -8,11 +8,13 @@ import pandas as pd
 
 from dxeval import Array, series_style
 from dxeval.reporting import (
-    GUIDE,
     Findings,
     capitalised,
+    draw_calibration,
+    draw_decision_curves,
     format_intervals,
     format_label,
+    in_tenths,
     legend_below,
     panels,
     roc_frame,
@@ -20,7 +22,6 @@ from dxeval.reporting import (
     wrapped,
 )
 from dxeval_markers.design import Markers, markers
-from dxeval_markers.estimands import CalibrationCurve
 from dxeval_markers.patients import Patients
 from dxeval_markers.summaries import BAND, DRAWN_THRESHOLDS
 
@@ -152,43 +153,20 @@ def draw_calibration(fits: Sequence[Findings], figure: Figure) -> None:
     for axes, (found, position, name) in zip(
         panels(figure, len(series), across(len(series))), series, strict=True
     ):
-        rows, color = (
-            found.rows(CalibrationCurve(), marker=found.fit.labels["marker"][position]),
-            series_style(0)["color"],
-        )
-        axes.plot([0, 1], [0, 1], **GUIDE)
-        axes.fill_between(
-            rows["predicted_risk"], rows["lower"], rows["upper"], color=color, alpha=0.15, linewidth=0
-        )
-        axes.plot(rows["predicted_risk"], rows["estimate"], color=color)
+        rows = found.rows("calibration_curve", marker=found.fit.labels["marker"][position])
         risk, outcome = found.data["score"].values[0, position], found.data["disease"].values[0]
-        tenths = np.array_split(np.argsort(risk), int(np.clip(len(risk) // 20, 1, 10)))
-        axes.plot(
-            [risk[own].mean() for own in tenths],
-            [outcome[own].mean() for own in tenths],
-            "o",
-            color="0.2",
-            markersize=3,
-        )
-        axes.set(title=wrapped(name, 30), xlabel="Predicted risk", ylabel="Observed risk", box_aspect=1)
-        axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+        draw_calibration(axes, rows, in_tenths(risk, outcome, np.ones_like(risk)), wrapped(name, 30))
 
 
 def draw_decision(fits: Sequence[Findings], prevalence: float | None, figure: Figure) -> None:
     shown = slice(round(100 * max(*_design(fits).risk_thresholds, 0.3)) + 10)
-    thresholds, harm = DRAWN_THRESHOLDS[shown], (DRAWN_THRESHOLDS / (1 - DRAWN_THRESHOLDS))[shown]
     for axes, found in zip(panels(figure, len(fits)), fits, strict=True):
+        treated = {
+            format_label(found.fit.labels["marker"][position]): found.fit.details["treated"][
+                :, position, shown
+            ]
+            for _, position, _ in _series([found])
+        }
         share = prevalence or found.interval("prevalence")[0]
-        axes.plot(thresholds, share - (1 - share) * harm, color="0.5", linewidth=1, label="Treat all")
-        axes.plot(thresholds, 0 * thresholds, color="0.5", linewidth=1, linestyle=":", label="Treat none")
-        for number, (_, position, _) in enumerate(_series([found])):
-            cases, controls = found.fit.details["treated"][:, position, shown]
-            name = format_label(found.fit.labels["marker"][position])
-            axes.plot(thresholds, share * cases - (1 - share) * controls * harm, label=name, **_line(number))
-        axes.set(
-            title=format_label(found.group),
-            xlabel="Risk threshold",
-            ylabel="Net benefit",
-            ylim=(-0.15 * share, 1.1 * share),
-        )
+        draw_decision_curves(axes, DRAWN_THRESHOLDS[shown], share, treated, format_label(found.group))
     legend_below(figure)

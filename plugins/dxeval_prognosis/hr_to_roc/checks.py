@@ -9,7 +9,6 @@ from scipy.special import chdtrc, logit, stdtr
 
 from dxeval import Array, Caution, Hypothesis, note_where
 from dxeval.reporting import p_phrase
-from dxeval.stats import Censoring
 from dxeval_prognosis.hr_to_roc.cox import Cox
 from dxeval_prognosis.sample import FEW, Sample
 from dxeval_prognosis.timing import sentences
@@ -71,7 +70,7 @@ class Checks:
 
 def _agreement(sample: Sample, models: Sequence[Cox]) -> tuple[Hypothesis, Array, Array]:
     """A Wald test that the nonparametric AUC and the model's have one limit; and those two AUCs."""
-    censoring = Censoring(sample.patients)
+    censoring = sample.censoring
     observed, implied, se = np.empty((3, len(sample.cases), len(models), len(sample.horizons)))
     for time, horizon in enumerate(sample.horizons):
         weights = censoring.weights(*horizon)
@@ -92,7 +91,7 @@ def _agreement(sample: Sample, models: Sequence[Cox]) -> tuple[Hypothesis, Array
 @np.errstate(all="ignore")
 def hazard_ratio_by_period(model: Cox, binary: bool) -> Array:
     """For periods with equally many events: the time, the 95% interval around it, and the overall ratio."""
-    events = np.flatnonzero(model.patients.event[0])
+    events = np.flatnonzero(model.sets.event[0])
     periods = np.array_split(events, min(int(np.clip(len(events) // 15, 2, 8)), len(events)))
     information = np.array([model.moments.variance[0, period].sum() for period in periods])
     residual = np.array([model.schoenfeld_residuals[0, period].sum() for period in periods])

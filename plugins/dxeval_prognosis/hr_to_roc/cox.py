@@ -32,9 +32,17 @@ class RiskSets:
 
     @classmethod
     def of(cls, patients: FollowUp, efron: bool) -> Self:
-        start, stop = ties(np.where(patients.event, patients.time, -1))
-        gone = patients.event * (np.arange(start.shape[-1]) - start) / (stop - start) if efron else None
-        return cls(patients.event, start, stop, gone)
+        """For the event of interest."""
+        event = patients.of_interest
+        start, stop = ties(np.where(event, patients.time, -1))
+        gone = event * (np.arange(start.shape[-1]) - start) / (stop - start) if efron else None
+        return cls(event, start, stop, gone)
+
+    @classmethod
+    def of_competing(cls, patients: FollowUp) -> Self:
+        """A patient whose event of interest came at the same time was at risk too."""
+        assert patients.competing is not None
+        return cls(patients.competing, *ties(np.where(patients.event, patients.time, -1)), None)
 
     def only(self, members: Array) -> Self:
         if len(members) == len(self.event):
@@ -151,12 +159,15 @@ class Cox:
 
     def _baseline(self, horizon: float) -> tuple[Array, Array]:
         """log H₀(t), and each patient's influence on it."""
-        at = self.moments
-        jumps = at.jump * (self.patients.time <= horizon)
+        jumps = self.moments.jump * (self.patients.time <= horizon)
         hazard = jumps.sum(axis=-1, keepdims=True)
-        shares = jumps / np.where(hazard > 0, hazard, 1)
-        direct = shares - at.relative_risk * self.sets.exposures(shares * at.jump)
-        return np.log(hazard), direct - np.vecdot(shares, at.mean)[:, None] * self.influence
+        return np.log(hazard), self.through_jumps(jumps / np.where(hazard > 0, hazard, 1))
+
+    def through_jumps(self, slopes: Array) -> Array:
+        """Each patient's influence on an estimate with these slopes in the logs of the baseline's jumps."""
+        at = self.moments
+        direct = slopes - at.relative_risk * self.sets.exposures(slopes * at.jump)
+        return direct - np.vecdot(slopes, at.mean)[:, None] * self.influence
 
     def weights(self, horizon: float, control_horizon: float, incident: bool) -> RocWeights:
         """Each patient counts as a case, and as a control, by the model's probability of being one."""

@@ -12,6 +12,7 @@ from dxeval_prognosis.hr_to_roc.from_patients import fit_cox
 from dxeval_prognosis.published import PublishedHazardRatio
 from dxeval_prognosis.sample import Sample
 from dxeval_prognosis.timing import CURVE, timed, wants_curve
+from dxeval_prognosis.weighted_fit import with_marker_values
 
 MOST_INTERVALS = 2000
 
@@ -42,6 +43,8 @@ class HRToROC(Estimator):
         return names
 
     def check(self, data: xr.Dataset, design: Design) -> None:
+        if any(str(name).startswith("terms_") for name in data.variables):
+            raise InputError("A marker that is a `model` needs the estimator ipcw.")
         size = data.sizes["marker"] * len(timed(design).times)
         if "lower" in data and data["lower"].notnull().any() and size > MOST_INTERVALS:
             raise InputError(f"With intervals, markers × horizons may be at most {MOST_INTERVALS:,}.")
@@ -50,7 +53,9 @@ class HRToROC(Estimator):
         design = timed(context.design)
         if isinstance(design, PublishedHazardRatio):
             return convert(data, design, context.needs)
-        return fit_cox(Sample(data, design), self.ties == "efron", wants_curve(context.needs))
+        sample = Sample(data, design)
+        fit = fit_cox(sample, self.ties == "efron", wants_curve(context.needs))
+        return with_marker_values(fit, sample) if context.detailed else fit
 
     def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
         """A fit from a store of format 1 lacks what the report draws."""

@@ -8,6 +8,7 @@ from attrs import evolve
 from dxeval import Array, Covariance, Fit, Parameter, note_where
 from dxeval.stats import influence_roots
 from dxeval_prognosis.hr_to_roc.checks import Checks, hazard_ratio_by_period
+from dxeval_prognosis.hr_to_roc.competing import CauseSpecific
 from dxeval_prognosis.hr_to_roc.cox import Cox, RiskSets
 from dxeval_prognosis.sample import Sample
 from dxeval_prognosis.timing import sentences
@@ -16,6 +17,7 @@ from dxeval_prognosis.weighted_fit import NO_CONTROLS, weighted_fit
 _NO_HAZARD_RATIO = (
     "The Cox model has no finite hazard ratio: the marker separates the events, or has extreme values."
 )
+_NO_RIVAL = "The Cox model of the competing event has no finite hazard ratio."
 _PER_UNIT = "For a rise of one unit."
 _BEYOND_FLOATS = "One unit is too large a step for this marker. Rescale it to see its hazard ratio."
 # Beyond this, the hazard ratio's variance would overflow.
@@ -28,10 +30,14 @@ def fit_cox(sample: Sample, efron: bool, curve: bool) -> Fit:
     models = [Cox.fit(sample.patients, sets, marker) for marker in sample.patients.markers]
     log_hr = np.stack([model.log_hr for model in models], axis=-1)
     unfitted = note_where(np.isnan(log_hr), _NO_HAZARD_RATIO)
+    if sample.patients.competing is not None:
+        causes = [CauseSpecific.beside(model, design.event_free) for model in models]
+        rival_unfitted = np.isnan([model.rival.log_hr for model in causes]).T
+        models, unfitted = [*causes], sentences(unfitted, note_where(rival_unfitted, _NO_RIVAL))
     beyond = note_where(sample.controls == 0, NO_CONTROLS)
     early = note_where(sample.cases == 0, "No event by this time, so this is the model's limit at time 0.")
     checks = Checks.of(sample, models, unfitted)
-    events = sample.patients.event.sum(axis=-1)[:, None, None]
+    events = sample.patients.of_interest.sum(axis=-1)[:, None, None]
     fit = weighted_fit(
         sample,
         lambda position, *horizon: models[position].weights(*horizon, design.incident),
@@ -43,6 +49,7 @@ def fit_cox(sample: Sample, efron: bool, curve: bool) -> Fit:
     assert isinstance(fit.uncertainty, Covariance)
     ratio, root = _hazard_ratios(models, sample.data["sign"].values)
     unit = np.where(np.isnan(ratio), _BEYOND_FLOATS, _PER_UNIT).astype(object)
+    unit = sentences(unit, "" if sample.patients.competing is None else "It is cause-specific.")
     unit = np.where(np.isnan(log_hr), unfitted, unit)
     drawn = {
         "binary": sample.binary[0],

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_PANELS = 6
+_COMPETING = "The competing events had a Cox model of their own, and the two gave each cumulative incidence. "
 COX = Citation(
     "Cox DR",
     1972,
@@ -51,6 +52,7 @@ def section(analysis: Analysis, kind: type) -> Section | None:
         methods=(
             f"A Cox (1972) model was fitted to each marker, with {groups[0].estimator.ties.capitalize()}'s "
             f"handling of ties, and converted to accuracy over the observed marker values ({YUE}). "
+            f"{_COMPETING if getattr(analysis.design, 'competing', ()) else ''}"
             "Proportional hazards were checked by the score test of Grambsch and Therneau (1994)."
         ),
         references=[COX, YUE, GRAMBSCH],

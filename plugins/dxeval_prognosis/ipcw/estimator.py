@@ -1,6 +1,7 @@
 """The estimator `ipcw`."""
 
 from collections.abc import Collection, Mapping
+from typing import Literal
 
 import numpy as np
 import xarray as xr
@@ -12,6 +13,7 @@ from dxeval import (
     Context,
     Convention,
     Design,
+    Estimand,
     Estimator,
     Fit,
     InputError,
@@ -19,10 +21,12 @@ from dxeval import (
     Section,
     note_where,
 )
-from dxeval.stats import Censoring
+from dxeval_prognosis.cohort import Cohort
+from dxeval_prognosis.ipcw.models import with_models
+from dxeval_prognosis.ipcw.risks import with_concordance, with_risks
 from dxeval_prognosis.sample import FEW, Sample
-from dxeval_prognosis.timing import CURVE, sentences, timed, wants_curve
-from dxeval_prognosis.weighted_fit import NO_CONTROLS, weighted_fit
+from dxeval_prognosis.timing import CURVE, OF_RISKS, sentences, timed, wants_curve
+from dxeval_prognosis.weighted_fit import NO_CONTROLS, weighted_fit, with_marker_values
 
 _HOPELESS = (
     "No horizon has both cases and controls. A horizon must be no earlier than the first event, and before "
@@ -35,6 +39,11 @@ class IPCW(Estimator):
     """Nonparametric accuracy, by inverse probability of censoring weights (Uno et al. 2007).
 
     It assumes only that censoring is independent of the event time and of the markers.
+
+    Parameters
+    ----------
+    concordance
+        Uno's, which is weighted for censoring, or Harrell's, which is not.
     """
 
     name = "ipcw"
@@ -42,14 +51,28 @@ class IPCW(Estimator):
     designs = ("cohort",)
     modelled = False
 
+    concordance: Literal["uno", "harrell"] = "uno"
+
     def supplies(self, design: Design) -> Collection[str]:
         if timed(design).incident:
             raise InputError("ipcw needs cumulative cases. For incident cases, use hr_to_roc.")
-        return [*timed(design).measures, *CURVE]
+        risks = OF_RISKS if isinstance(design, Cohort) and design.takes_risks else ()
+        return [*timed(design).measures, *CURVE, "concordance", *risks]
 
     def fit(self, data: xr.Dataset, context: Context) -> Fit:
-        design = timed(context.design)
-        return _fit(Sample(data, design, until=design.control_times.max()), wants_curve(context.needs))
+        return with_models(data, context, self._fit_scores)
+
+    @np.errstate(all="ignore")
+    def _fit_scores(self, data: xr.Dataset, context: Context) -> Fit:
+        design = context.design
+        assert isinstance(design, Cohort)
+        sample = Sample(data, design, until=design.control_times.max())
+        fit = _fit(sample, wants_curve(context.needs))
+        if "concordance" in context.needs:
+            fit = with_concordance(fit, sample, weighted=self.concordance == "uno")
+        if design.takes_risks and any(name in context.needs for name in OF_RISKS):
+            fit = with_risks(fit, sample, np.array(design.risk_thresholds), context)
+        return with_marker_values(fit, sample) if context.detailed else fit
 
     def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
         """A fit from a store of format 1 lacks what the report draws."""
@@ -63,14 +86,23 @@ class IPCW(Estimator):
 
     @staticmethod
     def section(analysis: Analysis) -> Section:
-        from dxeval_prognosis.ipcw.report import SECTION
+        from dxeval_prognosis.ipcw.report import section
 
-        return SECTION
+        return section(analysis, IPCW)
 
 
-@np.errstate(all="ignore")
+@frozen(kw_only=True)
+class Concordance(Estimand):
+    """The chance that a case by the horizon, and not a patient who lasts longer, has the riskier marker."""
+
+    name = "concordance"
+    scale = "logit"
+    favourable = "higher"
+    gives_way = True
+
+
 def _fit(sample: Sample, curve: bool) -> Fit:
-    censoring = Censoring(sample.patients)
+    censoring = sample.censoring
     no_cases = note_where(sample.cases == 0, "No cases: no event by this time.")
     fit = weighted_fit(
         sample,

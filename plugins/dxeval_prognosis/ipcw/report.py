@@ -1,8 +1,27 @@
 """What the report says about the nonparametric estimate."""
 
-from dxeval import Section
-from dxeval.reporting import Citation
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
+from dxeval import Analysis, Chart, Section
+from dxeval.reporting import (
+    Citation,
+    Findings,
+    draw_calibration,
+    draw_decision_curves,
+    legend_below,
+    panels,
+    panels_size,
+    wrapped,
+)
+from dxeval_prognosis.ipcw.risks import DRAWN_THRESHOLDS
+from dxeval_prognosis.report import wording
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_PANELS = 6
 UNO = Citation(
     "Uno H, Cai T, Tian L, Wei LJ",
     2007,
@@ -15,12 +34,98 @@ BLANCHE = Citation(
     "Estimating and comparing time-dependent areas under receiver operating characteristic curves for "
     "censored event times with competing risks. Statistics in Medicine 32:5381–5397.",
 )
-SECTION = Section(
-    assumptions=["For the nonparametric estimate, censoring is independent of events and markers."],
-    methods=(
+UNO_CONCORDANCE = Citation(
+    "Uno H, Cai T, Pencina MJ, D'Agostino RB, Wei LJ",
+    2011,
+    "On the C-statistics for evaluating overall adequacy of risk prediction procedures with censored "
+    "survival data. Statistics in Medicine 30:1105–1117.",
+)
+
+
+def section(analysis: Analysis, kind: type) -> Section:
+    every = Findings.of(analysis, kind)
+    fits = [each for each in every if each.title == every[0].title]
+    methods = [
         "The nonparametric estimate weighted patients by the inverse of the Kaplan–Meier probability of "
         f"remaining uncensored ({UNO}; {BLANCHE}). Where it is 0 or 1, its interval rests on exact binomial "
         "limits."
-    ),
-    references=[UNO, BLANCHE],
-)
+    ]
+    references = [UNO, BLANCHE]
+    if getattr(analysis.design, "competing", ()):
+        methods.append(
+            "Competing events were not censored, so the risk is the Aalen–Johansen cumulative incidence."
+        )
+    if any("concordance" in each.fit.parameters for each in fits):
+        weighted = fits[0].estimator.concordance == "uno"
+        methods.append(
+            "Concordance up to the horizon was "
+            f"{f'weighted ({UNO_CONCORDANCE})' if weighted else 'unweighted, as Harrell defined it'}."
+        )
+        references += [UNO_CONCORDANCE] if weighted else []
+    if risks := [each for each in fits if "risks" in each.fit.details]:
+        methods.append(
+            "Predicted risks were compared with the outcome at the horizon, under the same weights."
+        )
+    if any(marker.model for marker in getattr(analysis.design, "measured", ())):
+        methods.append(
+            "Each model was a Cox regression, and scored each patient by a one-step approximation to its "
+            "fit without them. By a construction of our own, intervals add the variance that comes from "
+            "its coefficients."
+        )
+    return Section(
+        figures=_risk_charts(risks) if risks else [],
+        assumptions=["For the nonparametric estimate, censoring is independent of events and markers."],
+        methods=" ".join(methods),
+        references=references,
+    )
+
+
+def _risk_charts(fits: Sequence[Findings]) -> list[Chart]:
+    curves = [
+        (each, at, *place) for each in fits for at, place in enumerate(each.fit.details["risks"].tolist())
+    ]
+    moments = list(dict.fromkeys((each, time) for each, _, _, time in curves))[:_MOST_PANELS]
+    shown = curves[:_MOST_PANELS]
+    return [
+        Chart(
+            "calibration",
+            "Observed against predicted risk: a spline with its interval, and tenths of the patients."
+            + wording.selection(len(shown), len(curves)),
+            partial(_draw_calibration, shown),
+            panels_size(len(shown), square=True),
+        ),
+        Chart(
+            "decision_curve",
+            "The net benefit of treating those at or above each risk.",
+            partial(_draw_benefit, moments),
+            panels_size(len(moments)),
+        ),
+    ]
+
+
+def _draw_calibration(curves: Sequence[tuple[Findings, int, int, int]], figure: Figure) -> None:
+    for axes, (each, at, marker, time) in zip(panels(figure, len(curves)), curves, strict=True):
+        name, horizon = each.fit.labels["marker"][marker], each.fit.labels["time"][time]
+        title = wrapped(f"{wording.marker_name(name, each.group)}, {wording.moment(horizon)}")
+        draw_calibration(
+            axes,
+            each.rows("calibration_curve", marker=name, time=horizon),
+            each.fit.details["tenths"][at],
+            title,
+        )
+
+
+def _draw_benefit(moments: Sequence[tuple[Findings, int]], figure: Figure) -> None:
+    for axes, (each, time) in zip(panels(figure, len(moments)), moments, strict=True):
+        details, horizon = each.fit.details, each.fit.labels["time"][time]
+        shown = slice(round(100 * max(*each.fit.labels["risk_threshold"], 0.3)) + 10)
+        treated = {
+            wording.marker_name(each.fit.labels["marker"][marker], ""): shares[:, shown]
+            for (marker, at), shares in zip(details["risks"].tolist(), details["treated"], strict=True)
+            if at == time
+        }
+        title = wording.marker_name(wording.moment(horizon), each.group)
+        draw_decision_curves(
+            axes, DRAWN_THRESHOLDS[shown], each.interval("prevalence", time=horizon)[0], treated, title
+        )
+    legend_below(figure)

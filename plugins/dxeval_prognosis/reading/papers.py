@@ -22,7 +22,16 @@ COLUMNS = (
     Column("marker", ("biomarker", "factor", "variable"), doc="The marker's name."),
     Column(
         "hazard_ratio",
-        ("hr", *(f"{kind} hr" for kind in ("unadjusted", "crude", "univariable", "univariate"))),
+        (
+            "hr",
+            "shr",
+            "subhazard ratio",
+            "subdistribution hazard ratio",
+            *(
+                f"{kind} hr"
+                for kind in ("subdistribution", "unadjusted", "crude", "univariable", "univariate")
+            ),
+        ),
         doc="Positive against negative, or for a rise of `per`.",
     ),
     Column("lower", _limit("lower", "low"), False, "Its lower limit."),

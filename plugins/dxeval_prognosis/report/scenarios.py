@@ -32,10 +32,10 @@ def sections(analysis: Analysis) -> list[Section]:
         figures=_charts(analysis),
         assumptions=[wording.PROPORTIONAL, "These are a scenario's true values, with no sampling error."],
         methods=(
-            "Time-dependent accuracy (Heagerty and Zheng 2005) was computed from the hazard ratio "
-            f"under proportional hazards (Yue 2017). {design.definition_sentence}{first or ' Here'} the "
-            f"hazard ratio is {scenario.hazard_ratio:.4g}; the marker is {scenario.marker}; and "
-            f"{wording.whose(scenario.survival)}."
+            "Time-dependent accuracy (Heagerty and Zheng 2005) was computed from the hazard ratio under "
+            f"proportional hazards (Yue 2017). {design.definition_sentence}{first or ' Here'} the hazard "
+            f"ratio is {scenario.hazard_ratio:.4g}; the marker is {scenario.marker}; and "
+            f"{wording.whose(scenario.survival)}{', were there no competing event' if scenario.competing else ''}."
         ),
         references=[YUE, wording.HEAGERTY],
     )
