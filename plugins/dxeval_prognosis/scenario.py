@@ -120,7 +120,7 @@ class CohortScenario:
         )
 
     def course(self, horizon: float, values: Array) -> tuple[Array, Array]:
-        """At each marker value, the chances of the event and of a competing one in short steps: (step, value)."""
+        """The chances of the event and of a competing one, in short steps of time: (step, value)."""
         model, times = self.model(), horizon * np.linspace(0, 1, _STEPS + 1) ** 2
         baseline = model.baseline(np.full_like(times, model.log_hr), times)
         hazard = np.diff(np.exp((baseline[:, None] + model.log_hr * values).clip(max=50)), axis=0)

@@ -154,7 +154,7 @@ def _corners(weights: RocWeights, ranking: Ranking) -> list[Array]:
 
 
 def with_marker_values(fit: Fit, sample: Sample) -> Fit:
-    """For real data: a column `threshold` beside each point of a curve, beyond which patients are positive."""
+    """For real data: beside each point of a curve, the `threshold` beyond which patients are positive."""
     if CURVE[0] not in fit.parameters:
         return fit
     scores = np.quantile(sample.data["score"].values[0], 1 - CURVE_POSITIVITY, axis=-1, method="inverted_cdf")

@@ -28,9 +28,9 @@ from .numbers import format_p as format_p
 from .numbers import format_percent as format_percent
 from .numbers import p_phrase as p_phrase
 from .options import report_options as report_options
-from .risks import draw_calibration as draw_calibration
-from .risks import draw_decision_curves as draw_decision_curves
 from .risks import in_tenths as in_tenths
+from .risks import plot_calibration as plot_calibration
+from .risks import plot_decision_curves as plot_decision_curves
 from .sections import Chart as Chart
 from .sections import Listing as Listing
 from .sections import Section as Section

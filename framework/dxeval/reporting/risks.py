@@ -22,7 +22,7 @@ def in_tenths(risk: Array, outcome: Array, weight: Array) -> Array:
     return np.pad(np.transpose(means), [(0, 0), (0, 10 - len(groups))], constant_values=np.nan)
 
 
-def draw_calibration(axes: Axes, rows: pd.DataFrame, tenths: Array, title: str) -> None:
+def plot_calibration(axes: Axes, rows: pd.DataFrame, tenths: Array, title: str) -> None:
     """From one marker's rows of `calibration_curve`, and its points from `in_tenths`."""
     color = series_style(0)["color"]
     axes.plot([0, 1], [0, 1], **GUIDE)
@@ -36,7 +36,7 @@ def draw_calibration(axes: Axes, rows: pd.DataFrame, tenths: Array, title: str) 
     axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
 
 
-def draw_decision_curves(
+def plot_decision_curves(
     axes: Axes, thresholds: Array, prevalence: float, treated: Mapping[str, Array], title: str
 ) -> None:
     """`treated` has, for each marker, the shares of cases and of the others at or above each threshold."""

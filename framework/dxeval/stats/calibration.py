@@ -52,7 +52,7 @@ def brier(risk: Array, outcome: Array, weight: Array) -> tuple[Array, Array]:
 
 
 def calibration_curve(risk: Array, outcome: Array, weight: Array) -> tuple[Array, Array, Logistic] | None:
-    """The observed risk at `RISKS`, by a natural spline in the log odds; its slopes in the coefficients; the fit.
+    """The observed risk at `RISKS`, by a spline in the log odds; its slopes in the coefficients; the fit.
 
     It is NaN outside the predicted risks. There is none if a risk is 0 or 1, or most are tied.
     """

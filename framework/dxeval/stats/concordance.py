@@ -62,12 +62,13 @@ def _pairs(
 
 
 def _agreeing(rank: Array, first: Array, second: Array) -> Array:
-    """For each item, Σ first × second over its pairs in which the earlier has the higher rank. Ties count half.
+    """For each item, Σ first × second over its pairs where the earlier ranks higher. Ties count half.
 
     Two ranks are told apart by the highest bit in which they differ. So the items are sorted one bit at a
     time, and at each step running sums count the pairs that agree on all the higher bits.
     """
-    item, agreeing = np.arange(len(rank)), np.zeros(len(rank))
+    item: Array = np.arange(len(rank))
+    agreeing: Array = np.zeros(len(rank))
     for bit in range(int(rank.max()).bit_length() - 1, -1, -1):
         high = (rank >> bit & 1).astype(bool)
         agreeing += _within(rank >> bit + 1, first * high, second * ~high)
@@ -79,7 +80,7 @@ def _agreeing(rank: Array, first: Array, second: Array) -> Array:
 
 
 def _within(groups: Array, first: Array, second: Array) -> Array:
-    """For each item, Σ first × second over its pairs in a run of equal `groups`, where the first is earlier."""
+    """For each item, Σ first × second over its pairs in a run of equal `groups`, the first being earlier."""
     starts = np.flatnonzero(np.diff(groups, prepend=-1))
     lengths = np.diff(starts, append=len(groups))
     before, through = (np.cumulative_sum(each, include_initial=True) for each in (first, second))

@@ -10,13 +10,13 @@ from dxeval import Array, series_style
 from dxeval.reporting import (
     Findings,
     capitalised,
-    draw_calibration,
-    draw_decision_curves,
     format_intervals,
     format_label,
     in_tenths,
     legend_below,
     panels,
+    plot_calibration,
+    plot_decision_curves,
     roc_frame,
     short,
     wrapped,
@@ -155,7 +155,7 @@ def draw_calibration(fits: Sequence[Findings], figure: Figure) -> None:
     ):
         rows = found.rows("calibration_curve", marker=found.fit.labels["marker"][position])
         risk, outcome = found.data["score"].values[0, position], found.data["disease"].values[0]
-        draw_calibration(axes, rows, in_tenths(risk, outcome, np.ones_like(risk)), wrapped(name, 30))
+        plot_calibration(axes, rows, in_tenths(risk, outcome, np.ones_like(risk)), wrapped(name, 30))
 
 
 def draw_decision(fits: Sequence[Findings], prevalence: float | None, figure: Figure) -> None:
@@ -168,5 +168,5 @@ def draw_decision(fits: Sequence[Findings], prevalence: float | None, figure: Fi
             for _, position, _ in _series([found])
         }
         share = prevalence or found.interval("prevalence")[0]
-        draw_decision_curves(axes, DRAWN_THRESHOLDS[shown], share, treated, format_label(found.group))
+        plot_decision_curves(axes, DRAWN_THRESHOLDS[shown], share, treated, format_label(found.group))
     legend_below(figure)

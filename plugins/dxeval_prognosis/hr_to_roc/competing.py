@@ -9,7 +9,7 @@ from dxeval.stats import RocWeights, pick
 from dxeval_prognosis.hr_to_roc.cox import Cox, RiskSets
 from dxeval_prognosis.implied import first_events
 
-#: Time is cut into steps with equally many events, so that the work grows with the patients and not their square.
+#: Time is cut into steps with equally many events, so that work does not grow with the patients squared.
 _STEPS = 32
 
 
@@ -44,7 +44,7 @@ class CauseSpecific(Cox):
         risk, both = events.sum(axis=0), own + other
         free = np.exp(-both.sum(axis=0)) if self.event_free else 1 - risk
 
-        # The slope of each patient's risk in each step's total hazard: within that step, and by the later ones.
+        # The slope of each patient's risk in each step's total hazard: within it, and by later steps.
         within = np.where(both > 1e-6, (np.exp(-both) - exprel(-both)) / both.clip(1e-6), -0.5)
         shared = own * reached * within - (risk - events.cumsum(axis=0))
         slopes = events + own * shared, other * shared

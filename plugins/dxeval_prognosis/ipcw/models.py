@@ -25,7 +25,7 @@ _LARGEST_ERROR = 30
 
 @frozen(eq=False)
 class CoxModel:
-    """`terms` are uncorrelated with SD 1, shaped (term, patient). `root` is that of the coefficients' covariance."""
+    """`terms` (term, patient) are uncorrelated with SD 1. `root` is of the coefficients' covariance."""
 
     terms: Array
     held_out: Array
@@ -88,7 +88,7 @@ def with_models(data: xr.Dataset, context: Context, fit_scores: Callable[[xr.Dat
     }
 
     def scored(shift: int | None = None, step: float = 0) -> xr.Dataset:
-        """With each model's coefficients moved along one direction of their covariance, if `shift` names it."""
+        """With each model's coefficients moved along the direction `shift` of their covariance."""
         own, cuts = scores.copy(), np.tile(data["threshold"].values, (len(scores), 1))
         for position in positions:
             for r, model in enumerate(models[position]):

@@ -8,11 +8,11 @@ from dxeval import Analysis, Chart, Section
 from dxeval.reporting import (
     Citation,
     Findings,
-    draw_calibration,
-    draw_decision_curves,
     legend_below,
     panels,
     panels_size,
+    plot_calibration,
+    plot_decision_curves,
     wrapped,
 )
 from dxeval_prognosis.ipcw.risks import DRAWN_THRESHOLDS
@@ -107,7 +107,7 @@ def _draw_calibration(curves: Sequence[tuple[Findings, int, int, int]], figure: 
     for axes, (each, at, marker, time) in zip(panels(figure, len(curves)), curves, strict=True):
         name, horizon = each.fit.labels["marker"][marker], each.fit.labels["time"][time]
         title = wrapped(f"{wording.marker_name(name, each.group)}, {wording.moment(horizon)}")
-        draw_calibration(
+        plot_calibration(
             axes,
             each.rows("calibration_curve", marker=name, time=horizon),
             each.fit.details["tenths"][at],
@@ -125,7 +125,7 @@ def _draw_benefit(moments: Sequence[tuple[Findings, int]], figure: Figure) -> No
             if at == time
         }
         title = wording.marker_name(wording.moment(horizon), each.group)
-        draw_decision_curves(
+        plot_decision_curves(
             axes, DRAWN_THRESHOLDS[shown], each.interval("prevalence", time=horizon)[0], treated, title
         )
     legend_below(figure)

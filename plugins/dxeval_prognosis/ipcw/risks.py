@@ -108,7 +108,7 @@ def with_risks(fit: Fit, sample: Sample, thresholds: Array, context: Context) ->
 def _measures(
     risk: Array, outcome: Array, weight: Array, thresholds: Array, names: Collection[str]
 ) -> Iterator[tuple[str, Array | float, Array, Array]]:
-    """Each name and value; its slopes in the logs of the weights; and any influence that is not through those."""
+    """Each name and value; its slopes in the logs of the weights; and any other influence."""
     shares, nothing = weight / weight.sum(), np.zeros(len(risk))
     overall = shares @ outcome
     by_overall, (score, by_score) = shares * (outcome - overall), brier(risk, outcome, weight)
@@ -148,7 +148,7 @@ def _measures(
 
 
 def _drawn(sample: Sample, usable: Array) -> dict[str, Array]:
-    """For the figures: each usable marker and time, its points of calibration, and the shares that it treats."""
+    """For the figures: each usable marker and time, its points of calibration, and whom it treats."""
     places, tenths, treated = np.argwhere(usable), [], []
     for marker, time in places:
         horizon, risk = sample.design.times[time], sample.patients.markers[marker][0]

@@ -26,6 +26,7 @@ def sections(analysis: Analysis) -> list[Section]:
     design, scenario = timed(analysis.design), analysis.scenario
     varied = analysis.request.get("vary", {})
     first = " In the first scenario," if varied else ""
+    net = ", were there no competing event" if scenario.competing else ""
     section = Section(
         answer=_answer(analysis),
         remark="" if varied else wording.requirement(analysis),
@@ -35,7 +36,7 @@ def sections(analysis: Analysis) -> list[Section]:
             "Time-dependent accuracy (Heagerty and Zheng 2005) was computed from the hazard ratio under "
             f"proportional hazards (Yue 2017). {design.definition_sentence}{first or ' Here'} the hazard "
             f"ratio is {scenario.hazard_ratio:.4g}; the marker is {scenario.marker}; and "
-            f"{wording.whose(scenario.survival)}{', were there no competing event' if scenario.competing else ''}."
+            f"{wording.whose(scenario.survival)}{net}."
         ),
         references=[YUE, wording.HEAGERTY],
     )
