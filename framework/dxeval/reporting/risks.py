@@ -1,7 +1,7 @@
 """The two figures of predicted risks."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -44,12 +44,8 @@ def plot_decision_curves(
     axes.plot(thresholds, prevalence - harm, color="0.5", linewidth=1, label="Treat all")
     axes.plot(thresholds, 0 * thresholds, color="0.5", linewidth=1, linestyle=":", label="Treat none")
     for number, (name, (cases, others)) in enumerate(treated.items()):
-        axes.plot(
-            thresholds,
-            prevalence * cases - others * harm,
-            label=name,
-            **series_style(number) | {"marker": ""},
-        )
+        look: dict[str, Any] = series_style(number) | {"marker": "", "label": name}
+        axes.plot(thresholds, prevalence * cases - others * harm, **look)
     axes.set(
         title=title,
         xlabel="Risk threshold",

@@ -93,7 +93,12 @@ def _label(path: str, value: Any) -> str:
 
 
 def _charts(analysis: Analysis) -> list[Chart]:
-    design, varied = timed(analysis.design), analysis.request.get("vary", {})
+    """Of the scenario's first marker."""
+    design, scenario = timed(analysis.design), evolve(analysis.scenario, others={}, risk=None)
+    varied = analysis.request.get("vary", {})
+    varied = {
+        path: values for path, values in varied.items() if path.partition(".")[0] not in ("others", "risk")
+    }
     shown = _shown(varied)
     choices = [[_label(path, value) for value in values] for path, values in shown.items()] or [[""]]
     lines, titles = choices[0], ["; ".join(parts) for parts in product(*choices[1:])]
@@ -107,11 +112,11 @@ def _charts(analysis: Analysis) -> list[Chart]:
     @cache
     def courses(curve: bool) -> list[list[Course]]:
         """By panel and line."""
-        times = np.array(horizons) if curve else dense_times(design)
+        times = np.array(horizons) if curve else dense_times(design, 20 if scenario.competing else 200)
         runs = (
             dxeval.evaluate(
                 design=evolve(design, horizons=tuple(times), target_auc=()),
-                scenario=analysis.scenario,
+                scenario=scenario,
                 vary=shown,
                 estimands=["roc_curve" if curve else "auc"],
             )
