@@ -1,6 +1,5 @@
 """The design `cohort`: patients with markers at baseline, followed until an event or censoring."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal
 
@@ -11,27 +10,23 @@ from attrs import field, frozen
 from dxeval import (
     Analysis,
     Array,
-    Caution,
     Column,
     Fit,
     FitError,
     Formula,
     InputError,
-    Problem,
     Table,
     Vocabulary,
-    in_yaml,
     listed,
     repeated_patients,
     validators,
 )
-from dxeval_prognosis.follow_up import Cause, Dates, outcomes_of, times_of
+from dxeval_prognosis.follow_up import Cause, Dates, ends_in_events, outcomes_of, times_of
 from dxeval_prognosis.measured import Marker
 from dxeval_prognosis.scenario import CohortScenario
 from dxeval_prognosis.timing import OF_RISKS, OverTime
 from dxeval_prognosis.truth import true_fit
 
-_CENSORING = re.compile(r"cnsr|(?<![a-z])cens|alive|surviv(ed|or)|free(?![a-z]|.*surv)", re.IGNORECASE)
 MOST_MARKERS = 100
 MOST_COVARIANCES = 200_000
 _FITTED = (np.nan, "Positive above the median of the model's predictions.")
@@ -167,8 +162,6 @@ class Cohort(OverTime):
             raise InputError("Name the columns to evaluate, with `markers` under the design.")
         if self.target_auc:
             raise InputError("target_auc applies to a scenario or a published marker, not to patient rows.")
-        if self.cause is None:
-            self._refuse_censoring_flag(table)
         (time, event), column = (
             self._follow_up(table),
             self.time.end if isinstance(self.time, Dates) else self.time,
@@ -199,27 +192,6 @@ class Cohort(OverTime):
                 table = table.keep(~unusable, f"{marker.title} is missing")
         return table
 
-    def _refuse_censoring_flag(self, table: Table) -> None:
-        """CDISC's CNSR is 1 for censoring, and many a column `cens` is 1 for an event."""
-        header = table.header(self.event)
-        declared = 1 in (table.coding(self.event) or {}).values()
-        if (
-            _CENSORING.search(table.description(self.event))
-            and not declared
-            and table.looks_binary(self.event)
-        ):
-            no, yes = (
-                in_yaml(next(iter(table.text(self.event)[table.binary(self.event) == flag]), str(flag)))
-                for flag in (0, 1)
-            )
-            message = (
-                f"In a column of this name or label, {yes} may mean censored. If it is the event, tell the "
-                "design "
-                f"`coding: {{{in_yaml(header)}: {{{no}: 0, {yes}: 1}}}}`. If it means censored, write "
-                f"`coding: {{{in_yaml(header)}: {{{no}: 1, {yes}: 0}}}}`."
-            )
-            raise InputError(Problem(message, table.source, column=header))
-
     def read(self, table: Table) -> xr.Dataset:
         time, event = self._follow_up(table)
         if not (event == 1).any():
@@ -245,7 +217,7 @@ class Cohort(OverTime):
             for marker, score in zip(markers, scores, strict=True)
         ]
         declared = self.cause is not None or 1 in (table.coding(self.event) or {}).values()
-        cautions = [] if declared else _ends_in_events(time, event == 1, table.header(self.event))
+        cautions = [] if declared else ends_in_events(time, event == 1, table.header(self.event))
         columns = {
             name: table.values(name, categories=True)[None]
             for each in markers
@@ -271,22 +243,6 @@ class Cohort(OverTime):
 
     def block_size(self, scenario: CohortScenario) -> int:
         return int(np.clip(60_000 // _size(scenario), 1, 500))
-
-
-def _ends_in_events(time: Array, event: Array, header: str) -> list[Caution]:
-    """Those followed longest are mostly censored, unless the column is the wrong way round."""
-    step = 1 + len(time) // 5000
-    ordered = event[::step][time[::step].argsort()]
-    early, late = ordered[: len(ordered) // 2], ordered[len(ordered) * 4 // 5 :]
-    if len(late) < 10 or late.mean() < 0.7 or late.mean() - early.mean() < 0.2 + 1 / np.sqrt(len(late)):
-        return []
-    text = (
-        f"By {header!r}, {late.mean():.0%} of the patients followed longest had the event, but only "
-        f"{early.mean():.0%} of those followed least. That is usual for a column that marks censoring. Say "
-        f"which value is the event in the design's `coding`, as in `{{{in_yaml(header)}: {{0: 1, 1: 0}}}}` "
-        "if 0 is."
-    )
-    return [Caution("event_backwards", text, "serious")]
 
 
 def _size(scenario: CohortScenario) -> int:

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from dxeval import Array, InputError, Problem, Table, in_yaml, listed
+from dxeval import Array, Caution, InputError, Problem, Table, in_yaml, listed
 
+_CENSORING = re.compile(r"cnsr|(?<![a-z])cens|alive|surviv(ed|or)|free(?![a-z]|.*surv)", re.IGNORECASE)
 _DAYS_IN = {"hours": 1 / 24, "days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 _DURATION = re.compile(r"-?\d+ days?,?( .*)?")
 _FORMATS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d%b%Y", "%d-%b-%Y", "%d %b %Y")
@@ -84,6 +85,7 @@ def times_of(table: Table, time: str | Dates, unit: str | None) -> Array:
 def outcomes_of(table: Table, column: str, cause: Cause | None, competing: Sequence[Cause]) -> Array:
     """1 for the event of interest, 2 for a competing one, 0 for censoring, and NaN where it is missing."""
     if cause is None:
+        _refuse_censoring_flag(table, column)
         _refuse_three_values(table, column)
         return table.binary(column)
     of_interest, missing = table.matches(column, cause), table.missing(column)
@@ -112,3 +114,37 @@ def _refuse_three_values(table: Table, column: str) -> None:
             f"missing, give `coding: {{{in_yaml(table.header(column))}: {{...}}}}`."
         )
         raise InputError(Problem(message, table.source, column=table.header(column)))
+
+
+def _refuse_censoring_flag(table: Table, column: str) -> None:
+    """CDISC's CNSR is 1 for censoring, and many a column `cens` is 1 for an event."""
+    header = table.header(column)
+    declared = 1 in (table.coding(column) or {}).values()
+    if _CENSORING.search(table.description(column)) and not declared and table.looks_binary(column):
+        no, yes = (
+            in_yaml(next(iter(table.text(column)[table.binary(column) == flag]), str(flag)))
+            for flag in (0, 1)
+        )
+        message = (
+            f"In a column of this name or label, {yes} may mean censored. If it is the event, tell the "
+            "design "
+            f"`coding: {{{in_yaml(header)}: {{{no}: 0, {yes}: 1}}}}`. If it means censored, write "
+            f"`coding: {{{in_yaml(header)}: {{{no}: 1, {yes}: 0}}}}`."
+        )
+        raise InputError(Problem(message, table.source, column=header))
+
+
+def ends_in_events(time: Array, event: Array, header: str) -> list[Caution]:
+    """Those followed longest are mostly censored, unless the column is the wrong way round."""
+    step = 1 + len(time) // 5000
+    ordered = event[::step][time[::step].argsort()]
+    early, late = ordered[: len(ordered) // 2], ordered[len(ordered) * 4 // 5 :]
+    if len(late) < 10 or late.mean() < 0.7 or late.mean() - early.mean() < 0.2 + 1 / np.sqrt(len(late)):
+        return []
+    text = (
+        f"By {header!r}, {late.mean():.0%} of the patients followed longest had the event, but only "
+        f"{early.mean():.0%} of those followed least. That is usual for a column that marks censoring. Say "
+        f"which value is the event in the design's `coding`, as in `{{{in_yaml(header)}: {{0: 1, 1: 0}}}}` "
+        "if 0 is."
+    )
+    return [Caution("event_backwards", text, "serious")]

@@ -102,8 +102,11 @@ class _Slices:
         }
 
     def concordance(self) -> float:
+        """Rounded, so that markers which rank patients alike are exactly equal."""
         others = self.shares - self.events.cumsum(axis=0) + self.events / 2
-        return (self.events * _outranked(others)).sum() / (self.events.sum(axis=1) @ others.sum(axis=1))
+        return round(
+            (self.events * _outranked(others)).sum() / (self.events.sum(axis=1) @ others.sum(axis=1)), 7
+        )
 
 
 def _outranked(shares: Array) -> Array:
