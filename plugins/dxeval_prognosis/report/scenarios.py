@@ -26,16 +26,17 @@ def sections(analysis: Analysis) -> list[Section]:
     design, scenario = timed(analysis.design), analysis.scenario
     varied = analysis.request.get("vary", {})
     first = " In the first scenario," if varied else ""
+    net = ", were there no competing event" if scenario.competing else ""
     section = Section(
         answer=_answer(analysis),
         remark="" if varied else wording.requirement(analysis),
         figures=_charts(analysis),
         assumptions=[wording.PROPORTIONAL, "These are a scenario's true values, with no sampling error."],
         methods=(
-            "Time-dependent accuracy (Heagerty and Zheng 2005) was computed from the hazard ratio "
-            f"under proportional hazards (Yue 2017). {design.definition_sentence}{first or ' Here'} the "
-            f"hazard ratio is {scenario.hazard_ratio:.4g}; the marker is {scenario.marker}; and "
-            f"{wording.whose(scenario.survival)}."
+            "Time-dependent accuracy (Heagerty and Zheng 2005) was computed from the hazard ratio under "
+            f"proportional hazards (Yue 2017). {design.definition_sentence}{first or ' Here'} the hazard "
+            f"ratio is {scenario.hazard_ratio:.4g}; the marker is {scenario.marker}; and "
+            f"{wording.whose(scenario.survival)}{net}."
         ),
         references=[YUE, wording.HEAGERTY],
     )
@@ -92,7 +93,12 @@ def _label(path: str, value: Any) -> str:
 
 
 def _charts(analysis: Analysis) -> list[Chart]:
-    design, varied = timed(analysis.design), analysis.request.get("vary", {})
+    """Of the scenario's first marker."""
+    design, scenario = timed(analysis.design), evolve(analysis.scenario, others={}, risk=None)
+    varied = analysis.request.get("vary", {})
+    varied = {
+        path: values for path, values in varied.items() if path.partition(".")[0] not in ("others", "risk")
+    }
     shown = _shown(varied)
     choices = [[_label(path, value) for value in values] for path, values in shown.items()] or [[""]]
     lines, titles = choices[0], ["; ".join(parts) for parts in product(*choices[1:])]
@@ -106,11 +112,11 @@ def _charts(analysis: Analysis) -> list[Chart]:
     @cache
     def courses(curve: bool) -> list[list[Course]]:
         """By panel and line."""
-        times = np.array(horizons) if curve else dense_times(design)
+        times = np.array(horizons) if curve else dense_times(design, 20 if scenario.competing else 200)
         runs = (
             dxeval.evaluate(
                 design=evolve(design, horizons=tuple(times), target_auc=()),
-                scenario=analysis.scenario,
+                scenario=scenario,
                 vary=shown,
                 estimands=["roc_curve" if curve else "auc"],
             )
