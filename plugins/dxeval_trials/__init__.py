@@ -3,11 +3,20 @@
 from typing import TYPE_CHECKING
 
 from dxeval import hookimpl
+from dxeval_trials.arms.compliers import ComplierEffect, FiellerLimits
 from dxeval_trials.arms.estimators import IntentionToTreat, PerProtocol
 from dxeval_trials.designs import DiscordantTrial, Trial, TwoArmTrial
-from dxeval_trials.estimands import Difference, Ratio, StrategyMean
+from dxeval_trials.estimands import ComplierDifference, Difference, Ratio, StrategyMean
 from dxeval_trials.limits import RiskLimits
-from dxeval_trials.scenario import BinaryOutcome, Chances, Confounder, NormalOutcome, TrialScenario
+from dxeval_trials.scenario import (
+    BinaryOutcome,
+    Chances,
+    Confounder,
+    ExponentialOutcome,
+    Hazards,
+    NormalOutcome,
+    TrialScenario,
+)
 from dxeval_trials.snmm.estimator import SNMM, Uncertain
 
 if TYPE_CHECKING:
@@ -17,9 +26,13 @@ __all__ = [
     "SNMM",
     "BinaryOutcome",
     "Chances",
+    "ComplierDifference",
+    "ComplierEffect",
     "Confounder",
     "Difference",
     "DiscordantTrial",
+    "ExponentialOutcome",
+    "Hazards",
     "IntentionToTreat",
     "NormalOutcome",
     "PerProtocol",
@@ -39,10 +52,13 @@ def dxeval_components() -> list[type]:
         SNMM,
         IntentionToTreat,
         PerProtocol,
+        ComplierEffect,
         StrategyMean,
         Difference,
         Ratio,
+        ComplierDifference,
         RiskLimits,
+        FiellerLimits,
     ]
 
 

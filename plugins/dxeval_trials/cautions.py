@@ -11,6 +11,8 @@ from dxeval_trials.equations.rows import is_binary
 
 _FEW = 20
 _VERY_FEW = 5
+#: Weights for censoring.
+_HEAVY, _VERY_HEAVY = 10, 50
 #: An assumption about a smaller share of the patients can do little harm.
 _SMALL_SHARE = 0.05
 #: In standard errors. A bias of 0.5 takes a 95% interval's coverage to 92%, and one of 0.2 to 94.5%.
@@ -33,7 +35,16 @@ def by_share(kind: str, text: str, share: float) -> Caution:
     return Caution(kind, text, "moderate" if share >= _SMALL_SHARE else "minor")
 
 
-def of_outcomes(fit: Fit, outcome: Array) -> Iterator[Caution]:
+def of_weight(largest: float) -> Iterator[Caution]:
+    if largest > _HEAVY:
+        text = (
+            f"So few were followed to the horizon that one patient stands for {largest:.0f}, and intervals "
+            "may be too narrow. An earlier horizon is safer."
+        )
+        yield Caution("heavy_censoring", text, "serious" if largest > _VERY_HEAVY else "moderate")
+
+
+def of_outcomes(fit: Fit, outcome: Array, missing: Array) -> Iterator[Caution]:
     if is_binary(outcome):
         if (np.abs(np.asarray(fit.parameters["strategy_mean"].value) - 0.5) > 0.5 + 1e-9).any():
             text = "An estimated risk lies outside 0 to 1: the model does not fit, or the data are too few."
@@ -49,7 +60,7 @@ def of_outcomes(fit: Fit, outcome: Array) -> Iterator[Caution]:
             "interval is approximate."
         )
         yield Caution("few_patients", text, "serious" if patients < _VERY_FEW else "moderate")
-    if (missing := np.isnan(outcome)).any():
+    if missing.any():
         text = (
             f"The outcome is missing for {counted(missing.sum(), 'patient')}. The others were weighted to "
             "stand in for them, which assumes that outcomes are missing at random."

@@ -34,6 +34,14 @@ class Ratio(Estimand):
     scale = "log"
 
 
+@frozen(kw_only=True)
+class ComplierDifference(Estimand):
+    """The effect of having test 1, among patients who would have whichever test they were assigned."""
+
+    name: ClassVar[str] = "complier_difference"
+    compares = "difference"
+
+
 def contrasts(means: Array, rounding: Array | float) -> dict[str, Array]:
     """The three answers, from the strategies' means on the last axis. Means up to `rounding` count as 0."""
     first, second = np.moveaxis(means, -1, 0)

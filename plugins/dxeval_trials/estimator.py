@@ -27,10 +27,13 @@ from dxeval.stats import Resampling
 from dxeval_trials import cautions
 from dxeval_trials.confounders import unused_columns
 from dxeval_trials.designs import DiscordantTrial, Trial, TwoArmTrial
+from dxeval_trials.equations.censoring import Strata
 from dxeval_trials.equations.inference import Equations, infer
 from dxeval_trials.equations.models import MODELS, Models, check_roles
 from dxeval_trials.equations.regressors import ROLES, Columns, Regressors
 from dxeval_trials.equations.rows import Tabulation, WeightedRows, is_binary, tabulate
+from dxeval_trials.follow_up import randomised
+from dxeval_trials.follow_up.horizon import censored_in, missing_in
 from dxeval_trials.limits import RiskLimits
 from dxeval_trials.reading.gaps import explain_gaps, header_of
 
@@ -40,7 +43,9 @@ _WEIGHT = "Give the estimator `missing_outcomes: weight` to weight the others by
 def _refuse_copies(data: xr.Dataset, names: Collection[str]) -> None:
     """A column of the design under another name would be adjusted for at the wrong stage."""
     covariates = unpack_covariates(data)
-    roles = {r: pd.factorize(data[r].values[0])[0] for r in ("outcome", *ROLES) if names and r in data}
+    roles = {
+        r: pd.factorize(data[r].values[0])[0] for r in ("outcome", "event", *ROLES) if names and r in data
+    }
     for name in sorted(names):
         codes = pd.factorize(covariates[name][0])[0]
         for role, same in roles.items():
@@ -62,6 +67,10 @@ class TrialEstimator(Estimator):
     missing_model
         A formula for that chance. By default it crosses disease, test and treatment, and adds the results
         and any covariates. `"1"` is the complete-case analysis.
+    censoring_model
+        Columns, as in `disease * received_treatment`, each combination of which has its own censoring curve.
+        `"1"` is one curve for all. By default `snmm` crosses disease, test and treatment, and the others
+        have a curve for each arm.
     intervals
         `sandwich`, or percentiles of a `bootstrap`.
     resamples
@@ -73,10 +82,13 @@ class TrialEstimator(Estimator):
     designs: ClassVar[tuple[str, ...]] = (TwoArmTrial.name, DiscordantTrial.name)
     #: The question that it answers, as a sentence ends with it.
     question: ClassVar[str]
+    #: Whether its models hold disease.
+    adjusts_for_disease: ClassVar[bool] = False
 
     where: str | None = None
     missing_outcomes: Literal["refuse", "weight"] = "refuse"
     missing_model: str | None = None
+    censoring_model: str | None = None
     intervals: Literal["sandwich", "bootstrap"] = "sandwich"
     resamples: int = field(default=1000, validator=validators.between(20, 100_000))
     resampling: Resampling = "dirichlet"
@@ -86,10 +98,16 @@ class TrialEstimator(Estimator):
             Expression(self.where)
         for model, formula in self.formulas().items():
             check_roles(model, formula)
+        if roles := sorted(set(self._covariates) & set(ROLES)):
+            raise InputError(f"{roles[0]} is a column of the design, so it cannot be a covariate.")
         if self.missing_model and self.missing_outcomes != "weight":
             raise InputError("missing_model has no effect without `missing_outcomes: weight`.")
         if self.intervals != "bootstrap" and (self.resamples, self.resampling) != (1000, "dirichlet"):
             raise InputError("resamples and resampling have no effect without `intervals: bootstrap`.")
+
+    @property
+    def _covariates(self) -> tuple[str, ...]:
+        return getattr(self, "covariates", ())
 
     def formulas(self) -> dict[str, Formula]:
         return {model: Formula(text) for model in MODELS if (text := getattr(self, model, None)) is not None}
@@ -99,13 +117,15 @@ class TrialEstimator(Estimator):
         return ("strategy_mean", "difference", "ratio", *rate)
 
     def _named_columns(self) -> set[str]:
-        return {name for formula in self.formulas().values() for name in formula.columns}
+        return {name for formula in self.formulas().values() for name in formula.columns} | {
+            *self._covariates
+        }
 
     def covariate_names(self, design: Design) -> Collection[str]:
         names = self._named_columns() - set(ROLES)
         for role, header in design.headers().items() if isinstance(design, Trial) else ():
             if header in names:
-                advice = "" if role == "outcome" else f" Formulas call it {role}."
+                advice = f" Formulas call it {role}." if role in ROLES else ""
                 raise InputError(f"{header!r} is the trial's {role}, so it cannot be a covariate.{advice}")
         return sorted(names | (Expression(self.where).columns if self.where else set()))
 
@@ -134,16 +154,31 @@ class TrialEstimator(Estimator):
             raise InputError(f"{self.where!r} is not a condition. Write one such as 'age >= 65'.")
         return np.broadcast_to(holds == 1, data["outcome"].shape)
 
+    def _agreement(self, data: xr.Dataset) -> Array:
+        """For each replicate, how many of those who meet `where` are discordant, and how many are not."""
+        kept, discordant = self._kept(data), randomised.discordant_in(data)
+        return np.stack([(kept & discordant).sum(axis=1), (kept & ~discordant).sum(axis=1)], axis=1)
+
+    def _used(self, data: xr.Dataset) -> Array:
+        kept = self._kept(data)
+        return kept & randomised.discordant_in(data) if randomised.only_randomised_followed(data) else kept
+
     def _selected(self, data: xr.Dataset) -> list[xr.Dataset]:
-        """The patients in use: all the replicates together, or with `where`, each alone."""
-        if not self.where:
+        """The patients in use: all the replicates together, or if some are left out, each alone."""
+        if not self.where and not randomised.only_randomised_followed(data):
             return [data]
-        if not (kept := self._kept(data)).any(axis=1).all():
-            raise FitError(f"No patient meets the condition {self.where}.")
-        return [data.isel(replicate=[member], patient=patients) for member, patients in enumerate(kept)]
+        if not (used := self._used(data)).any(axis=1).all():
+            raise FitError(
+                f"No patient meets the condition {self.where}."
+                if self.where
+                else "No results are discordant."
+            )
+        return [data.isel(replicate=[member], patient=patients) for member, patients in enumerate(used)]
 
     def _check_options(self, data: xr.Dataset) -> None:
         """Whether data of this kind can be fitted at all, whichever patients it holds."""
+        if self.censoring_model and "censored" not in data:
+            raise InputError("censoring_model has no effect unless the design has a `time` and a `horizon`.")
         columns = self._columns(data)
         if lacking := [name for name in self._required(data) if name not in columns]:
             raise InputError(
@@ -167,31 +202,59 @@ class TrialEstimator(Estimator):
             yield f"The outcome ({header!r}) is missing for {counted(missing.sum(), 'patient')}. {_WEIGHT}"
 
     def _models(self, columns: Columns) -> Models:
-        return Models(columns, self.formulas())
+        return Models(columns, self.formulas(), self._covariates)
 
     def check(self, data: xr.Dataset, design: Design) -> None:
         self._check_options(data)
         _refuse_copies(data, self._named_columns() - set(ROLES))
         data = self._selected(data)[0]
-        outcomes = self._unusable_outcomes(data["outcome"].values[0], header_of(data, "outcome"))
+        outcome = np.where(censored_in(data), 0, data["outcome"].values)[0]
+        outcomes = self._unusable_outcomes(outcome, header_of(data, "outcome"))
         if obstacles := [*outcomes, *self._gaps(data)]:
             raise FitError(" ".join(obstacles))
         if self.formulas() or self._named_columns():
             try:
-                self._models(self._first(data)).check()
+                self._models(self._first(data)).check(self.adjusts_for_disease)
             except InputError as error:
                 # The same model may suit another group's patients.
                 raise FitError(str(error)) from None
 
-    def _samples(self, data: xr.Dataset, linear: bool = True) -> Iterator[Tabulation]:
-        """Replicates share their rows, unless covariates or single outcomes give each its own."""
-        columns, outcome = self._columns(data), data["outcome"].values
-        if linear and columns.keys() <= set(ROLES):
-            yield tabulate(columns, outcome)
+    def _default_strata(self, columns: Columns) -> Columns:
+        """The columns whose combinations each have a censoring curve."""
+        raise NotImplementedError
+
+    def _compared(self, columns: Columns) -> Array:
+        """Whose outcomes count."""
+        return np.array(True)
+
+    def _strata(self, data: xr.Dataset, design: Design) -> Iterator[Strata]:
+        """Each replicate's, if outcomes are censored."""
+        if not (horizon := getattr(design, "horizon", None)):
             return
-        for member in range(len(outcome)):
-            alone = slice(member, member + 1)
-            yield tabulate({name: values[alone] for name, values in columns.items()}, outcome[alone], linear)
+        columns, formula = self._columns(data), self.formulas().get("censoring_model")
+        times = zip(data["outcome"].values, censored_in(data), data["follow_up"].values, strict=True)
+        for member, follow_up in enumerate(times):
+            own = {name: values[member] for name, values in columns.items()}
+            by = (
+                {name: own[name] for name in sorted(formula.columns)}
+                if formula
+                else self._default_strata(own)
+            )
+            yield Strata.of(*follow_up, by, self._compared(own), horizon)
+
+    def _is_linear(self, data: xr.Dataset) -> bool:
+        """Whether patients with different outcomes can share a row."""
+        return True
+
+    def _samples(self, data: xr.Dataset, design: Design) -> Iterator[Tabulation]:
+        """Replicates share their rows, unless covariates or single outcomes give each its own."""
+        columns, strata, linear = self._columns(data), [*self._strata(data, design)], self._is_linear(data)
+        outcome = np.concatenate([each.pseudo_values() for each in strata] or [data["outcome"].values])
+        step = len(outcome) if linear and columns.keys() <= set(ROLES) else 1
+        for start in range(0, len(outcome), step):
+            part = slice(start, start + step)
+            sample = tabulate({name: values[part] for name, values in columns.items()}, outcome[part], linear)
+            yield evolve(sample, strata=strata[part])
 
     def _missing_model(self, models: Models, rows: WeightedRows, arm: str) -> Regressors | None:
         if rows.observed.all():
@@ -202,6 +265,13 @@ class TrialEstimator(Estimator):
         """The equations to solve for these rows."""
         raise NotImplementedError
 
+    @property
+    def _resamples(self) -> int | None:
+        return self.resamples if self.intervals == "bootstrap" else None
+
+    def _inferred(self, systems: list[Equations], context: Context) -> Fit:
+        return infer(systems, self._resamples, self.resampling, context.rng)
+
     def fit(self, data: xr.Dataset, context: Context) -> Fit:
         # Simulated data has met no `check`.
         try:
@@ -209,14 +279,21 @@ class TrialEstimator(Estimator):
             parts = self._selected(data)
             if gaps := self._gaps(parts[0]):
                 raise FitError(" ".join(gaps))
-            systems = [self.equations(sample) for part in parts for sample in self._samples(part)]
+            systems = [
+                self.equations(sample) for part in parts for sample in self._samples(part, context.design)
+            ]
         except InputError as error:
             raise FitError(str(error)) from None
-        resamples = self.resamples if self.intervals == "bootstrap" else None
-        fit = infer(systems, resamples, self.resampling, context.rng)
-        outcomes = [part["outcome"].values for part in parts]
+        fit = self._inferred(systems, context)
+        if strata := [each for system in systems for each in system.sample.strata]:
+            failure = np.array([each.failure for each in strata], object)
+            details = fit.details.including({"largest_weight": np.array([s.largest_weight for s in strata])})
+            fit = evolve(fit, failure=np.where(failure == "", fit.failure, failure), details=details)
+        if randomised.only_randomised_followed(data):
+            counts = self._agreement(data)
+            fit = randomised.for_all_tested(fit, counts, self._resamples, self.resampling, context.rng)
         if self.missing_outcomes == "refuse":
-            missing = np.concatenate([np.isnan(outcome).any(axis=1) for outcome in outcomes])
+            missing = np.concatenate([missing_in(part).any(axis=1) for part in parts])
             fit = evolve(fit, failure=np.where(missing, f"Some outcomes are missing. {_WEIGHT}", fit.failure))
         return evolve(fit, intervals=RiskLimits()) if is_binary(data["outcome"].values) else fit
 
@@ -224,15 +301,27 @@ class TrialEstimator(Estimator):
         notes: list[str] = []
         found: list[Caution] = []
         if self.where:
-            kept, data = self._kept(data)[0], self._selected(data)[0]
+            kept = self._kept(data)[0]
             found += cautions.of_selection(self.where, kept, context.table)
             if kept.all():
                 notes.append(f"Every patient meets the condition {self.where}.")
-            elif context.table is not None:
-                context = evolve(context, table=context.table.subset(kept))
-        if "result_test0" in data and (data["result_test0"].values != data["result_test1"].values).all():
+        if "result_test0" in data and not (counts := self._agreement(data)[0])[1]:
             found.append(cautions.ONLY_DISCORDANT)
-        found += [*cautions.of_outcomes(fit, data["outcome"].values[0]), *self._cautions(fit, data, context)]
+        elif randomised.only_randomised_followed(data):
+            notes.append(randomised.explanation(counts))
+        if context.table is not None and not (used := self._used(data)[0]).all():
+            context = evolve(context, table=context.table.subset(used))
+        data = self._selected(data)[0]
+        if "censored" in data:
+            censored, weight = censored_in(data)[0], fit.details["largest_weight"].item()
+            notes.append(
+                "Follow-up ended before the horizon, with no event, for "
+                f"{counted(censored.sum(), 'patient')} of {len(censored):,}. The largest weight for "
+                f"censoring is {weight:.3g}."
+            )
+            found += cautions.of_weight(weight)
+        found += cautions.of_outcomes(fit, data["outcome"].values[0], missing_in(data)[0])
+        found += self._cautions(fit, data, context)
         return evolve(fit, notes=[*notes, *self._notes(data)], cautions=found)
 
     def _notes(self, data: xr.Dataset) -> list[str]:

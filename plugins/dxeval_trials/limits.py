@@ -12,6 +12,7 @@ _POSSIBLE = {
     ("strategy_mean", "difference"): (-1, 1),
     ("difference", None): (-1, 1),
     ("difference", "difference"): (-2, 2),
+    ("complier_difference", None): (-1, 1),
 }
 #: In Wald margins. A single event needs about this much; the logit scale gives far more next to 0 or 1.
 _WIDEST = 3
@@ -24,16 +25,20 @@ class RiskLimits(IntervalRule):
     name = "risk"
 
     def interval(self, question: Question, usual: Interval) -> Interval:
-        if (asked := (question.estimand.name, question.contrast)) not in _POSSIBLE:
-            return usual
-        lower, upper = np.asarray(usual.lower), np.asarray(usual.upper)
-        if asked == ("strategy_mean", None) and usual.df is not None:
-            lower, upper = _on_logit_scale(usual.estimate, (upper - lower) / 2)
-        least, most = _POSSIBLE[asked]
-        beyond = (upper <= least) | (lower >= most)
-        lower, upper = (np.where(beyond, np.nan, limit.clip(least, most)) for limit in (lower, upper))
-        note = note_where(beyond, "There is no interval, because all of it would be impossible.")
-        return evolve(usual, lower=lower, upper=upper, note=join_notes(usual.note, note))
+        if (question.estimand.name, question.contrast) == ("strategy_mean", None) and usual.df is not None:
+            lower, upper = _on_logit_scale(usual.estimate, np.subtract(usual.upper, usual.lower) / 2)
+            usual = evolve(usual, lower=lower, upper=upper)
+        return within_possible(question, usual)
+
+
+def within_possible(question: Question, interval: Interval) -> Interval:
+    if (asked := (question.estimand.name, question.contrast)) not in _POSSIBLE:
+        return interval
+    lower, upper, (least, most) = np.asarray(interval.lower), np.asarray(interval.upper), _POSSIBLE[asked]
+    beyond = (upper <= least) | (lower >= most)
+    lower, upper = (np.where(beyond, np.nan, limit.clip(least, most)) for limit in (lower, upper))
+    note = note_where(beyond, "There is no interval, because all of it would be impossible.")
+    return evolve(interval, lower=lower, upper=upper, note=join_notes(interval.note, note))
 
 
 @np.errstate(all="ignore")

@@ -1,4 +1,4 @@
-"""A trial's true values: its exact answer, and simulated patients."""
+"""A trial's true values, and patients simulated from them."""
 
 from typing import ClassVar
 
@@ -11,6 +11,7 @@ from dxeval import Array, InputError, validators
 Pair = tuple[float, float]
 
 _PROBABILITY = validators.between(0, 1)
+_RATE = validators.between(0, 1e6)
 _LOG_ODDS = validators.between(-20, 20)
 
 
@@ -73,6 +74,37 @@ class BinaryOutcome(Chances):
 
 
 @frozen(kw_only=True)
+class Hazards(_ByDisease):
+    """Constant rates per unit of time.
+
+    Parameters
+    ----------
+    healthy
+        Without the disease: untreated, then treated.
+    diseased
+        With the disease: untreated, then treated.
+    """
+
+    healthy: Pair = field(validator=_RATE)
+    diseased: Pair = field(validator=_RATE)
+
+
+@frozen(kw_only=True)
+class ExponentialOutcome(Hazards):
+    """A time to an event, for a design with a `horizon`. A scenario's other effects add to its hazard.
+
+    Parameters
+    ----------
+    healthy
+        The hazard without the disease: untreated, then treated.
+    diseased
+        The hazard with the disease: untreated, then treated.
+    """
+
+    name: ClassVar[str] = "exponential"
+
+
+@frozen(kw_only=True)
 class Confounder:
     """A baseline covariate, uniform from -1 to 1, that simulated data holds in the column `confounder`.
 
@@ -113,7 +145,7 @@ class TrialScenario:
         Of test 0, then of test 1.
     outcome
         `{type: normal, sd, healthy, diseased}` or `{type: binary, healthy, diseased}`, with the mean or risk
-        of untreated and of treated patients.
+        of untreated and of treated patients; or `{type: exponential, healthy, diseased}`, with their hazards.
     test_compliance
         The chance of having the assigned test, when that is test 0 and when it is test 1. In the discordant
         design, everyone has both.
@@ -132,13 +164,20 @@ class TrialScenario:
         Only the discordant design sees both.
     missing_outcome
         The chance that the outcome is missing, for untreated and for treated patients.
+    dropout
+        With an exponential outcome, the hazard of being lost to follow-up.
+    follow_up
+        With an exponential outcome, the least and the most time from a patient's entry to the trial's end.
+        Entry is uniform. By default the trial outlasts the horizon.
+    concordant_followed_up
+        False if the discordant design records no outcome, treatment or disease where the results agree.
     """
 
     n: int = field(default=1000, validator=validators.between(4, 10_000_000))
     prevalence: float = field(validator=_PROBABILITY)
     sensitivity: Pair = field(validator=_PROBABILITY)
     specificity: Pair = field(validator=_PROBABILITY)
-    outcome: NormalOutcome | BinaryOutcome
+    outcome: NormalOutcome | BinaryOutcome | ExponentialOutcome
     test_compliance: Chances = _ALWAYS
     treatment_compliance: Chances = _ALWAYS
     direct_effect: float = 0.0
@@ -146,19 +185,28 @@ class TrialScenario:
     confounder: Confounder | None = None
     dependence: float = field(default=0.0, validator=_PROBABILITY)
     missing_outcome: Chances | None = None
+    dropout: Hazards | None = None
+    follow_up: Pair | None = field(default=None, validator=validators.between(0, 1e9))
+    concordant_followed_up: bool = True
 
     def __attrs_post_init__(self) -> None:
-        if isinstance(self.outcome, BinaryOutcome):
-            risks = (*self.outcome.healthy, *self.outcome.diseased)
-            shifts = np.array([self.direct_effect, self.prognostic_result])
-            spread = abs(self.confounder.outcome) if self.confounder else 0
-            lowest = min(risks) + shifts.clip(max=0).sum() - spread
-            highest = max(risks) + shifts.clip(min=0).sum() + spread
-            if lowest < -1e-12 or highest > 1 + 1e-12:
-                raise InputError(
-                    "With direct_effect, prognostic_result and the confounder added, the outcome's risks run "
-                    f"from {lowest:.3g} to {highest:.3g}. They must stay from 0 to 1."
-                )
+        timed = isinstance(self.outcome, ExponentialOutcome)
+        if not timed and (self.dropout or self.follow_up):
+            raise InputError("dropout and follow_up need an outcome of type `exponential`.")
+        if self.follow_up and self.follow_up[0] > self.follow_up[1]:
+            raise InputError("follow_up is the least time, and then the most.")
+        levels = (*self.outcome.healthy, *self.outcome.diseased)
+        shifts = np.array([self.direct_effect, self.prognostic_result])
+        spread = abs(self.confounder.outcome) if self.confounder else 0
+        lowest = min(levels) + shifts.clip(max=0).sum() - spread
+        highest = max(levels) + shifts.clip(min=0).sum() + spread
+        added = "With direct_effect, prognostic_result and the confounder added, the outcome's"
+        if isinstance(self.outcome, BinaryOutcome) and (lowest < -1e-12 or highest > 1 + 1e-12):
+            raise InputError(
+                f"{added} risks run from {lowest:.3g} to {highest:.3g}. They must stay from 0 to 1."
+            )
+        if timed and lowest < -1e-12:
+            raise InputError(f"{added} hazard falls to {lowest:.3g}. It cannot be negative.")
 
     def _shifted(self, chance: Array, effect: str, confounder: Array) -> Array:
         slope = getattr(self.confounder, effect, 0)
@@ -174,36 +222,10 @@ class TrialScenario:
         return self._shifted(np.where(assigned, complies, 1 - complies), stage, confounder)
 
 
-def _population(scenario: TrialScenario) -> tuple[Array, Array, Array]:
-    """Weights over disease and the confounder; disease; and each test's chance of a positive result."""
-    confounder, weights = np.polynomial.legendre.leggauss(64)
-    disease = np.arange(2)[:, None]
-    weights = np.array([[1 - scenario.prevalence], [scenario.prevalence]]) * weights / 2
-    positive = scenario.positivity(disease, np.arange(2)[:, None, None], confounder)
-    return weights, disease, positive
-
-
-def true_means(scenario: TrialScenario, both_tests: bool) -> Array:
-    """Each strategy's mean outcome, had everyone complied."""
-    weights, disease, positive = _population(scenario)
-    untreated, treated = (scenario.outcome.at(disease, np.array(treatment)) for treatment in (0, 1))
-    means = (weights * (untreated + positive * (treated - untreated))).sum(axis=(1, 2))
-    shifts = scenario.prognostic_result * (weights * positive).sum(axis=(1, 2))
-    if both_tests:
-        return means + shifts.mean() + scenario.direct_effect
-    return means + shifts + scenario.direct_effect * np.arange(2)
-
-
-def true_discordance(scenario: TrialScenario) -> float:
-    weights, _, (first, second) = _population(scenario)
-    independent = first * (1 - second) + second * (1 - first)
-    return (weights * (independent + scenario.dependence * (abs(first - second) - independent))).sum()
-
-
 def draw_patients(
     scenario: TrialScenario, both_tests: bool, replicates: int, rng: np.random.Generator
 ) -> dict[str, Array]:
-    """Columns shaped (replicates, n), with `outcome` and, if there is one, `confounder`."""
+    """Columns shaped (replicates, n), with `outcome` and any `time` and `confounder`."""
     shape = (replicates, scenario.n)
 
     def coin(chance: Array | float) -> Array:
@@ -234,8 +256,17 @@ def draw_patients(
         columns = {**columns, "confounder": np.asarray(confounder)}
     if isinstance(scenario.outcome, NormalOutcome):
         outcome += rng.normal(0, scenario.outcome.sd, shape)
-    else:
+    elif isinstance(scenario.outcome, BinaryOutcome):
         outcome = coin(outcome).astype(float)
+    else:
+        dropout = scenario.dropout.at(disease, treated) if scenario.dropout else np.zeros(shape)
+        with np.errstate(divide="ignore"):
+            event, lost = (rng.standard_exponential(shape) / np.abs(rate) for rate in (outcome, dropout))
+        end = np.minimum(lost, rng.uniform(*scenario.follow_up, shape)) if scenario.follow_up else lost
+        columns, outcome = {**columns, "time": np.minimum(event, end)}, (event < end).astype(float)
     if scenario.missing_outcome:
         outcome[coin(scenario.missing_outcome.at(disease, treated)) == 1] = np.nan
-    return columns | {"received_treatment": treated, "disease": disease, "outcome": outcome}
+    later = {"received_treatment": treated, "disease": disease, "outcome": outcome}
+    if both_tests and not scenario.concordant_followed_up:
+        later = {name: np.where(results[0] == results[1], np.nan, values) for name, values in later.items()}
+    return columns | later

@@ -10,10 +10,13 @@ from attrs import frozen
 
 from dxeval import Analysis, Array, Caution, Context, Fit, Section, counted
 from dxeval_trials import cautions
-from dxeval_trials.arms.comparison import compare_arms, complied
+from dxeval_trials.arms.comparison import arms_in, compare_arms, complied
 from dxeval_trials.confounders import confounders, searched_rows
+from dxeval_trials.equations.dual import Dual
 from dxeval_trials.equations.gestimation import observation_weight
 from dxeval_trials.equations.inference import Equations
+from dxeval_trials.equations.models import Models
+from dxeval_trials.equations.regressors import Columns
 from dxeval_trials.equations.rows import Tabulation
 from dxeval_trials.equations.stack import Stack
 from dxeval_trials.estimator import TrialEstimator
@@ -21,15 +24,26 @@ from dxeval_trials.reading.gaps import header_of
 
 
 @frozen(kw_only=True)
-class _ByArm(TrialEstimator):
-    compliers_only: ClassVar[bool]
+class ByArm(TrialEstimator):
+    """What the estimators that compare the randomised arms share."""
+
+    compliers_only: ClassVar[bool] = False
+
+    def _default_strata(self, columns: Columns) -> Columns:
+        if "assigned_test" in columns:
+            return {"assigned_test": columns["assigned_test"]}
+        return {"followed_test": np.select(arms_in(columns), ["0", "1"], "none (results agreed)")}
+
+    def _compare(self, stack: Stack, weight: Dual, models: Models) -> None:
+        compare_arms(stack, weight, self.compliers_only, models.covariates)
 
     def equations(self, sample: Tabulation) -> Equations:
         arm = "assigned_test" if "assigned_test" in sample.rows.columns else "assigned_treatment"
-        missing = self._missing_model(self._models(sample.rows.columns), sample.rows, arm)
+        models = self._models(sample.rows.columns)
+        missing = self._missing_model(models, sample.rows, arm)
 
         def walk(stack: Stack) -> None:
-            compare_arms(stack, observation_weight(stack, missing), self.compliers_only)
+            self._compare(stack, observation_weight(stack, missing), models)
 
         return Equations(sample, walk)
 
@@ -37,17 +51,27 @@ class _ByArm(TrialEstimator):
     def section(analysis: Analysis) -> Section:
         from dxeval_trials.arms.report import section
 
-        return section(analysis, _ByArm)
+        return section(analysis, (IntentionToTreat, PerProtocol))
 
 
 @frozen(kw_only=True)
-class IntentionToTreat(_ByArm):
-    """Compares everyone as randomised: the effect of assigning a test, whatever patients then did."""
+class IntentionToTreat(ByArm):
+    """Compares everyone as randomised: the effect of assigning a test, whatever patients then did.
+
+    Parameters
+    ----------
+    covariates
+        Baseline columns that predict the outcome, which narrow the interval. Text is taken as categories.
+    covariate_terms
+        More covariates as a formula, such as `C(site) + I(age ** 2)`.
+    """
 
     name: ClassVar[str] = "itt"
-    compliers_only = False
     called = "intention to treat"
     question = "as randomised"
+
+    covariates: tuple[str, ...] = ()
+    covariate_terms: str | None = None
 
     def _needs(self, two_arm: bool) -> tuple[str, ...]:
         return ("assigned_test",) if two_arm else ("result_test0", "result_test1", "assigned_treatment")
@@ -58,7 +82,7 @@ class IntentionToTreat(_ByArm):
 
 
 @frozen(kw_only=True)
-class PerProtocol(_ByArm):
+class PerProtocol(ByArm):
     """Compares the patients who complied. It is biased when compliance depends on prognosis."""
 
     name: ClassVar[str] = "per_protocol"
@@ -79,6 +103,9 @@ class PerProtocol(_ByArm):
             for name in columns.keys() - self._named_columns():
                 columns[name] = np.where(untested, 0, columns[name])
         return columns
+
+    def _compared(self, columns: Columns) -> Array:
+        return complied(columns)
 
     def _notes(self, data: xr.Dataset) -> list[str]:
         kept = complied(self._first(data))

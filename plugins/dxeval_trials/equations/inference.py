@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
+from typing import Literal
 
 import numpy as np
 from attrs import Factory, evolve, frozen
@@ -14,9 +15,11 @@ from dxeval_trials.equations.rows import Tabulation
 from dxeval_trials.equations.stack import Stack, Walk, sandwich, solve_all
 from dxeval_trials.estimands import LABELS, answers, contrasts
 
+Scale = Literal["identity", "logit"]
+
 _DIFFERENCE = dict(zip(MEANS, (-1.0, 1.0), strict=True))
 _FLAT = "The outcomes behind this do not vary, so its uncertainty cannot be estimated."
-_RATES = ("prevalence", "discordance_rate")
+_RATES: dict[str, Scale] = {"prevalence": "logit", "discordance_rate": "logit", "complier_share": "identity"}
 #: Relative to the largest outcome, what is zero to rounding.
 _ROUNDING = 1e-10
 
@@ -68,7 +71,8 @@ class Equations:
             values[name] = np.concatenate([part.rescale(b, parts[b]) for b in part.labels], axis=-1)
         return values
 
-    def estimate(self) -> dict[str, dict[str, Array]]:
+    @cached_property
+    def estimated(self) -> dict[str, dict[str, Array]]:
         """Point values, roots of their covariance with the replicate first, and each replicate's state."""
         covariance, df = sandwich(self.walk, self.sample.rows, self.solved, self.blocks, _DIFFERENCE)
         coefficients, named = self._coefficients(self.solved), partial(self._named, rounding=self.rounding)
@@ -112,6 +116,11 @@ def _joined(parts: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
+def wald_test(statistic: Array, df: Array | float) -> Hypothesis:
+    note = np.where(np.isnan(statistic), "The difference has no sampling variation to test against.", "")
+    return Hypothesis(statistic, 2 * stdtr(df, -np.abs(statistic)), df, note=note)
+
+
 def infer(
     systems: Sequence[Equations],
     resamples: int | None,
@@ -119,7 +128,7 @@ def infer(
     rng: np.random.Generator,
 ) -> Fit:
     """Solve the systems, whose replicates follow one another. `resamples` asks for a bootstrap."""
-    found = [system.estimate() for system in systems]
+    found = [system.estimated for system in systems]
     values, roots, flat, state = (
         _joined([part[key] for part in found]) for key in ("values", "roots", "flat", "state")
     )
@@ -128,7 +137,9 @@ def infer(
         name: evolve(answer, note=np.where(flat[name], _FLAT, answer.note))
         for name, answer in answers(values).items()
     }
-    parameters |= {rate: Parameter(values[rate], scale="logit") for rate in _RATES if rate in values}
+    parameters |= {
+        rate: Parameter(values[rate], scale=scale) for rate, scale in _RATES.items() if rate in values
+    }
     for name, part in listed.items():
         note = np.where(np.isnan(values[name]), part.why_missing, "")
         parameters[name] = Parameter(values[name], (part.dim,), note=note)
@@ -138,13 +149,7 @@ def infer(
         draws |= {name: np.where(flat[name][:, None], np.nan, draws[name]) for name in flat}
         return Draws({name: np.swapaxes(value, 0, 1) for name, value in draws.items()}, kind="bootstrap")
 
-    statistic = values["difference"] / state["error"]
-    test = Hypothesis(
-        statistic,
-        2 * stdtr(state["df"], -np.abs(statistic)),
-        state["df"],
-        note=np.where(np.isnan(statistic), "The difference has no sampling variation to test against.", ""),
-    )
+    test = wald_test(values["difference"] / state["error"], state["df"])
     covariance = Covariance({name: np.moveaxis(root, -1, 0) for name, root in roots.items()}, state["df"])
     return Fit(
         parameters,

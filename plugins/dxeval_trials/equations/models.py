@@ -1,5 +1,6 @@
 """The models behind an estimator: the defaults, the user's formulas, and what each may contain."""
 
+import re
 from collections.abc import Collection, Mapping
 from functools import cached_property, reduce
 
@@ -31,6 +32,7 @@ _ALLOWED = {
     "treatment_propensity": (*_RESULTS, "assigned_test", "received_test", "test_result"),
     "treatment_outcome": (*_RESULTS, "assigned_test", "received_test", "test_result"),
     "missing_model": ROLES,
+    "censoring_model": ROLES,
     "covariate_terms": (),
 }
 MODELS = tuple(_ALLOWED)
@@ -43,6 +45,8 @@ def check_roles(model: str, formula: Formula) -> None:
             f"{model} cannot use {barred[0]}. Besides covariates, it can use: "
             f"{', '.join(_ALLOWED[model]) or 'none of the columns of the design'}."
         )
+    if model == "censoring_model" and "(" in re.sub(r"`.*?`|\bC\(", "", formula.text):
+        raise InputError("censoring_model names columns, as in `disease * site`. It takes no functions.")
 
 
 @frozen(eq=False)
@@ -119,10 +123,11 @@ class Models:
         default = reduce(Regressors.__add__, map(column, others), factorial(*crossed))
         return self._given("missing_model", default + self.covariates)
 
-    def check(self) -> None:
+    def check(self, with_disease: bool) -> None:
         """Refuse covariates that repeat one another or the disease, and such terms in a formula."""
-        models = {"the covariates": factorial("disease") + self.covariates} if self.covariates.names else {}
-        for model in self.formulas.keys() - {"covariate_terms"}:
+        known = factorial("disease") if with_disease else CONSTANT
+        models = {"the covariates": known + self.covariates} if self.covariates.names else {}
+        for model in self.formulas.keys() - {"covariate_terms", "censoring_model"}:
             terms = self._given(model, CONSTANT)
             if not terms.columns <= set(ROLES):
                 models[model] = terms

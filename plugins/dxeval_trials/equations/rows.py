@@ -4,7 +4,7 @@ All the estimating equations are linear in the outcome, so a cell's count, mean 
 patients' own fit and sandwich. Replicates and resamples share the rows and differ in those three numbers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from attrs import evolve, field, frozen
 
 from dxeval import Array
 from dxeval.stats import Resampling, bootstrap_weights
+from dxeval_trials.equations.censoring import Strata
 from dxeval_trials.equations.regressors import Columns, Regressors, in_both_states
 
 #: Numbers in one working array: few enough for the processor's cache, enough to hide NumPy's overhead.
@@ -74,11 +75,18 @@ class WeightedRows:
 
 @frozen(eq=False)
 class Tabulation:
-    """A batch of trials as rows, with each patient's row and outcome, which resampling needs."""
+    """A batch of trials as rows, with each patient's row and outcome, which resampling needs.
+
+    Censored outcomes are pseudo-values, which each resample works out afresh from its trial's `strata`.
+    """
 
     rows: WeightedRows
     row_of: Array
     outcome: Array
+    strata: Sequence[Strata] = ()
+
+    def _is_censored(self, member: int) -> bool:
+        return bool(self.strata and self.strata[member].members)
 
     def resampled(
         self, member: int, resamples: int, method: Resampling, rng: np.random.Generator
@@ -88,7 +96,7 @@ class Tabulation:
         step = max(1, PIECE // len(rows))
         for start in range(0, resamples, step):
             size = min(step, resamples - start)
-            if rows.variance.any():
+            if rows.variance.any() or self._is_censored(member):
                 count, outcome = self._reweighted_patients(member, size, method, rng)
             else:
                 count = bootstrap_weights(rows.count[0], size, method, rng)
@@ -106,13 +114,16 @@ class Tabulation:
         for start in range(0, size, step):
             weights = bootstrap_weights(len(order), min(step, size - start), method, rng)
             count[start : start + step, occupied] = np.add.reduceat(weights, starts, axis=1)
+            if self._is_censored(member):
+                values = self.strata[member].pseudo_values(weights[:, order.argsort()])
+                outcome = np.where(np.isnan(self.strata[member].outcome), 0, values)[:, order]
             weights *= outcome
             total[start : start + step, occupied] = np.add.reduceat(weights, starts, axis=1)
         return count, mean_or_zero(total, count)
 
 
 def mean_or_zero(total: Array, count: Array) -> Array:
-    return np.divide(total, count, out=np.zeros_like(total), where=count > 0)
+    return np.divide(total, count, out=np.zeros_like(total), where=count != 0)
 
 
 def tabulate(columns: Columns, outcome: Array, linear: bool = True) -> Tabulation:

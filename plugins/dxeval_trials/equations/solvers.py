@@ -11,8 +11,9 @@ def cell_proportions(matrix: Array, to_cells: Array, response: Array, weight: Ar
     """The coefficients of a saturated logistic model."""
     cells = np.rint(to_cells @ matrix).T
     events, others = (weight * response) @ cells, (weight * (1 - response)) @ cells
+    # Weights that are pseudo-values of censored outcomes can sum to just under 0.
     with np.errstate(invalid="ignore"):
-        log_odds = np.nan_to_num(logit(events / (events + others)))
+        log_odds = np.nan_to_num(logit((events / (events + others)).clip(0, 1)))
     return log_odds.clip(-2 * CERTAIN_LOG_ODDS, 2 * CERTAIN_LOG_ODDS) @ to_cells
 
 

@@ -113,6 +113,14 @@ class Stack:
         self.equate(block, matrix, lambda: weight * (values - fitted))
         return fitted
 
+    def least_squares(self, block: str, matrix: Array, weight: Dual) -> None:
+        """A linear regression of the outcome."""
+        if self.solving:
+            weights = self.rows.count * weight.value
+            inverse, self.unidentified[block] = sweep_inverse(gram(matrix, weights, matrix))
+            self.coefficients[block] = np.matvec(inverse, (weights * self.rows.outcome) @ matrix.T)
+        self.equate(block, matrix, lambda: weight * (self.outcome() - self.predictor(block, matrix)))
+
     @property
     def places(self) -> dict[str, slice]:
         ends = np.cumsum([values.shape[1] for values in self.coefficients.values()])

@@ -17,7 +17,8 @@ STATES = ("No disease", "Disease", "Disease unknown")
 def columns_of(groups: Sequence[xr.Dataset]) -> dict[str, Array]:
     """The patients of some groups together. A column that the table lacks is NaN."""
     outcome = np.concatenate([data["outcome"].values[0] for data in groups])
-    found = {r: np.concatenate([data[r].values[0] for data in groups]) for r in ROLES if r in groups[0]}
+    names = [name for name in (*ROLES, "follow_up", "event", "censored") if name in groups[0]]
+    found = {name: np.concatenate([data[name].values[0] for data in groups]) for name in names}
     return dict.fromkeys(ROLES, np.full(len(outcome), np.nan)) | found | {"outcome": outcome}
 
 
@@ -71,7 +72,15 @@ def steps_of(columns: Columns, arm: Arm) -> list[dict[str, int]]:
                 "Untreated against protocol": treated < arm.assigned,
             }
         )
-    steps.append({"Outcome known": ~np.isnan(known), "Outcome missing": np.isnan(known)})
+    ends = {"Outcome known": ~np.isnan(known), "Outcome missing": np.isnan(known)}
+    if "censored" in columns:
+        ends["Censored before the horizon"] = censored = columns["censored"] == 1
+        ends["Outcome missing"] &= ~censored
+    if ends["Outcome missing"][arm.inside].all():
+        # What was not recorded must not read as a count of 0.
+        steps = [step for step in steps if any(mask[arm.inside].any() for mask in step.values())]
+        ends = {"Not followed up": arm.inside}
+    steps.append(ends)
     return [{name: int((mask & arm.inside).sum()) for name, mask in step.items()} for step in steps]
 
 

@@ -18,9 +18,10 @@ from dxeval.reporting import (
     p_phrase,
     without_comparisons,
 )
-from dxeval_trials.designs import DiscordantTrial
+from dxeval_trials.designs import DiscordantTrial, Trial
 from dxeval_trials.equations.rows import is_binary
 from dxeval_trials.estimator import TrialEstimator
+from dxeval_trials.report import survival
 from dxeval_trials.report.flow import columns_of, compliance, flow_of
 
 LU = Citation(
@@ -33,8 +34,9 @@ _MOST_OTHERS = 3
 
 
 def sections(analysis: Analysis) -> list[Section]:
-    """One before the estimators' own, and one after."""
-    columns = columns_of(analysis.data)
+    """The last comes after the estimators' own."""
+    columns, design = columns_of(analysis.data), analysis.design
+    assert isinstance(design, Trial)
     binary, fits = is_binary(columns["outcome"]), Findings.of(analysis, TrialEstimator)
     ours = [each for each in analysis.estimators.values() if isinstance(each, TrialEstimator)]
     pooled = " All groups are shown together." if len(analysis.groups) > 1 else ""
@@ -44,7 +46,7 @@ def sections(analysis: Analysis) -> list[Section]:
     trial = (
         "trial that randomised patients with discordant results" if discordant else "two-arm randomised trial"
     )
-    answer, remark = _answer(fits, binary) if ours else ("", "")
+    answer, remark = _answer(design, fits, binary) if ours else ("", "")
     opening = Section(
         answer=answer,
         remark=remark,
@@ -52,19 +54,28 @@ def sections(analysis: Analysis) -> list[Section]:
         tables=[Listing("Compliance by arm, stage and disease", complied, name="compliance")]
         if len(complied)
         else [],
-        assumptions=list(_assumptions(ours, discordant)),
+        assumptions=list(_assumptions(design, ours)),
         methods=f"Two testing strategies were compared in a {trial} ({LU}).",
         references=[LU],
     )
-    return [opening, Section(methods=_inference(ours, analysis.level) if ours else "", closing=True)]
+    censoring = [survival.section(design, columns, ours, pooled)] if design.horizon else []
+    return [
+        opening,
+        *censoring,
+        Section(methods=_inference(ours, analysis.level) if ours else "", closing=True),
+    ]
 
 
-def _answer(fits: Sequence[Findings], binary: bool) -> tuple[str, str]:
+def _answer(design: Trial, fits: Sequence[Findings], binary: bool) -> tuple[str, str]:
     """The first estimator's answer, and then every other's, which may point the other way."""
     if not (fits := [each for each in fits if not np.isnan(each.interval("difference")[0])]):
         return "The effect of the testing strategies could not be estimated.", ""
     first, analysis = fits[0], fits[0].analysis
-    outcome = format_label(getattr(analysis.design, "outcome", "outcome"))
+    outcome = f"{'risk of' if binary else 'mean'} {format_label(design.outcome)}"
+    if design.horizon and binary:
+        outcome += f" by {design.moment}"
+    elif design.horizon:
+        outcome = f"mean time free of {format_label(design.outcome)}, up to {design.moment},"
     changes = format_column([each.interval("difference") for each in fits], "points" if binary else "plain")
     how = [each.estimator.question + (f" ({each.called})" if each.estimator.label else "") for each in fits]
     p_value = next(iter(first.fit.hypotheses.values())).p_value[0]
@@ -74,7 +85,7 @@ def _answer(fits: Sequence[Findings], binary: bool) -> tuple[str, str]:
     )
     answer = (
         f"In {sample}, {format_label('test 1')} instead of "
-        f"{format_label('test 0')} changes the {'risk of' if binary else 'mean'} {outcome} by {changes[0]} "
+        f"{format_label('test 0')} changes the {outcome} by {changes[0]} "
         f"{how[0]}{'' if np.isnan(p_value) else f', {p_phrase(p_value)}'}."
     )
     others = [f"{change} {words}" for change, words in zip(changes[1:], how[1:], strict=True)]
@@ -91,7 +102,8 @@ def _comparison(analysis: Analysis, binary: bool) -> list[Chart]:
     )
     shown = [ForestPanel(differences, heading("difference"), 0, unit="points" if binary else "plain")]
     asked = {estimand.name for estimand in analysis.estimands}
-    if binary or ("ratio" in asked and "difference" not in asked):
+    wanted = binary or ("ratio" in asked and "difference" not in asked)
+    if wanted and ratios["estimate"].notna().any():
         shown.append(ForestPanel(ratios, heading("ratio"), 1, log=True))
     caption = f"Each estimator's answer, with its {100 * analysis.level:g}% confidence interval."
     return [forest("estimators", caption, shown)]
@@ -104,13 +116,14 @@ def _compliance_by_group(analysis: Analysis) -> pd.DataFrame:
     return pd.concat(tables, names=["Group"]).reset_index(level=0).reset_index(drop=True)
 
 
-def _assumptions(estimators: Sequence[TrialEstimator], discordant: bool) -> Iterator[str]:
-    yield (
-        "Outcomes are not censored: each is a complete measurement, or an event over a follow-up that every "
-        "patient finished."
-    )
+def _assumptions(design: Trial, estimators: Sequence[TrialEstimator]) -> Iterator[str]:
+    if not design.horizon:
+        yield (
+            "Outcomes are not censored: each is a complete measurement, or an event over a follow-up that "
+            "every patient finished."
+        )
     yield "Patients were randomised one by one, and one patient's care does not affect another's outcome."
-    if discordant:
+    if design.both_tests:
         yield "Everyone had both tests, so any direct effect of testing is not measured."
     if any(estimator.missing_outcomes == "weight" for estimator in estimators):
         yield "Whether an outcome is missing does not depend on its value, given what was recorded."

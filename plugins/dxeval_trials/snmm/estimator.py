@@ -32,10 +32,12 @@ from dxeval_trials.equations.dual import EVERYONE
 from dxeval_trials.equations.gestimation import Link, Stage, observation_weight
 from dxeval_trials.equations.inference import Equations, Listed
 from dxeval_trials.equations.models import Models
-from dxeval_trials.equations.regressors import INTERCEPT, ROLES, Columns, absent, in_both_states
+from dxeval_trials.equations.regressors import INTERCEPT, Columns, absent, in_both_states
 from dxeval_trials.equations.rows import Tabulation, WeightedRows, is_binary
 from dxeval_trials.equations.stack import Stack
 from dxeval_trials.estimator import TrialEstimator
+from dxeval_trials.follow_up.horizon import censored_in
+from dxeval_trials.follow_up.randomised import only_randomised_followed
 from dxeval_trials.snmm.mixture import Mixture, mixture_for
 
 _TEST_STAGE = ("test_blip", "test_propensity", "test_outcome")
@@ -122,6 +124,7 @@ class SNMM(TrialEstimator):
     name: ClassVar[str] = "snmm"
     called = "full compliance"
     question = "had everyone complied"
+    adjusts_for_disease = True
 
     link: Link = "identity"
     covariates: tuple[str, ...] = ()
@@ -140,8 +143,6 @@ class SNMM(TrialEstimator):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        if roles := sorted(set(self.covariates) & set(ROLES)):
-            raise InputError(f"{roles[0]} is a column of the design, so it cannot be a covariate.")
         if not self.direct_effect and (unused := sorted(self.formulas().keys() & set(_TEST_STAGE))):
             raise InputError(f"{unused[0]} has no effect with `direct_effect: false`.")
         if not self.prognostic_result and self.link != "log":
@@ -166,9 +167,6 @@ class SNMM(TrialEstimator):
     def supplies(self, design: Design) -> Collection[str]:
         return (*super().supplies(design), "prevalence", "blip", *(["mixture"] if self.imputes else []))
 
-    def _named_columns(self) -> set[str]:
-        return super()._named_columns() | set(self.covariates)
-
     def _needs(self, two_arm: bool) -> tuple[str, ...]:
         if two_arm:
             return ("assigned_test", "received_test", "test_result", "received_treatment", "disease")
@@ -187,6 +185,11 @@ class SNMM(TrialEstimator):
         unused += [option for option in ("direct_effect", "prognostic_result") if not getattr(self, option)]
         if unused and "assigned_test" not in data:
             raise InputError(f"{unused[0]} does not apply to a discordant trial: everyone has both tests.")
+        if self.imputes and (censored_in(data).any() or only_randomised_followed(data)):
+            raise FitError(
+                "Disease cannot be imputed when outcomes are censored, or when only the discordant patients "
+                "were followed up: the mixture has no model for either."
+            )
         super()._check_options(data)
 
     def _unusable_outcomes(self, outcome: Array, header: str) -> Iterator[str]:
@@ -234,8 +237,12 @@ class SNMM(TrialEstimator):
         log_odds = logit(accuracy).clip(-2 * CERTAIN_LOG_ODDS, 2 * CERTAIN_LOG_ODDS)
         return mixture_for(rows, models, log_odds, variance)
 
-    def _samples(self, data: xr.Dataset, linear: bool = True) -> Iterator[Tabulation]:
-        return super()._samples(data, linear=not self.imputes or is_binary(data["outcome"].values))
+    def _is_linear(self, data: xr.Dataset) -> bool:
+        return not self.imputes or is_binary(data["outcome"].values)
+
+    def _default_strata(self, columns: Columns) -> Columns:
+        arm = "received_test" if "received_test" in columns else "assigned_treatment"
+        return {name: columns[name] for name in ("disease", arm, "received_treatment")}
 
     @staticmethod
     def section(analysis: Analysis) -> Section:

@@ -86,7 +86,11 @@ def _methods(snmm: SNMM) -> list[str]:
     ]
     if not snmm.direct_effect:
         said.append("The test was assumed to have no direct effect.")
-    formulas = {model: f for model, f in snmm.formulas().items() if model != "covariate_terms"}
+    formulas = {
+        model: f
+        for model, f in snmm.formulas().items()
+        if model not in ("covariate_terms", "censoring_model")
+    }
     if formulas:
         given = "; ".join(f"{model.replace('_', ' ')}, {formula.text}" for model, formula in formulas.items())
         said.append(f"These models replaced the defaults: {given}.")

@@ -29,7 +29,7 @@ def solve(estimator, columns, weight, outcome, observed=None):
     rows = WeightedRows(
         columns, observed, 1e7 * weight[None], (outcome * observed)[None], np.zeros((1, len(weight)))
     )
-    found = estimator.equations(Tabulation(rows, None, None)).estimate()
+    found = estimator.equations(Tabulation(rows, None, None)).estimated
     assert found["state"]["failure"][0] == ""
     return {name: values[0] for name, values in found["values"].items()}
 
