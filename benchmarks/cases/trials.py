@@ -19,6 +19,8 @@ from dxeval_trials import (
     Chances,
     Confounder,
     DiscordantTrial,
+    ExponentialOutcome,
+    Hazards,
     IntentionToTreat,
     NormalOutcome,
     PerProtocol,
@@ -67,6 +69,7 @@ def cases(folder: Path, size: str) -> Iterator[Case]:
             peer_name="statsmodels",
             target=100 if typical else 2,
         )
+    yield censored(n)
     noise = pd.DataFrame(np.random.default_rng(3).normal(size=(n, 100))).add_prefix("x")
     others = {
         "snmm, log link": (events, SNMM(link="log")),
@@ -95,6 +98,30 @@ def cases(folder: Path, size: str) -> Iterator[Case]:
         estimators = [{"type": "snmm", "covariates": ["confounder", *further]}]
         name = f"dxeval run, snmm with five covariates, {10 * n:,} patients, no report"
         yield whole_command(folder, draw(TWO_ARM, 10 * n).assign(**further), estimators, name)
+
+
+def censored(n: int) -> Case:
+    """The same patients, with and without their times."""
+    table = draw(
+        TwoArmTrial(horizon=5),
+        n,
+        outcome=ExponentialOutcome(healthy=(0.03, 0.04), diseased=(0.2, 0.08)),
+        dropout=Hazards(healthy=(0.03, 0.1), diseased=(0.25, 0.06)),
+        follow_up=(4, 9),
+        confounder=None,
+    ).drop(columns=["outcome", "censored"])
+
+    def fit(rows: pd.DataFrame, **options: Any) -> None:
+        """The two answers differ, so neither is returned."""
+        estimate(rows, SNMM(), TwoArmTrial(outcome="event", **options))
+
+    return Case(
+        name=f"estimate snmm, censored outcome, {n:,} patients",
+        ours=python(partial(fit, table, time="follow_up", horizon=5)),
+        peer=python(partial(fit, table.drop(columns="follow_up"))),
+        peer_name="dxeval, uncensored",
+        target=0.5,
+    )
 
 
 def draw(design: Any, n: int, **changes: Any) -> pd.DataFrame:

@@ -35,6 +35,7 @@ from dxeval_trials.equations.models import Models
 from dxeval_trials.equations.rows import is_binary
 from dxeval_trials.equations.stack import Stack
 from dxeval_trials.limits import within_possible
+from dxeval_trials.reading.plausibility import defiance
 
 #: The usual rule for a weak instrument: a first-stage F statistic under 10.
 _WEAK = np.sqrt(10)
@@ -68,7 +69,7 @@ class FiellerLimits(IntervalRule):
 
 @np.errstate(all="ignore")
 def _fieller(usual: Interval, own: Array, relative: Array) -> Interval:
-    """From roots of the squared margins of the value, and of its denominator as a share of itself."""
+    """`own` is t times the value's covariance root. `relative` is the same for the log of its denominator."""
     firmness, skew = 1 - np.square(relative).sum(axis=0), (own * relative).sum(axis=0)
     reach = np.sqrt(skew**2 + firmness * np.square(own).sum(axis=0))
     unbounded = (firmness <= 0) & ~np.isnan(skew)
@@ -156,6 +157,10 @@ class ComplierEffect(ByArm):
                 "effect among compliers is poorly determined. Only Fieller's interval allows for that."
             )
             yield Caution("few_compliers", text, "serious")
+        if "disease" in data:
+            yield from defiance(
+                *(data[role].values[0] for role in ("assigned_test", "received_test", "disease"))
+            )
         if (untested := np.isnan(data["received_test"].values[0])).any():
             text = (
                 f"{counted(untested.sum(), 'patient')} had neither test, and count with those who had test "

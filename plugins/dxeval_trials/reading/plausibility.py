@@ -76,6 +76,20 @@ def treated_against(indicated: Array, treated: Array, headers: Sequence[str]) ->
     return [Caution("treated_against_results", text, "serious")]
 
 
+def defiance(arm: Array, tested: Array, disease: Array) -> list[Caution]:
+    """If, in either disease state, test 1 was clearly rarer where it was assigned."""
+    for state, kind in enumerate(("without", "with")):
+        unassigned, assigned, z = _compared(arm[disease == state], tested[disease == state])
+        if z < -3:
+            text = (
+                f"Of the patients {kind} the disease, {assigned:.0%} of arm 1 had test 1, and "
+                f"{unassigned:.0%} of arm 0. So some did the opposite of their assignment, and this is not "
+                "an effect among compliers."
+            )
+            return [Caution("defiers", text, "serious")]
+    return []
+
+
 def _coding(table: Table, name: str, codes: str) -> str:
     """The design's option, with the header quoted so that YAML reads it whatever it holds."""
     return f"`coding: {{{json.dumps(table.header(name), ensure_ascii=False)}: {{{codes}}}}}`"
