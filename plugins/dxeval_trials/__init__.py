@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from dxeval import hookimpl
 from dxeval_trials.arms.compliers import ComplierEffect, FiellerLimits
 from dxeval_trials.arms.estimators import IntentionToTreat, PerProtocol
-from dxeval_trials.designs import DiscordantTrial, Trial, TwoArmTrial
+from dxeval_trials.designs import DiscordantTrial, TwoArmTrial
 from dxeval_trials.estimands import ComplierDifference, Difference, Ratio, StrategyMean
 from dxeval_trials.limits import RiskLimits
 from dxeval_trials.scenario import (
@@ -18,6 +18,7 @@ from dxeval_trials.scenario import (
     TrialScenario,
 )
 from dxeval_trials.snmm.estimator import SNMM, Uncertain
+from dxeval_trials.trial import Trial
 
 if TYPE_CHECKING:
     from dxeval import Analysis, Section

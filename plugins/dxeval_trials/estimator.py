@@ -26,7 +26,7 @@ from dxeval import (
 from dxeval.stats import Resampling
 from dxeval_trials import cautions
 from dxeval_trials.confounders import unused_columns
-from dxeval_trials.designs import DiscordantTrial, Trial, TwoArmTrial
+from dxeval_trials.designs import DiscordantTrial, TwoArmTrial
 from dxeval_trials.equations.censoring import Strata
 from dxeval_trials.equations.inference import Equations, infer
 from dxeval_trials.equations.models import MODELS, Models, check_roles
@@ -36,6 +36,7 @@ from dxeval_trials.follow_up import randomised
 from dxeval_trials.follow_up.horizon import censored_in, missing_in
 from dxeval_trials.limits import RiskLimits
 from dxeval_trials.reading.gaps import explain_gaps, header_of
+from dxeval_trials.trial import Trial
 
 _WEIGHT = "Give the estimator `missing_outcomes: weight` to weight the others by their chance of having one."
 
@@ -192,8 +193,8 @@ class TrialEstimator(Estimator):
         columns = self._first(data)
         return {name: columns[name] for name in self._required(data)}
 
-    def _gaps(self, data: xr.Dataset) -> list[str]:
-        return explain_gaps(self._must_be_complete(data), data, self.title, self.where)
+    def _gaps(self, used: xr.Dataset, data: xr.Dataset) -> list[str]:
+        return explain_gaps(self._must_be_complete(used), data, self.title, self.where)
 
     def _unusable_outcomes(self, outcome: Array, header: str) -> Iterator[str]:
         if (missing := np.isnan(outcome)).all():
@@ -207,14 +208,14 @@ class TrialEstimator(Estimator):
     def check(self, data: xr.Dataset, design: Design) -> None:
         self._check_options(data)
         _refuse_copies(data, self._named_columns() - set(ROLES))
-        data = self._selected(data)[0]
-        outcome = np.where(censored_in(data), 0, data["outcome"].values)[0]
+        used = self._selected(data)[0]
+        outcome = np.where(censored_in(used), 0, used["outcome"].values)[0]
         outcomes = self._unusable_outcomes(outcome, header_of(data, "outcome"))
-        if obstacles := [*outcomes, *self._gaps(data)]:
+        if obstacles := [*outcomes, *self._gaps(used, data)]:
             raise FitError(" ".join(obstacles))
         if self.formulas() or self._named_columns():
             try:
-                self._models(self._first(data)).check(self.adjusts_for_disease)
+                self._models(self._first(used)).check(self.adjusts_for_disease)
             except InputError as error:
                 # The same model may suit another group's patients.
                 raise FitError(str(error)) from None
@@ -277,7 +278,7 @@ class TrialEstimator(Estimator):
         try:
             self._check_options(data)
             parts = self._selected(data)
-            if gaps := self._gaps(parts[0]):
+            if gaps := self._gaps(parts[0], data):
                 raise FitError(" ".join(gaps))
             systems = [
                 self.equations(sample) for part in parts for sample in self._samples(part, context.design)

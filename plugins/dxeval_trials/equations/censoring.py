@@ -104,8 +104,8 @@ def _numbered(columns: list[Array], size: int) -> Array:
     return code
 
 
-def _unreached(stratum: Mapping[str, object], size: int, longest: float, horizon: float) -> str:
-    name = ", ".join(f"{k} = {v if isinstance(v, str) else format(v + 0, 'g')}" for k, v in stratum.items())
+def _unreached(stratum: Mapping[str, str | float], size: int, longest: float, horizon: float) -> str:
+    name = ", ".join(f"{k} = {v if isinstance(v, str) else format(v, 'g')}" for k, v in stratum.items())
     return (
         f"Nobody was followed to the horizon, {horizon:g}, among the {counted(size, 'patient')}"
         f"{f' with {name}' if name else ''}: their longest follow-up is {longest:g}. Choose an earlier "

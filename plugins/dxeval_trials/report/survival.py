@@ -9,10 +9,10 @@ import pandas as pd
 from dxeval import Array, Chart, Listing, Section, listed
 from dxeval.reporting import Citation, format_label, format_percent, legend_below, series_style, short
 from dxeval.stats import FollowUp, product_limit
-from dxeval_trials.designs import Trial
 from dxeval_trials.equations.regressors import Columns
 from dxeval_trials.estimator import TrialEstimator
 from dxeval_trials.report.flow import arms_of
+from dxeval_trials.trial import Trial
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

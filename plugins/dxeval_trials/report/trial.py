@@ -18,11 +18,12 @@ from dxeval.reporting import (
     p_phrase,
     without_comparisons,
 )
-from dxeval_trials.designs import DiscordantTrial, Trial
+from dxeval_trials.designs import DiscordantTrial
 from dxeval_trials.equations.rows import is_binary
 from dxeval_trials.estimator import TrialEstimator
 from dxeval_trials.report import survival
 from dxeval_trials.report.flow import columns_of, compliance, flow_of
+from dxeval_trials.trial import Trial
 
 LU = Citation(
     "Lu B, Gatsonis C",

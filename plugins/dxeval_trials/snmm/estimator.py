@@ -36,8 +36,7 @@ from dxeval_trials.equations.regressors import INTERCEPT, Columns, absent, in_bo
 from dxeval_trials.equations.rows import Tabulation, WeightedRows, is_binary
 from dxeval_trials.equations.stack import Stack
 from dxeval_trials.estimator import TrialEstimator
-from dxeval_trials.follow_up.horizon import censored_in
-from dxeval_trials.follow_up.randomised import only_randomised_followed
+from dxeval_trials.reading.gaps import can_impute
 from dxeval_trials.snmm.mixture import Mixture, mixture_for
 
 _TEST_STAGE = ("test_blip", "test_propensity", "test_outcome")
@@ -185,7 +184,7 @@ class SNMM(TrialEstimator):
         unused += [option for option in ("direct_effect", "prognostic_result") if not getattr(self, option)]
         if unused and "assigned_test" not in data:
             raise InputError(f"{unused[0]} does not apply to a discordant trial: everyone has both tests.")
-        if self.imputes and (censored_in(data).any() or only_randomised_followed(data)):
+        if self.imputes and not can_impute(data):
             raise FitError(
                 "Disease cannot be imputed when outcomes are censored, or when only the discordant patients "
                 "were followed up: the mixture has no model for either."

@@ -153,6 +153,16 @@ def test_a_gap_among_the_randomised_is_still_refused(followed, difference):
         difference(table, "itt", "discordant_trial")
 
 
+def test_the_remedy_for_a_gap_keeps_those_who_were_not_followed_up(followed, difference):
+    table = followed[1].copy()
+    table.loc[row := table.disease.first_valid_index(), "disease"] = np.nan
+    with pytest.raises(dxeval.InputError) as refusal:
+        difference(table, "snmm", "discordant_trial")
+    remedy = {"type": "snmm", "where": str(refusal.value).split('"')[-2]}
+    expected = difference(table.drop(row), "snmm", "discordant_trial").estimate
+    assert difference(table, remedy, "discordant_trial").estimate == pytest.approx(expected)
+
+
 def test_the_shared_discordant_trial(shared, difference):
     design = {"type": "discordant_trial", "outcome": "log_survival"}
     table = pd.read_csv(shared / "cases/discordant_only.csv")
