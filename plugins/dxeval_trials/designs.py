@@ -1,216 +1,24 @@
 """The two designs of a diagnostic randomised trial."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import xarray as xr
 from attrs import frozen
 
 from dxeval import (
-    Analysis,
-    Array,
-    Caution,
-    Column,
-    Design,
-    Fit,
     FitError,
     InputError,
-    Parameter,
     Problem,
     Table,
-    Vocabulary,
-    pack_covariates,
     repeated_patients,
 )
-from dxeval_trials.equations.rows import is_binary
-from dxeval_trials.estimands import LABELS, answers, contrasts
 from dxeval_trials.reading.plausibility import (
     imbalance,
     refuse_miscoded_test,
-    refuse_third_code,
     treated_against,
 )
-from dxeval_trials.scenario import BinaryOutcome, TrialScenario, draw_patients, true_discordance, true_means
-
-_COLUMNS = {
-    "outcome": (("y",), "A number, or a binary event. It must not be censored."),
-    "disease": (("disease_status", "diseased", "reference_standard"), "Whether the patient has the disease."),
-    "assigned_test": (("arm", "allocated_test", "randomised_test", "randomized_test"), "The test assigned."),
-    "received_test": (("test_done", "actual_test"), "The test received. Empty if neither."),
-    "test_result": (("result",), "The result of the test received."),
-    "received_treatment": (("treated", "actual_treatment"), "Whether the patient was treated."),
-    "result_test0": (("test0", "test0_result"), "The result of test 0."),
-    "result_test1": (("test1", "test1_result"), "The result of test 1."),
-    "followed_test": (("arm",), "The test that a patient with discordant results was randomised to follow."),
-    "assigned_treatment": (("allocated_treatment",), "The treatment that the protocol gave."),
-}
-
-
-def _outcome(table: Table, header: str) -> Array:
-    if table.looks_binary(header):
-        return table.binary(header)
-    outcome = table.numbers(header)
-    refuse_third_code(table, header, outcome)
-    seen = outcome[~np.isnan(outcome)]
-    if len(seen) > 2 and ((seen == seen.min()) | (seen == seen.max())).all() and np.ptp(seen):
-        # Two codes, such as 1 and 2, whose meaning only the user knows.
-        return table.binary(header)
-    return outcome
-
-
-def _dataset(columns: dict[str, Array]) -> xr.Dataset:
-    return xr.Dataset({name: (("replicate", "patient"), np.atleast_2d(v)) for name, v in columns.items()})
-
-
-@frozen(kw_only=True)
-class Trial(Design):
-    """What the two designs share.
-
-    Parameters
-    ----------
-    outcome
-        The column of outcomes: numbers, or a binary event. They must not be censored.
-    disease
-        The column of true disease status, or null if it was not ascertained.
-    received_treatment
-        The column that says who was treated.
-    tests
-        What to call test 0 and test 1 in reports. By default, as the `coding` of the arm names them.
-    id
-        The column that identifies patients, none of whom may have two rows.
-    independent
-        Treat rows that share a patient identifier as different patients.
-    post_baseline
-        Columns that were measured after randomisation, such as other outcomes. They are never suggested as
-        covariates.
-    """
-
-    row_dim: ClassVar[str] = "patient"
-    scenario_type: ClassVar[Any] = TrialScenario
-    default_estimands: ClassVar[tuple[str, ...]] = ("strategy_mean", "difference", "ratio")
-    #: Fields that name binary columns. Those in `essential` must be there, and complete.
-    roles: ClassVar[tuple[str, ...]]
-    essential: ClassVar[tuple[str, ...]]
-    both_tests: ClassVar[bool]
-
-    outcome: str = "outcome"
-    disease: str | None = "disease"
-    received_treatment: str = "received_treatment"
-    tests: tuple[str, str] | None = None
-    id: str | None = None
-    independent: bool = False
-    post_baseline: tuple[str, ...] = ()
-
-    def __attrs_post_init__(self) -> None:
-        names = list(self.headers().values())
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise InputError(f"The column {repeated[0]!r} is given two roles.")
-
-    def headers(self) -> dict[str, str]:
-        """Each role's column in the user's table."""
-        return {role: header for role in ("outcome", *self.roles) if (header := getattr(self, role))}
-
-    def columns(self) -> Sequence[Column]:
-        return [
-            Column(
-                header,
-                _COLUMNS[role][0] if header == role else (),
-                required=header != role or role in ("outcome", *self.essential),
-                doc=_COLUMNS[role][1],
-            )
-            for role, header in self.headers().items()
-        ]
-
-    def _read(self, table: Table) -> dict[str, Array]:
-        """Each role's values. The faults of all the columns are refused together."""
-        found, problems = {}, list[Problem]()
-        for role, header in self.headers().items():
-            try:
-                if table.has(header):
-                    found[role] = _outcome(table, header) if role == "outcome" else table.binary(header)
-                if role in self.essential:
-                    table.refuse(np.isnan(found[role]), header, "is empty, but every patient needs it.")
-            except InputError as error:
-                problems += error.problems
-        if problems:
-            raise InputError(*problems)
-        return found
-
-    def _test_names(self, table: Table, arm: str) -> list[str]:
-        """Which test is which, where the arm's column has a coding."""
-        if not table.has(arm) or not table.coding(arm):
-            return []
-        labels, tests = table.text(arm), table.binary(arm)
-        names = [" or ".join(f"“{name}”" for name in sorted(set(labels[tests == test]))) for test in (0, 1)]
-        return ["Test 0 is {}, and test 1 is {}.".format(*names)] if all(names) else []
-
-    def _described(
-        self, columns: dict[str, Array], table: Table, notes: list[str], cautions: list[Caution]
-    ) -> xr.Dataset:
-        data, headers = _dataset(columns), self.headers()
-        for role in columns:
-            data[role].attrs["header"] = table.header(headers[role])
-        return data.assign_attrs(notes=notes, cautions=cautions)
-
-    def default_estimators(self, source: Any) -> Sequence[str]:
-        return ["itt"]
-
-    def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
-        outcome = data["outcome"].values
-        counts = {"patients": np.full(len(outcome), outcome.shape[1])}
-        if "disease" in data and not np.isnan(data["disease"].values).any():
-            counts["with disease"] = data["disease"].values.sum(axis=1)
-        return counts | ({"events": np.nansum(outcome, axis=1)} if is_binary(outcome) else {})
-
-    def test_names(self) -> list[str]:
-        """What the user calls test 0 and test 1."""
-        arm = getattr(self, "followed_test" if self.both_tests else "assigned_test").casefold()
-        coding = next((each for name, each in self.coding.items() if name.casefold() == arm), {})
-        coded = [next((name for name, code in coding.items() if code == test), "") for test in (0, 1)]
-        named = all(name and not name.isdecimal() for name in coded)
-        return list(self.tests or (coded if named else ("test 0", "test 1")))
-
-    def vocabulary(self, analysis: Analysis) -> Vocabulary:
-        first, second = self.test_names()
-        if analysis.data:
-            binary = all(is_binary(data["outcome"].values) for data in analysis.data)
-        else:
-            binary = isinstance(getattr(analysis.scenario, "outcome", None), BinaryOutcome)
-        labels = {
-            "test 0": first,
-            "test 1": second,
-            "strategy_mean": "risk" if binary else "mean",
-            "difference": f"{'risk difference' if binary else 'difference'}, {second} − {first}",
-            "ratio": f"{'risk ratio' if binary else 'ratio'}, {second} / {first}",
-            "blip": "structural effect",
-            "two_arm_trial": "two-arm trial",
-        }
-        parts = {"received_treatment": "treatment", "received_test": second, "test_result": "positive result"}
-        for run in analysis.runs:
-            for effect in run.fit.labels.get("effect", ()) if run.fit else ():
-                labels[f"effect {effect}"] = " × ".join(parts.get(part, part) for part in effect.split(":"))
-        return Vocabulary(labels, shares=("strategy_mean", "difference") if binary else ())
-
-    def truth(self, scenario: TrialScenario, needs: Collection[str]) -> Fit:
-        means = true_means(scenario, self.both_tests)[None]
-        parameters = answers(contrasts(means, 1e-12 * np.abs(means).max()))
-        parameters["prevalence"] = Parameter(np.array([scenario.prevalence]), scale="logit")
-        if self.both_tests:
-            parameters["discordance_rate"] = Parameter(np.array([true_discordance(scenario)]), scale="logit")
-        return Fit(parameters, labels=LABELS)
-
-    def simulate(self, scenario: TrialScenario, replicates: int, rng: np.random.Generator) -> xr.Dataset:
-        columns = draw_patients(scenario, self.both_tests, replicates, rng)
-        if self.disease is None:
-            del columns["disease"]
-        covariates = {"confounder": columns.pop("confounder")} if scenario.confounder else {}
-        return _dataset(columns).assign(pack_covariates(covariates, "patient"))
-
-    def block_size(self, scenario: TrialScenario) -> int:
-        # A covariate or imputed disease gives each patient a row, with model matrices to keep.
-        patients = 100_000 if scenario.confounder or self.disease is None else 500_000
-        return int(np.clip(patients // scenario.n, 1, 500))
+from dxeval_trials.trial import Trial
 
 
 @frozen(kw_only=True)
