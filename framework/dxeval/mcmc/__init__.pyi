@@ -2,6 +2,7 @@ from .diagnostics import Diagnostics as Diagnostics
 from .posterior import Density as Density
 from .posterior import Effort as Effort
 from .posterior import Posterior as Posterior
+from .priors import Beta as Beta
 from .priors import Exponential as Exponential
 from .priors import Gamma as Gamma
 from .priors import HalfCauchy as HalfCauchy

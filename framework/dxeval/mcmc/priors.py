@@ -1,12 +1,16 @@
 """Priors, as options of a spec. Each one's `kernel()` goes into a density's data, and works in NumPy too."""
 
+from functools import cached_property
 from math import inf, log
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 from attrs import field, frozen
 
 from dxeval import validators
+from dxeval.arrays import Array
 from dxeval.errors import InputError
+from dxeval.stats.numerics import bisect
 
 _scale = validators.between(1e-6, 1_000_000)
 _location = validators.between(-1_000_000, 1_000_000)
@@ -206,6 +210,50 @@ class LogNormal:
 
     def __str__(self) -> str:
         return f"log-normal (median {self.median:g}, SD of the log {self.sd:g})"
+
+
+@frozen(kw_only=True)
+class Beta:
+    """A beta prior of a rate. Give `a` and `b`, or else `between`.
+
+    Parameters
+    ----------
+    a, b
+        Its shapes. Its mean is a / (a + b), and it weighs about as much as a + b patients.
+    between
+        Its 2.5% and 97.5% points, such as `[0.49, 0.87]`.
+    """
+
+    name: ClassVar[str] = "beta"
+    a: float | None = field(default=None, validator=_scale)
+    b: float | None = field(default=None, validator=_scale)
+    between: tuple[float, ...] | None = field(default=None, validator=validators.inside(0, 1))
+
+    def __attrs_post_init__(self) -> None:
+        if [self.a, self.b].count(None) != (2 if self.between else 0):
+            raise InputError("A beta prior takes both `a` and `b`, or else `between: [0.49, 0.87]`.")
+        if self.between and not (len(self.between) == 2 and self.between[0] < self.between[1]):
+            raise InputError("between must be two rates, the lower first, such as [0.49, 0.87].")
+
+    @cached_property
+    def shapes(self) -> tuple[float, float]:
+        """a and b, however it was given."""
+        if self.a and self.b:
+            return self.a, self.b
+        from scipy.special import betainc, btdtrib
+
+        assert self.between
+        lower, upper = self.between
+
+        def b_for(log_a: Array) -> Array:
+            return btdtrib(np.exp(log_a), 0.025, lower)
+
+        # With the lower point held, a larger a draws the upper one in.
+        log_a = bisect(lambda each: betainc(np.exp(each), b_for(each), upper) > 0.975, -7.0, 25.0)
+        return float(np.exp(log_a)), float(b_for(log_a))
+
+    def __str__(self) -> str:
+        return "beta ({:.4g}, {:.4g})".format(*self.shapes)
 
 
 PositivePrior = Uniform | HalfNormal | HalfCauchy | Exponential | Gamma | LogNormal
