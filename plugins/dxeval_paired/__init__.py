@@ -4,6 +4,9 @@ from typing import TYPE_CHECKING
 
 from dxeval import hookimpl
 from dxeval_paired.design import PairedTests
+from dxeval_paired.latent.estimator import LatentClass
+from dxeval_paired.latent.priors import LatentPriors
+from dxeval_paired.latent.scenario import LatentScenario
 from dxeval_paired.lr_test.estimator import LRTest
 from dxeval_paired.proportions.agreement import (
     Agreement,
@@ -23,6 +26,9 @@ __all__ = [
     "Agreement",
     "Kappa",
     "LRTest",
+    "LatentClass",
+    "LatentPriors",
+    "LatentScenario",
     "NegativeAgreement",
     "OverallAgreement",
     "PairedScenario",
@@ -37,7 +43,7 @@ __all__ = [
 @hookimpl
 def dxeval_components() -> list[type]:
     estimands = [PositiveAgreement, NegativeAgreement, OverallAgreement, Kappa]
-    return [TwoByTwo, PairedTests, Proportions, LRTest, Agreement, *estimands]
+    return [TwoByTwo, PairedTests, Proportions, LRTest, Agreement, LatentClass, *estimands]
 
 
 @hookimpl

@@ -29,10 +29,14 @@ from dxeval.reporting import format_label
 from dxeval_paired import unlisted
 from dxeval_paired.accuracy import accuracy
 from dxeval_paired.counts import MAX_TESTS, STATUSES, cells_of, pairs
+from dxeval_paired.latent.model import RATES
+from dxeval_paired.latent.scenario import LatentScenario
 from dxeval_paired.parameters import available, describe, labels_of
 from dxeval_paired.proportions import agreement
 from dxeval_paired.scenario import PairedScenario
 from dxeval_paired.words import CASE_CONTROL, UNREAD, vocabulary
+
+Scenario = PairedScenario | LatentScenario
 
 MAX_STRATA = 200
 _MOST_CODES = 4
@@ -52,13 +56,14 @@ class PairedTests(Design):
         The columns of test results, or conditions such as `level > 0.5`. A simulation needs none.
     disease
         The column of the reference standard's result, empty where the patient was not verified. With null
-        there is no reference standard, and the tests can only be said to agree.
+        there is no reference standard, and the estimators are `agreement` and `latent_class`.
     verified
         The column that says who was verified. One called "verified" is used without being named here.
     count
         The column of how many patients each row stands for. Without it, each row is one patient.
     strata
-        Columns of categories on which verification depended, besides the tests.
+        Columns of categories on which verification depended, besides the tests. With no reference
+        standard, they name populations that each have their own prevalence.
     ignore
         Columns that look like counts, a record of verification or a test that decided it, but are not.
     incomplete
@@ -77,7 +82,7 @@ class PairedTests(Design):
     """
 
     name: ClassVar[str] = "paired_tests"
-    scenario_type: ClassVar[Any] = PairedScenario
+    scenario_type: ClassVar[Any] = Scenario
     default_estimands: ClassVar[tuple[str, ...]] = (
         "sensitivity",
         "specificity",
@@ -142,7 +147,8 @@ class PairedTests(Design):
             )
         if self.count:
             columns.append(Column(self.count, doc="Patients in the row.", additive=True))
-        columns += [Column(name, doc="A category on which verification depended.") for name in self.strata]
+        role = "A category on which verification depended." if self.disease else "The patient's population."
+        columns += [Column(name, doc=role) for name in self.strata]
         return columns + [Column(name, required=False, doc="Not used.") for name in self.ignore]
 
     def select(self, table: Table) -> Table:
@@ -284,7 +290,7 @@ class PairedTests(Design):
             f"only on {', '.join([*self.tests, *self.strata])}, and not otherwise on the disease."
         )
 
-    def _test_names(self, scenario: PairedScenario) -> Sequence[str]:
+    def _test_names(self, scenario: Scenario) -> Sequence[str]:
         if self.tests and len(self.tests) != scenario.tests:
             raise InputError(
                 f"The design names {len(self.tests)} tests, but the scenario has {scenario.tests}."
@@ -292,6 +298,8 @@ class PairedTests(Design):
         return scenario.names or self.tests or [f"Test {number + 1}" for number in range(scenario.tests)]
 
     def default_estimators(self, source: Any) -> Sequence[str]:
+        if isinstance(source, LatentScenario):
+            return ["latent_class"]
         if self.disease is None:
             return ["agreement"]
         complete = self._has_cells
@@ -302,6 +310,11 @@ class PairedTests(Design):
             with suppress(InputError):
                 complete |= not (self._status(source) == _UNVERIFIED).any()
         return ["proportions" if complete else "lr_test"]
+
+    def remedy(self, parameter: str) -> str:
+        if self.disease is None and parameter in RATES:
+            return "With no reference standard, only the estimator latent_class gives accuracy."
+        return ""
 
     def tally(self, data: xr.Dataset) -> Mapping[str, Array]:
         if "cell_count" in data:
@@ -319,7 +332,9 @@ class PairedTests(Design):
 
     vocabulary = staticmethod(vocabulary)
 
-    def truth(self, scenario: PairedScenario, needs: Collection[str]) -> Fit:
+    def truth(self, scenario: Scenario, needs: Collection[str]) -> Fit:
+        if isinstance(scenario, LatentScenario):
+            return scenario.truth(self._test_names(scenario))
         values = accuracy(scenario.population(), available(scenario.tests))
         parameters = {name: describe(name, value) for name, value in values.items()}
         if scenario.tests > 1 and set(needs) & set(agreement.NAMES):
@@ -333,7 +348,12 @@ class PairedTests(Design):
             compare="test" if scenario.tests > 1 else "",
         )
 
-    def simulate(self, scenario: PairedScenario, replicates: int, rng: np.random.Generator) -> xr.Dataset:
+    def simulate(self, scenario: Scenario, replicates: int, rng: np.random.Generator) -> xr.Dataset:
+        if isinstance(scenario, LatentScenario):
+            tests = self._test_names(scenario)
+            drawn = scenario.counts(tests, replicates, rng)
+            counts = np.stack([0 * drawn, 0 * drawn, drawn], axis=1)
+            return _dataset(counts, tests, list(scenario.populations))
         chances = scenario.chances.ravel()
         counts = rng.multinomial(scenario.n, chances / chances.sum(), replicates)
         equal = scenario.equal_ratios
@@ -341,8 +361,8 @@ class PairedTests(Design):
         extra = {"truly_equal": ("comparison", equal.astype(np.int8))} if len(equal) else {}
         return _dataset(counts.reshape(replicates, 3, 1, -1), self._test_names(scenario), [""], **extra)
 
-    def block_size(self, scenario: PairedScenario) -> int:
-        return min(1000, 9000 // scenario.tests**2)
+    def block_size(self, scenario: Scenario) -> int:
+        return 20 if isinstance(scenario, LatentScenario) else min(1000, 9000 // scenario.tests**2)
 
 
 def _is_condition(test: str) -> bool:

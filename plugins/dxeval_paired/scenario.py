@@ -13,6 +13,29 @@ from dxeval_paired.counts import MAX_TESTS, Counts, pairs, patterns
 ByTest = Mapping[str, float] | tuple[float, ...]
 
 
+def names_in(sensitivity: ByTest, specificity: ByTest) -> list[str]:
+    return list(next((values for values in (sensitivity, specificity) if isinstance(values, Mapping)), ()))
+
+
+def accuracies(sensitivity: ByTest, specificity: ByTest) -> Array:
+    """Checked, and shaped (sensitivity or specificity, test)."""
+    names = names_in(sensitivity, specificity)
+    if isinstance(specificity, Mapping) and set(specificity) != set(names):
+        raise InputError(
+            f"sensitivity names {', '.join(names)}, but specificity names {', '.join(specificity)}."
+        )
+    first, second = (
+        np.atleast_1d([values[name] for name in names] if isinstance(values, Mapping) else values)
+        for values in (sensitivity, specificity)
+    )
+    tests = len(first)
+    if not 1 <= tests <= MAX_TESTS:
+        raise InputError(f"sensitivity must have from 1 to {MAX_TESTS} values, one a test, not {tests}.")
+    if len(second) != tests:
+        raise InputError(f"sensitivity has {tests} values, so specificity must have {tests} too.")
+    return np.array([first, second], dtype=float)
+
+
 @frozen(kw_only=True)
 class PairedScenario:
     """A population in which every patient has every test, and verification depends on the results.
@@ -44,11 +67,6 @@ class PairedScenario:
     )
 
     def __attrs_post_init__(self) -> None:
-        tests = self.tests
-        if not 1 <= tests <= MAX_TESTS:
-            raise InputError(f"sensitivity must have from 1 to {MAX_TESTS} values, one a test, not {tests}.")
-        if np.size(self._by_test(self.specificity)) != tests:
-            raise InputError(f"sensitivity has {tests} values, so specificity must have {tests} too.")
         self._verification()
         independent, dependence = self._expansion()
         if (independent + self.correlation * dependence).min() < -1e-12:
@@ -63,12 +81,11 @@ class PairedScenario:
     @property
     def names(self) -> list[str]:
         """The tests' names, if a mapping gives them."""
-        named = (values for values in (self.sensitivity, self.specificity) if isinstance(values, Mapping))
-        return list(next(named, ()))
+        return names_in(self.sensitivity, self.specificity)
 
     @property
     def tests(self) -> int:
-        return len(self._by_test(self.sensitivity))
+        return accuracies(self.sensitivity, self.specificity).shape[1]
 
     def population(self) -> Counts:
         """The share of patients in each cell, as a fully verified batch of one."""
@@ -116,19 +133,11 @@ class PairedScenario:
             )
         return np.broadcast_to(self.verification, tests + 1)[results.sum(axis=1)]
 
-    def _by_test(self, values: ByTest) -> Array:
-        if not isinstance(values, Mapping):
-            return np.atleast_1d(values).astype(float)
-        if set(values) != set(self.names):
-            raise InputError(
-                f"sensitivity names {', '.join(self.names)}, but specificity names {', '.join(values)}."
-            )
-        return np.array([values[name] for name in self.names], dtype=float)
-
     def _expansion(self) -> tuple[Array, Array]:
         """Π P(t) and Π P(t) × Σ zᵢzⱼ (Bahadur 1961), each (diseased or healthy, pattern)."""
         results = patterns(self.tests)
-        positive = np.stack([self._by_test(self.sensitivity), 1 - self._by_test(self.specificity)])[:, None]
+        sensitivity, specificity = accuracies(self.sensitivity, self.specificity)
+        positive = np.stack([sensitivity, 1 - specificity])[:, None]
         independent = np.where(results, positive, 1 - positive).prod(axis=-1)
         # A result that never varies is correlated with nothing.
         sd = np.sqrt(positive * (1 - positive))

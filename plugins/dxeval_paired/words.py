@@ -15,6 +15,9 @@ _WORDS = {
     "relative_lr_positive": "ratio of LR+",
     "relative_lr_negative": "ratio of LR−",
     "two_by_two": "two-by-two table",
+    "goodness_of_fit": "the model fits",
+    "dependence_diseased": "dependence in the diseased",
+    "dependence_healthy": "dependence in the healthy",
     "kappa": "Cohen's κ",
 }
 _WITH_INDETERMINATE = {

@@ -53,7 +53,10 @@ class Proportions(Estimator):
 
     def check(self, data: xr.Dataset, design: Design) -> None:
         if getattr(design, "disease", "") is None:
-            raise FitError("Without a reference standard there is no accuracy. Use the estimator agreement.")
+            raise FitError(
+                "Without a reference standard, accuracy cannot be counted. Use the estimator agreement, or "
+                "latent_class."
+            )
         if "unverified" in data and data["unverified"].values.any():
             raise FitError(
                 "Some patients were not verified, and leaving them out would bias the answer. "

@@ -1,0 +1,1 @@
+"""One study with no gold standard: the latent class model."""
