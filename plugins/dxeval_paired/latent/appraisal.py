@@ -59,13 +59,18 @@ def cautions_of(
     yield from _poor_fit(fit, model, patients.sum())
     yield from _alike_prevalences(model, known, values)
     yield from _contradicted_priors(model, priors.shapes(model), known, values)
-    if resting := unidentified(model, np.zeros_like(known)):
+    yield from _reliance_on_priors(model)
+    yield LATENT
+
+
+def _reliance_on_priors(model: LatentModel) -> Iterator[Caution]:
+    if resting := unidentified(model, np.zeros(len(model.rows), dtype=bool)):
+        which = "any of the estimates" if resting == model.rows else listed(list(map(called, resting)))
         text = (
-            f"The data alone cannot determine {listed([called(row) for row in resting])}. More patients would "
-            "not end their reliance on the priors, so try other priors that an expert could hold."
+            f"The data alone cannot determine {which}. More patients would not end the reliance on the "
+            "priors, so try others that an expert could hold."
         )
         yield Caution("rests_on_priors", text)
-    yield LATENT
 
 
 def _opposed_tests(model: LatentModel, patients: Array, results: Array) -> Iterator[Caution]:

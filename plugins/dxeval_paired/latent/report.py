@@ -163,7 +163,7 @@ def _verdict(found: Findings, every: Sequence[Findings]) -> str:
         check = tests.iloc[0]
         text = (
             f"The deviance is {check['statistic']:.1f} on {counted(check['df'], 'degree')} of freedom "
-            f"({p_phrase(check['p_value'])}). A model can pass this check and still be wrong."
+            f"({p_phrase(check['p_value'])}). A small p-value shows a wrong model; a large one does not show a right one."
         )
     return f"{name}: {text}" if name else text
 
