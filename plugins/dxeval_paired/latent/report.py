@@ -33,7 +33,7 @@ from dxeval_paired.latent.model import LatentModel
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_FIGURES, _MOST_PATTERNS, _BINS = 4, 64, 50
+_MOST_FIGURES, _MOST_PATTERNS, _BINS = 4, 64, 100
 HUI = Citation(
     "Hui SL, Walter SD", 1980, "Estimating the error rates of diagnostic tests. Biometrics 36:167–171."
 )
@@ -119,21 +119,18 @@ def _beside_priors(every: Sequence[Findings]) -> Listing:
 def _figure(found: Findings, number: int, every: Sequence[Findings]) -> Chart:
     shown, name = list(_parameters(found)), _name(found, every)
     across = 3 if len(shown) <= 9 else 4
-    caption = f"Each parameter's prior and posterior density{name and f' ({name})'}.{doubt([found.run])}"
+    caption = f"Each parameter's prior and posterior (shaded){name and f' ({name})'}.{doubt([found.run])}"
     size = (panels_size(len(shown), across)[0], 0.5 + 1.5 * np.ceil(len(shown) / across))
     return Chart(f"priors_{number}" if number > 1 else "priors", caption, partial(_draw, shown, across), size)
 
 
 def _draw(shown: Sequence[tuple[str, Array, Array]], across: int, figure: Figure) -> None:
-    edges = np.linspace(0, 1, _BINS + 1)
+    edges, colour = np.linspace(0, 1, _BINS + 1), series_style(0)["color"]
+    percent = 100 * edges.repeat(2)[1:-1]
     for axes, (name, (a, b), draws) in zip(panels(figure, len(shown), across), shown, strict=True):
         after, before = np.histogram(draws, edges)[0] / len(draws), np.diff(betainc(a, b, edges))
-        axes.stairs(
-            after, 100 * edges, fill=True, color=series_style(0)["color"], alpha=0.6, label="Posterior"
-        )
-        axes.plot(
-            50 * (edges[1:] + edges[:-1]), before, color="0.15", linestyle="--", linewidth=1, label="Prior"
-        )
+        axes.fill_between(percent, after.repeat(2), color=colour, alpha=0.6, linewidth=0, label="Posterior")
+        axes.plot(50 * (edges[1:] + edges[:-1]), before, "--", color="0.15", linewidth=1, label="Prior")
         axes.set_title(wrapped(name, 84 // across), fontsize="small")
         axes.set(xlim=(0, 100), ylim=(0, None), yticks=[], xlabel="%")
     legend_below(figure)
