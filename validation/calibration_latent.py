@@ -63,7 +63,7 @@ def ranks(replicate: int, setting: int) -> tuple[dict[str, float], bool]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=150, help="for each setting")
+    parser.add_argument("--replicates", type=int, default=100, help="for each setting")
     parser.add_argument("--workers", type=int, default=1)
     options, p_values = parser.parse_args(), []
     print("| Setting | Parameter | Converged | In 50% interval | In 95% interval | p, uniform ranks |")

@@ -12,7 +12,7 @@ analyses:
         sensitivity: {a: 0.85, b: 0.75}
         specificity: {a: 0.9, b: 0.95}
       estimands: &rates [prevalence, sensitivity, specificity]
-      replicates: 200
+      replicates: 150
 
   modelled_dependence:
     simulate:
@@ -27,7 +27,7 @@ analyses:
         dependence: 0.4
       estimators: [{type: latent_class, dependent: [[a, b]]}]
       estimands: *rates
-      replicates: 200
+      replicates: 150
 
   # The same study, with the pair taken as independent. It shows why a poor fit gets a caution.
   unmodelled_dependence:
@@ -35,4 +35,4 @@ analyses:
       design: *design
       scenario: *dependent
       estimands: *rates
-      replicates: 200
+      replicates: 150

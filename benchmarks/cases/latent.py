@@ -20,9 +20,14 @@ from dxeval_paired.counts import patterns
 SPECS = Path(__file__).parents[2] / "specs"
 RATES = ["prevalence", "sensitivity", "specificity"]
 SIMULATED = {
-    "typical": LatentScenario(n=900, prevalence=(0.05, 0.7), sensitivity=(0.95, 0.9), specificity=(0.98, 0.95)),
+    "typical": LatentScenario(
+        n=900, prevalence=(0.05, 0.7), sensitivity=(0.95, 0.9), specificity=(0.98, 0.95)
+    ),
     "large": LatentScenario(
-        n=4000, prevalence=0.2, sensitivity=(0.4, 0.7, 0.6, 0.5, 0.9), specificity=(0.99, 0.9, 0.98, 0.97, 0.7)
+        n=4000,
+        prevalence=0.2,
+        sensitivity=(0.4, 0.7, 0.6, 0.5, 0.9),
+        specificity=(0.99, 0.9, 0.98, 0.97, 0.7),
     ),
 }
 

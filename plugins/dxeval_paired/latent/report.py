@@ -160,7 +160,8 @@ def _verdict(found: Findings, every: Sequence[Findings]) -> str:
         check = tests.iloc[0]
         text = (
             f"The deviance is {check['statistic']:.1f} on {counted(check['df'], 'degree')} of freedom "
-            f"({p_phrase(check['p_value'])}). A small p-value shows a wrong model; a large one does not show a right one."
+            f"({p_phrase(check['p_value'])}). A small p-value shows a wrong model; a large one does not "
+            "show a right one."
         )
     return f"{name}: {text}" if name else text
 
@@ -192,7 +193,9 @@ def _assumptions(models: Sequence[Findings]) -> Iterator[str]:
         dependent = [format_label(pair) for pair in _model(found).labels.get("dependent_pair", ())]
         which = f" ({found.called})" if len(models) > 1 else ""
         if dependent:
-            yield f"Within a class, the only tests that may err together are {'; and '.join(dependent)}{which}."
+            yield (
+                f"Within a class, the only tests that may err together are {'; and '.join(dependent)}{which}."
+            )
         else:
             yield f"Within a class, the tests err independently{which}. Shared errors would flatter them."
     if "population" in models[0].fit.labels:
@@ -218,4 +221,6 @@ def _methods(models: Sequence[Findings]) -> Iterator[str]:
         "Carlo. Convergence was judged by rank-normalised R-hat and effective sample sizes."
     )
     if any(each.fit.hypotheses for each in models):
-        yield "The fit was checked by the deviance at the maximum of the likelihood, against a χ² distribution."
+        yield (
+            "The fit was checked by the deviance at the maximum of the likelihood, against a χ² distribution."
+        )

@@ -10,13 +10,14 @@ from math import ceil
 
 import numpy as np
 from attrs import define
+from scipy.special import expit
 
 from dxeval import Array
 from dxeval.mcmc import Diagnostics, Effort, Posterior
 from dxeval_paired.latent.likelihood import LatentPosterior
 
 #: For each attempt: the share of proposals to accept, the most steps in one, and the thinning.
-_ATTEMPTS = ((0.85, 24, 1), (0.92, 48, 3), (0.96, 96, 8))
+_ATTEMPTS = ((0.85, 24, 1), (0.93, 48, 2), (0.97, 96, 5))
 #: The shares of the warm-up after each of which the covariance is estimated again.
 _WINDOWS = (0.1, 0.15, 0.2, 0.4)
 _WARMUP = 100
@@ -44,21 +45,29 @@ class _Chains:
             # A step of its own frees a chain from a narrow place, and keeps it from returning to its start.
             step = self.step * rng.uniform(0.4, 1.6, chains)
             steps = min(ceil(_LENGTH / self.step), self.effort.most_steps)
-            position, slope = self.position, gradient
+            path, slope = [self.position], gradient
             for number in range(steps):
                 momentum += (step if number else step / 2) * (self.root.T @ slope)
-                position = position + self.root @ (step * momentum)
-                proposed, slope = self.density(position, number == steps - 1)
+                path.append(path[-1] + self.root @ (step * momentum))
+                proposed, slope = self.density(path[-1], number == steps - 1)
             momentum += step / 2 * (self.root.T @ slope)
             error = (momentum**2).sum(axis=0) / 2 - proposed - energy
             error[~np.isfinite(error)] = np.inf
+            if tuning:
+                self._tune(path, error)
             accepted = rng.standard_exponential(chains) > error
-            self.position = np.where(accepted, position, self.position)
+            self.position = np.where(accepted, path[-1], self.position)
             log_density = np.where(accepted, proposed, log_density)
             gradient = np.where(accepted, slope, gradient)
-            if tuning:
-                self.step *= np.exp(np.exp(-error.clip(0)).mean() - self.effort.target_acceptance)
             yield log_density, error > _DIVERGENT
+
+    def _tune(self, path: list[Array], error: Array) -> None:
+        """The priors jump at the label constraint. No step is small enough to help a move that crosses it."""
+        values = expit(np.concatenate(path, axis=1))
+        sides = self.density.likelihood.model.is_upright(values).reshape(len(path), -1)
+        counted = (sides == sides[0]).all(axis=0) | (error > _DIVERGENT)
+        if counted.any():
+            self.step *= np.exp(np.exp(-error[counted].clip(0)).mean() - self.effort.target_acceptance)
 
     def warm_up(self) -> None:
         mirrored = self.density.likelihood.model.mirrored

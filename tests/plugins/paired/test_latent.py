@@ -37,7 +37,9 @@ def analyse(data, design=None, versus=None, **options):
     tests = [name for name in data if name in "abcd"]
     usual = {"type": "paired_tests", "tests": tests, "disease": None, "count": "count", "strata": ["site"]}
     estimator = {"type": "latent_class", "chains": 16} | options
-    return dxeval.estimate(design=usual | (design or {}), data=data, estimators=[estimator], versus=versus, seed=1)
+    return dxeval.estimate(
+        design=usual | (design or {}), data=data, estimators=[estimator], versus=versus, seed=1
+    )
 
 
 def cautions(result):
@@ -45,7 +47,9 @@ def cautions(result):
 
 
 def three_tests():
-    scenario = LatentScenario(n=400, prevalence=0.4, sensitivity=(0.9, 0.8, 0.7), specificity=(0.85, 0.9, 0.95))
+    scenario = LatentScenario(
+        n=400, prevalence=0.4, sensitivity=(0.9, 0.8, 0.7), specificity=(0.85, 0.9, 0.95)
+    )
     return rows_of(*scenario.counts(list("abc"), 1, np.random.default_rng(1))[0])
 
 
@@ -102,7 +106,10 @@ def test_it_matches_the_maximum_likelihood(name, published, shared):
     model = analysis.estimators["latent_class"].model(analysis.data[0], analysis.design)
     likelihood = Likelihood.of(model, analysis.data[0]["unverified"].values[0])
     values, deviance = likelihood.maximum(np.linspace(0.6, 0.9, len(model.rows))[:, None])
-    found = {f"{rate} {label or 'all'}": value for (rate, label), value in zip(model.rows, values[:, 0], strict=True)}
+    found = {
+        f"{rate} {label or 'all'}": value
+        for (rate, label), value in zip(model.rows, values[:, 0], strict=True)
+    }
     found |= {"deviance": deviance, "residual_df": residual_df(model)}
     assert found == pytest.approx(dict(zip(rows.quantity, rows.value, strict=True)), abs=1e-4)
 

@@ -40,7 +40,10 @@ def test_the_gradient_and_the_mirror(seed):
     rng, model = np.random.default_rng(seed), model_of(5, 2, ["ca", "be"])
     size = len(model.rows)
     likelihood = Likelihood.of(model, rng.poisson(1.5, (2, 32)))
-    density, point = LatentPosterior.of(likelihood, rng.uniform(1, 9, (2, size, 1))), rng.normal(size=(size, 1))
+    density, point = (
+        LatentPosterior.of(likelihood, rng.uniform(1, 9, (2, size, 1))),
+        rng.normal(size=(size, 1)),
+    )
     height, gradient = density(point, True)
     slopes = approx_fprime(point[:, 0], lambda moved: density(moved[:, None], True)[0][0])
     assert gradient[:, 0] == pytest.approx(slopes, abs=1e-4)
