@@ -131,8 +131,10 @@ def scenario_for(design, estimator):
     return scenario | {"calibration": None, "ratings": [0, 0.5, 1]} if estimator == "binormal" else scenario
 
 
-def design_of(name):
-    return structure({"type": name} | SETTINGS[name][0], Design)
+def design_of(name, estimator=""):
+    """Only latent_class needs there to be no reference standard."""
+    no_reference = {"disease": None} if estimator == "latent_class" else {}
+    return structure({"type": name} | SETTINGS[name][0] | no_reference, Design)
 
 
 def following_from(parameters):
@@ -174,7 +176,7 @@ def test_every_design_has_a_setting():
 def test_estimate(design, estimator, tmp_path):
     estimands = supplied(design, estimator)
     result = dxeval.estimate(
-        design=design_of(design),
+        design=design_of(design, estimator),
         data=data_for(design, estimator),
         estimators=[estimator_of(estimator)],
         estimands=estimands,
@@ -194,7 +196,7 @@ def test_evaluate(design, tmp_path):
 @pytest.mark.parametrize(("design", "estimator"), SIMULATED)
 def test_simulate(design, estimator, tmp_path):
     result = dxeval.simulate(
-        design=design_of(design),
+        design=design_of(design, estimator),
         scenario=scenario_for(design, estimator),
         estimators=[estimator_of(estimator)],
         estimands=supplied(design, estimator),
@@ -218,7 +220,7 @@ def test_plan(design, estimator, tmp_path):
     at = {"level": "a"} if estimator == "network" else at
     at = {"pair": "stress_echo vs ct"} if estimand == "kappa" else at
     result = dxeval.plan(
-        design=design_of(design),
+        design=design_of(design, estimator),
         scenario=scenario,
         estimators=[estimator_of(estimator)],
         target={"width": 0.9, "estimand": estimand, "at": at},

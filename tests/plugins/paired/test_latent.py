@@ -128,11 +128,12 @@ def test_the_hui_walter_model_has_no_check_and_no_doubt(published):
     assert published["tuberculin"].tests.empty
 
 
-def test_the_report_from_a_store(examples, tmp_path):
-    dxeval.run(examples / "latent_class.yaml").save(tmp_path / "results.nc")
+def test_the_report_from_a_store(tmp_path):
+    priors = {"specificity": {"a": beta(71.25, 3.75), "b": beta(4.1, 1.76)}}
+    analyse(rows_of([35, 87, 2, 38]), priors=priors).save(tmp_path / "results.nc")
     dxeval.load(tmp_path / "results.nc").report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
-    for words in ("need not be the clinical disease", "Beta(4.44, 13.31)", "The data alone cannot determine"):
+    for words in ("need not be the clinical disease", "Beta(4.1, 1.76)", "The data alone cannot determine"):
         assert words in page
     for words in ("could not be drawn", "verified", "never wrong"):
         assert words not in page

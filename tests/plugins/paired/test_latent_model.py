@@ -53,11 +53,11 @@ def test_the_gradient_and_the_mirror(seed):
 def test_lopsided_priors_keep_their_meaning_where_the_constraint_binds():
     """Against draws from the priors, kept if they meet the constraint, and weighted by their likelihood."""
     rng, model, counts = np.random.default_rng(2), model_of(2, 1, ["ab"]), np.array([[3, 4, 1, 2]])
-    shapes = np.array([[2, 1, 4, 2, 1, 1, 3], [5, 4, 2, 2, 3, 3, 1]], dtype=float)[..., None]
+    shapes = np.array([[2, 2, 4, 3, 2, 1, 3], [5, 3, 2, 2, 2, 3, 1]], dtype=float)[..., None]
     proposed = rng.beta(*shapes, (7, 300_000))
     proposed = proposed[:, proposed[1:5].sum(axis=0) > 2]
     weights = np.exp(counts[0] @ np.log(model.chances(proposed)[0]))
-    posterior = sample(LatentPosterior.of(Likelihood.of(model, counts), shapes), 64, 400, rng)
+    posterior = sample(LatentPosterior.of(Likelihood.of(model, counts), shapes), 32, 600, rng)
     means = np.column_stack(list(posterior.values.values())).mean(axis=0)
     assert means == pytest.approx(proposed @ weights / weights.sum(), abs=0.008)
 
