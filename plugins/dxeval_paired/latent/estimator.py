@@ -26,7 +26,7 @@ from dxeval_paired.latent import appraisal
 from dxeval_paired.latent.identifiability import priors_needed, residual_df, unidentified
 from dxeval_paired.latent.likelihood import LatentPosterior, Likelihood
 from dxeval_paired.latent.model import DEPENDENCES, RATES, LatentModel
-from dxeval_paired.latent.priors import LEAST_WEIGHT, LatentPriors
+from dxeval_paired.latent.priors import LEAST_WEIGHT, MILD_DEPENDENCE, LatentPriors
 from dxeval_paired.latent.sampler import sample
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class LatentClass(OneAtATime):
     def __attrs_post_init__(self) -> None:
         if (self.chains or 64) * self.draws > _MOST_DRAWS:
             raise InputError(f"chains × draws must be at most {_MOST_DRAWS:,}, to fit in memory.")
-        if not self.dependent and self.priors.dependence != LatentPriors().dependence:
+        if not self.dependent and self.priors.dependence != MILD_DEPENDENCE:
             raise InputError("There is a prior of dependence, but no pair. Name one: `dependent: [[a, b]]`.")
 
     def supplies(self, design: Design) -> Collection[str]:

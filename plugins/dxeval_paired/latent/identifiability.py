@@ -12,7 +12,7 @@ _STEP, _TOLERANCE = 1e-4, 1e-8
 
 @lru_cache(maxsize=16)
 def _jacobian(model: LatentModel) -> Array:
-    """(cell, parameter), at an arbitrary point. Probabilities are linear in each, so differences are exact."""
+    """(cell, parameter), at an arbitrary point. A cell is linear in each, so differences are exact."""
     size = len(model.rows)
     point = np.random.default_rng(0).uniform(0.1, 0.9, (size, 1))
     right = model.split(point)[1]

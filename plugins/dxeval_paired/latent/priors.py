@@ -11,7 +11,7 @@ from dxeval_paired.latent.model import DEPENDENCES, LatentModel
 
 #: A prior is informative if a + b, its weight in patients, is at least this.
 LEAST_WEIGHT = 5
-UNIFORM = Beta(a=1, b=1)
+UNIFORM, MILD_DEPENDENCE = Beta(a=1, b=1), Beta(a=1, b=3)
 
 
 @frozen(kw_only=True)
@@ -31,7 +31,7 @@ class LatentPriors:
     sensitivity: Mapping[str, Beta] | None = None
     specificity: Mapping[str, Beta] | None = None
     prevalence: Mapping[str, Beta] | Beta = UNIFORM
-    dependence: Beta = Beta(a=1, b=3)
+    dependence: Beta = MILD_DEPENDENCE
 
     def by_row(self, model: LatentModel) -> list[Beta]:
         """For each of the model's rows."""

@@ -120,6 +120,7 @@ def sample(density: LatentPosterior, chains: int, draws: int, rng: np.random.Gen
         values = density.upright(np.stack(kept, axis=-1).reshape(len(names), -1))
         share = diverged / (chains * draws * thinning)
         diagnostics = Diagnostics.of(dict(zip(names, values, strict=True)), chains, share)
-        if not diagnostics.shortfalls():
+        posterior = Posterior(likelihood.model.named(values), diagnostics, effort, attempt)
+        if not posterior.unconverged:
             break
-    return Posterior(likelihood.model.named(values), diagnostics, effort, attempt)
+    return posterior
