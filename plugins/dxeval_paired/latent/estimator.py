@@ -75,7 +75,7 @@ class LatentClass(OneAtATime):
         return (*RATES, *(DEPENDENCES if self.dependent else ()))
 
     def model(self, data: xr.Dataset, design: Design) -> LatentModel:
-        strata = getattr(design, "strata", ())
+        strata: tuple[str, ...] = getattr(design, "strata", ())
         prefix = f"{strata[0]} = " if len(strata) == 1 else ""
         populations = [label.removeprefix(prefix) for label in data["stratum_label"].values.tolist()]
         return LatentModel.of(data["test_label"].values.tolist(), populations, self.dependent)
@@ -106,7 +106,8 @@ class LatentClass(OneAtATime):
         return super().fit(data, context)
 
     def fit_one(self, data: xr.Dataset, context: Context) -> Fit:
-        model, counts = self.model(data, context.design), sum(data[status].values for status in STATUSES)
+        model = self.model(data, context.design)
+        counts = np.sum([data[status].values for status in STATUSES], axis=0)
         for population, own in zip(model.populations, counts, strict=True):
             if not own.any():
                 raise FitError(f"There is no patient{population and f' in {population}'}.")

@@ -26,7 +26,7 @@ from dxeval.reporting import (
     stated,
     wrapped,
 )
-from dxeval_paired.counts import STATUSES, Counts, pairs
+from dxeval_paired.counts import Counts, pairs
 from dxeval_paired.latent.appraisal import called
 from dxeval_paired.latent.model import LatentModel
 
@@ -139,13 +139,13 @@ def _draw(shown: Sequence[tuple[str, Array, Array]], across: int, figure: Figure
 def _patterns(groups: Sequence[Findings]) -> list[Listing]:
     rows = []
     for found in groups:
-        model, counts = _model(found), sum(found.data[status].values for status in STATUSES).ravel()
+        model, counts = _model(found), Counts.of(found.data)
         populations = [format_label(each) for each in model.labels.get("population", [""])]
-        labels = Counts.of(found.data).cell_labels(list(map(format_label, model.tests)), populations)
+        labels = counts.cell_labels(list(map(format_label, model.tests)), populations)
         rows += [
             ({"Group": format_label(found.group)} if found.group else {})
-            | {"Results": label, "Patients": f"{count:,}"}
-            for label, count in zip(labels, counts, strict=True)
+            | {"Results": label, "Patients": f"{count:,.0f}"}
+            for label, count in zip(labels, counts.patients[0], strict=True)
             if count
         ]
     listing = Listing("Patients by their results", pd.DataFrame(rows), name="patterns")
