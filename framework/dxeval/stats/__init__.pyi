@@ -13,6 +13,7 @@ from .censoring import Censoring as Censoring
 from .censoring import FollowUp as FollowUp
 from .censoring import product_limit as product_limit
 from .concordance import concordance as concordance
+from .dependence import dependent_cells as dependent_cells
 from .glm import CERTAIN_LOG_ODDS as CERTAIN_LOG_ODDS
 from .glm import gram as gram
 from .glm import logistic_regression as logistic_regression
