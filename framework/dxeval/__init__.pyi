@@ -34,6 +34,7 @@ from .core.risk_estimands import NetBenefit as NetBenefit
 from .core.rules import Interval as Interval
 from .core.rules import IntervalRule as IntervalRule
 from .core.rules import Question as Question
+from .core.targets import Target as Target
 from .errors import DxevalError as DxevalError
 from .errors import FitError as FitError
 from .errors import InputError as InputError

@@ -88,6 +88,7 @@ def simulate(
     replicates: int,
     estimands: Sequence[Estimand | Written] | None = None,
     vary: Mapping[str, Sequence[Any]] | None = None,
+    uncertain: Mapping[str, Any] | None = None,
     level: float = 0.95,
     seed: int | None = None,
     name: str = "analysis",
@@ -99,6 +100,8 @@ def simulate(
 
     Parameters
     ----------
+    uncertain
+        For fields of the scenario, a distribution from which each study draws its own true value.
     workers, executor
         How many processes to use, or any Executor. The numbers are the same.
     checkpoints
@@ -116,6 +119,8 @@ def plan(
     size: str | None = None,
     limits: tuple[int, int] | None = None,
     replicates: int | None = None,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    uncertain: Mapping[str, Any] | None = None,
     level: float = 0.95,
     seed: int | None = None,
     name: str = "analysis",
@@ -128,9 +133,9 @@ def plan(
     Parameters
     ----------
     target
-        `power` with a `hypothesis`; `power` with an `estimand` and its `goal`, its `margin`, or a value that
-        its interval `excludes`; or `width` with an `estimand`.
-        `at` picks one row where there are several.
+        `power` with a `hypothesis`; or with an `estimand` and its `goal`, its `margin`, a value that its
+        interval `excludes`, or that interval's `width`; or with `all`, a list of those. A `width` with no
+        `power` is the median. `at` picks one row where there are several.
     size
         The scenario's field that holds the size; "n" by default. Its value is where the search starts.
     """

@@ -1,7 +1,9 @@
-"""attrs validators for options. Each accepts None, and applies to every number of a list or mapping."""
+"""attrs validators for options. Each accepts None, and applies to every number of a collection."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
+
+import numpy as np
 
 from dxeval.errors import InputError
 
@@ -13,6 +15,8 @@ def _numbers(value: Any) -> list[float]:
         value = list(value.values())
     if isinstance(value, list | tuple):
         return [number for item in value for number in _numbers(item)]
+    if isinstance(value, np.ndarray) and value.size:
+        return [value.min(), value.max()]
     return [value] if isinstance(value, int | float) else []
 
 

@@ -65,13 +65,16 @@ def accuracy(counts: Counts, names: Collection[str]) -> dict[str, Array]:
     return measures(*totals(counts), names)
 
 
-def bounds(counts: Counts) -> dict[str, tuple[Array, Array]]:
+def bounds(counts: Counts, assume_nothing: bool = False) -> dict[str, tuple[Array, Array]]:
     """The least and greatest estimates that any disease status in the blind cells would give.
 
-    A test is at its best when its positives there are all diseased and its negatives all healthy.
+    With `assume_nothing`, the status of every unverified patient is free. A test is at its best when its
+    positives among those are all diseased and its negatives all healthy.
     """
-    diseased, healthy = (part @ counts.groups for part in counts.corrected())
-    unknown = counts.unverified * counts.blind @ counts.groups
+    free = counts.unverified * (assume_nothing | counts.blind)
+    known = evolve(counts, unverified=counts.unverified - free)
+    diseased, healthy = (part @ counts.groups for part in known.corrected())
+    unknown = free @ counts.groups
     positive = np.arange(2 * counts.tests + 1) < counts.tests
     names = ("prevalence", *OF_EACH_TEST)
     one, other = (
@@ -100,7 +103,9 @@ def posterior(
         variates = rng.standard_gamma(shapes[:, None], size)
         # An exponential passes −log p with chance p, and what is left is again one patient's Gamma(1).
         variates[:2] += (rng.standard_exponential((2, *size[1:])) + log_chance).clip(0)
-        diseased, healthy = Counts(variates[0], variates[1], variates[2], counts.results).corrected()
+        diseased, healthy = Counts(
+            variates[0], variates[1], variates[2], counts.results, counts.odds_ratio
+        ).corrected()
         for name, values in measures(diseased @ groups, healthy @ groups, names).items():
             drawn[name][start : start + step] = values
     for name, value in estimates.items():

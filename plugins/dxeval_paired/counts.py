@@ -44,22 +44,24 @@ def share(part: Array, whole: Array) -> Array:
 class Counts:
     """Verified diseased (s), verified healthy (r) and unverified (u) patients, each shaped (..., cell).
 
-    `results` (t) is shaped (cell, test), and is 1 where the test is positive.
+    `results` (t) is shaped (cell, test), and is 1 where the test is positive. `odds_ratio` (ψ) is a cell's
+    odds of disease among the unverified over that among the verified.
     """
 
     diseased: Array
     healthy: Array
     unverified: Array
     results: Array
+    odds_ratio: float = 1.0
 
     @classmethod
-    def of(cls, data: xr.Dataset) -> Self:
+    def of(cls, data: xr.Dataset, odds_ratio: float = 1.0) -> Self:
         diseased, healthy, unverified = (
             data.variables[status].values.reshape(data.sizes["replicate"], -1).astype(float)
             for status in STATUSES
         )
         results = np.tile(patterns(data.sizes["test"]), (data.sizes["stratum"], 1))
-        return cls(diseased, healthy, unverified, results)
+        return cls(diseased, healthy, unverified, results, odds_ratio)
 
     @property
     def tests(self) -> int:
@@ -89,12 +91,29 @@ class Counts:
         return np.column_stack([self.results, 1 - self.results, np.ones(len(self.results))])
 
     def corrected(self) -> tuple[Array, Array]:
-        """Diseased (na) and healthy (nb) patients, when each cell's unverified are like its verified."""
-        verified = self.verified
+        """Diseased (na) and healthy (nb) patients, with each cell's unverified shared out between them."""
+        weighted = self.odds_ratio * self.diseased
         return (
-            self.diseased + self.unverified * share(self.diseased, verified),
-            self.healthy + self.unverified * share(self.healthy, verified),
+            self.diseased + self.unverified * share(weighted, weighted + self.healthy),
+            self.healthy + self.unverified * share(self.healthy, weighted + self.healthy),
         )
+
+    def as_if_random(self) -> Counts:
+        """Counts with an odds ratio of 1 that have the same estimates and the same covariance.
+
+        Tests that take verification to be missing at random then apply as they are. Each cell keeps its
+        patients and its corrected risk, and the number verified is set to match that risk's variance.
+        """
+        if self.odds_ratio == 1:
+            return self
+        seen = share(self.diseased, self.verified).clip(1e-9, 1 - 1e-9)
+        unseen = self.odds_ratio * seen / (self.odds_ratio * seen + 1 - seen)
+        risk = share(self.verified * seen + self.unverified * unseen, self.patients)
+        binomial = self.unverified * unseen * (1 - unseen)
+        added = binomial + share(binomial**2, self.verified * seen * (1 - seen))
+        verified_share = np.where(self.blind, 0, 1 / (1 + share(added, self.patients * risk * (1 - risk))))
+        diseased, healthy = (verified_share * part for part in self.corrected())
+        return Counts(diseased, healthy, self.patients * (1 - verified_share), self.results)
 
     @property
     def prior(self) -> Array:

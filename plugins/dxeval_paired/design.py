@@ -21,6 +21,7 @@ from dxeval import (
     InputError,
     Problem,
     Table,
+    Target,
     in_yaml,
     repeated_patients,
 )
@@ -34,6 +35,7 @@ from dxeval_paired.latent.scenario import LatentScenario
 from dxeval_paired.parameters import available, describe, labels_of
 from dxeval_paired.proportions import agreement
 from dxeval_paired.scenario import PairedScenario
+from dxeval_paired.textbook import textbook_size
 from dxeval_paired.words import CASE_CONTROL, UNREAD, vocabulary
 
 Scenario = PairedScenario | LatentScenario
@@ -286,8 +288,9 @@ class PairedTests(Design):
                 "assumes that no patient was left out of the data for lacking the reference standard."
             )
         return (
-            f"{verified:,.0f} of {patients:,.0f} patients were verified. Verification is assumed to depend "
-            f"only on {', '.join([*self.tests, *self.strata])}, and not otherwise on the disease."
+            f"{verified:,.0f} of {patients:,.0f} patients were verified. Unless an `unverified_odds_ratio` "
+            f"is given, verification is assumed to depend only on {', '.join([*self.tests, *self.strata])}, "
+            "and not otherwise on the disease."
         )
 
     def _test_names(self, scenario: Scenario) -> Sequence[str]:
@@ -304,7 +307,7 @@ class PairedTests(Design):
             return ["agreement"]
         complete = self._has_cells
         if isinstance(source, PairedScenario):
-            complete = not source.chances[_UNVERIFIED].any()
+            complete = not source.chances[:, _UNVERIFIED].any()
         else:
             # What is wrong with the table is said when it is read.
             with suppress(InputError):
@@ -354,12 +357,22 @@ class PairedTests(Design):
             drawn = scenario.counts(tests, replicates, rng)
             counts = np.stack([0 * drawn, 0 * drawn, drawn], axis=1)
             return _dataset(counts, tests, list(scenario.populations))
-        chances = scenario.chances.ravel()
-        counts = rng.multinomial(scenario.n, chances / chances.sum(), replicates)
+        batch, *shape = scenario.chances.shape
+        counts = rng.multinomial(scenario.n, scenario.chances.reshape(batch, -1), replicates)
         equal = scenario.equal_ratios
         # Only for scoring: it lets a simulation tell a false rejection from a true one.
         extra = {"truly_equal": ("comparison", equal.astype(np.int8))} if len(equal) else {}
-        return _dataset(counts.reshape(replicates, 3, 1, -1), self._test_names(scenario), [""], **extra)
+        return _dataset(
+            counts.reshape(replicates, *shape), self._test_names(scenario), scenario.stratum_labels, **extra
+        )
+
+    def textbook_size(self, scenario: Scenario, target: Target, level: float) -> tuple[str, float] | None:
+        if isinstance(scenario, LatentScenario) or scenario.chances[:, _UNVERIFIED].any():
+            return None
+        names, true = list(self._test_names(scenario)), accuracy(scenario.population(), available(1))
+        test = names.index(str(target.at["test"])) if "test" in target.at else 0
+        rates = {name: true[name][0, test] for name in ("sensitivity", "specificity")}
+        return textbook_size(target, level, true["prevalence"].item(), rates)
 
     def block_size(self, scenario: Scenario) -> int:
         return 20 if isinstance(scenario, LatentScenario) else min(1000, 9000 // scenario.tests**2)

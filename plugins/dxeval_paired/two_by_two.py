@@ -18,10 +18,12 @@ from dxeval import (
     InputError,
     Parameter,
     Table,
+    Target,
     listed,
     validators,
 )
 from dxeval.counting import INDETERMINATE, NEGATIVE, POSITIVE, Cells
+from dxeval_paired.textbook import textbook_size
 from dxeval_paired.words import CASE_CONTROL, UNREAD, vocabulary
 
 _RESULTS = np.array([POSITIVE, NEGATIVE, INDETERMINATE])
@@ -49,6 +51,8 @@ class TwoByTwoScenario:
     correlation
         Between the results of one patient's lesions.
     """
+
+    array_fields: ClassVar[tuple[str, ...]] = ("prevalence", "sensitivity", "specificity")
 
     n: int = field(validator=validators.between(1, 10**9))
     prevalence: float = field(validator=validators.inside(0, 1))
@@ -168,18 +172,22 @@ class TwoByTwo(Design):
                 f"{name}_best_case": 1 - read * (1 - rate),
             }
         values |= dict.fromkeys(("yield", "yield_diseased", "yield_healthy"), read)
-        return Fit(
-            {
-                name: Parameter(np.array([value]), scale="logit", listed=False)
-                for name, value in values.items()
-            }
-        )
+        columns = zip(values, np.broadcast_arrays(*map(np.atleast_1d, values.values())), strict=True)
+        return Fit({name: Parameter(value, scale="logit", listed=False) for name, value in columns})
+
+    def textbook_size(
+        self, scenario: TwoByTwoScenario, target: Target, level: float
+    ) -> tuple[str, float] | None:
+        if scenario.lesions > 1 or scenario.indeterminate:
+            return None
+        rates = {"sensitivity": scenario.sensitivity, "specificity": scenario.specificity}
+        return textbook_size(target, level, scenario.prevalence, rates)
 
     def simulate(self, scenario: TwoByTwoScenario, replicates: int, rng: np.random.Generator) -> xr.Dataset:
         n = scenario.n
-        right: Array = np.array([scenario.sensitivity, scenario.specificity])[:, None]
+        right = np.stack(np.broadcast_arrays(scenario.sensitivity, scenario.specificity), axis=-1)[..., None]
         cases = (
-            round(n * scenario.prevalence)
+            np.round(n * scenario.prevalence).astype(int)
             if self.case_control
             else rng.binomial(n, scenario.prevalence, replicates)
         )

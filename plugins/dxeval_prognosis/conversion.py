@@ -29,6 +29,8 @@ class HazardModel:
         The marker's value in the reference group, if the curve is that group's.
     positivity
         The share of the cohort above the marker's threshold.
+    error
+        Moves survival by this many of the standard errors that it would have from one patient.
     """
 
     marker: Distribution
@@ -36,9 +38,13 @@ class HazardModel:
     survival: Survival
     reference: float
     positivity: float
+    error: float = 0.0
 
     def baseline(self, log_hr: Array, time: Array) -> Array:
         log_hazard = np.minimum(self.survival.log_hazard(time), _EXTINCT)
+        if self.error:
+            hazard = np.exp(log_hazard.clip(-20, 3))
+            log_hazard = log_hazard + np.clip(self.error * np.sqrt(np.expm1(hazard)) / hazard, -1, 1)
         if self.survival.of == "reference":
             return log_hazard - log_hr * self.reference
         return implied.baseline_of_cohort(self.marker, log_hr, log_hazard)

@@ -16,6 +16,7 @@ from dxeval_prognosis.survival import Survival
 from dxeval_prognosis.timing import OverTime
 
 MOST_MARKERS = 100
+_FEWEST = 10
 
 _FINE_GRAY = re.compile(r"\bsd?hr\b|sub.?(distribution|hazard)|fine.{1,5}gray", re.IGNORECASE)
 
@@ -30,6 +31,9 @@ class PublishedHazardRatio(OverTime):
         One curve for all markers. With several markers it must be the cohort's.
     curves
         Instead of `survival`, a curve for each marker by name, such as its own reference group's.
+    n
+        The study's patients, for markers with none in a column `n`. Intervals then allow for the sampling
+        error of survival and of each marker's positivity or SD.
     interval_level
         The level of the intervals in the columns `lower` and `upper`.
     allow_adjusted
@@ -46,6 +50,7 @@ class PublishedHazardRatio(OverTime):
 
     survival: Survival | None = None
     curves: Mapping[str, Survival] = field(factory=dict)
+    n: int | None = field(default=None, validator=validators.between(_FEWEST, 10**9))
     interval_level: float = field(default=0.95, validator=validators.inside(0, 1))
     allow_adjusted: bool = False
     competing_risks: Literal["subdistribution", "cause_specific"] | None = None
@@ -100,6 +105,8 @@ class PublishedHazardRatio(OverTime):
                 raise InputError(f"`curves` has none for {name!r}. {suggestion(name, self.curves)}")
         columns = read_numbers(table, self.interval_level)
         _check_hazard_ratios(table, columns)
+        table.refuse(columns["n"] < _FEWEST, "n", f"This must be the study's patients, at least {_FEWEST}.")
+        columns["n"] = np.where(np.isnan(columns["n"]), self.n or np.nan, columns["n"])
         columns["steps_in_sd"] = _steps_in_sd(table, columns)
         self._check_locations(table, names, columns)
         table.refuse(
@@ -154,7 +161,11 @@ class PublishedHazardRatio(OverTime):
 
 def rows_of(data: xr.Dataset, replicate: int = 0) -> dict[str, dict[str, float]]:
     """Each marker's numbers, by its name."""
-    columns = {name: data[name].values[replicate] for name in (*NUMBERS, "steps_in_sd", "adjusted")}
+    columns = {
+        # A store of format 1 has no n.
+        name: data[name].values[replicate] if name in data else np.full(data.sizes["marker"], np.nan)
+        for name in (*NUMBERS, "steps_in_sd", "adjusted")
+    }
     return {
         str(marker): {name: float(values[row]) for name, values in columns.items()}
         for row, marker in enumerate(data["marker_label"].values)

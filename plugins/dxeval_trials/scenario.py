@@ -157,6 +157,9 @@ class TrialScenario:
     prognostic_result
         What a positive result adds to the outcome's mean, whatever the treatment. In the discordant design,
         each test's result adds half.
+    noncomplier_shift, test_noncomplier_shift
+        What is added to the outcome's mean, whatever the treatment, for those who leave their treatment, and
+        for those who leave their test.
     confounder
         A covariate that affects the outcome, compliance and the results.
     dependence
@@ -182,6 +185,8 @@ class TrialScenario:
     treatment_compliance: Chances = _ALWAYS
     direct_effect: float = 0.0
     prognostic_result: float = 0.0
+    noncomplier_shift: float = 0.0
+    test_noncomplier_shift: float = 0.0
     confounder: Confounder | None = None
     dependence: float = field(default=0.0, validator=_PROBABILITY)
     missing_outcome: Chances | None = None
@@ -195,12 +200,16 @@ class TrialScenario:
             raise InputError("dropout and follow_up need an outcome of type `exponential`.")
         if self.follow_up and self.follow_up[0] > self.follow_up[1]:
             raise InputError("follow_up is the least time, and then the most.")
+        if timed and (self.noncomplier_shift or self.test_noncomplier_shift):
+            raise InputError("A noncomplier's shift needs an outcome of type `normal` or `binary`.")
         levels = (*self.outcome.healthy, *self.outcome.diseased)
-        shifts = np.array([self.direct_effect, self.prognostic_result])
+        shifts = np.array(
+            [self.direct_effect, self.prognostic_result, self.noncomplier_shift, self.test_noncomplier_shift]
+        )
         spread = abs(self.confounder.outcome) if self.confounder else 0
         lowest = min(levels) + shifts.clip(max=0).sum() - spread
         highest = max(levels) + shifts.clip(min=0).sum() + spread
-        added = "With direct_effect, prognostic_result and the confounder added, the outcome's"
+        added = "With direct_effect, prognostic_result, any shift and the confounder added, the outcome's"
         if isinstance(self.outcome, BinaryOutcome) and (lowest < -1e-12 or highest > 1 + 1e-12):
             raise InputError(
                 f"{added} risks run from {lowest:.3g} to {highest:.3g}. They must stay from 0 to 1."
@@ -248,9 +257,13 @@ def draw_patients(
         assigned = coin(scenario.positivity(disease, test, confounder))
         columns = {"assigned_test": arm, "received_test": test, "test_result": assigned}
         shift = scenario.direct_effect * test + scenario.prognostic_result * assigned
+        if scenario.test_noncomplier_shift:
+            shift += scenario.test_noncomplier_shift * (test != arm)
     treated = coin(scenario.uptake("treatment", disease, assigned, confounder))
 
     outcome = scenario.outcome.at(disease, treated) + shift
+    if scenario.noncomplier_shift:
+        outcome += scenario.noncomplier_shift * (treated != assigned)
     if scenario.confounder:
         outcome += scenario.confounder.outcome * confounder
         columns = {**columns, "confounder": np.asarray(confounder)}

@@ -51,11 +51,24 @@ def _by_test(scenario: TrialScenario, mean_at: MeanAt, treatment: Callable[[int]
     return total
 
 
+def _mean_shift(scenario: TrialScenario, both_tests: bool) -> float:
+    """Noncompliers keep their own prognosis under either strategy."""
+    # By the arm, and then by the test that is followed.
+    arms = _TESTS[:, None]
+    second = arms if both_tests else scenario.uptake("test", _DISEASE, arms, _CONFOUNDER)
+    followed = np.where(_TESTS, second, 1 - second)
+    positive = scenario.positivity(_DISEASE, _TESTS, _CONFOUNDER)
+    treated = [scenario.uptake("treatment", _DISEASE, np.array(result), _CONFOUNDER) for result in (0, 1)]
+    leaves = (1 - positive) * treated[0] + positive * (1 - treated[1])
+    shift = scenario.noncomplier_shift * leaves + scenario.test_noncomplier_shift * (arms != _TESTS)
+    return float(_average(scenario, followed * shift).sum() / 2)
+
+
 def true_means(scenario: TrialScenario, both_tests: bool, mean_at: MeanAt) -> Array:
     """Each strategy's mean outcome, had everyone complied."""
+    means = np.full(2, _mean_shift(scenario, both_tests))
     if not both_tests:
-        return _average(scenario, _by_test(scenario, mean_at, np.array))
-    means = np.zeros(2)
+        return means + _average(scenario, _by_test(scenario, mean_at, np.array))
     for results, chance in _patterns(scenario).items():
         shift = scenario.direct_effect + scenario.prognostic_result * sum(results) / 2
         levels = np.stack([_level(scenario, result) + shift for result in results])
@@ -77,7 +90,9 @@ def true_complier_effect(scenario: TrialScenario, mean_at: MeanAt) -> dict[str, 
         lambda result: scenario.uptake("treatment", _DISEASE, np.array(result), _CONFOUNDER),
     )
     share = _average(scenario, swayed)
-    if share < 1e-12 or _average(scenario, swayed < -1e-12) > 0:
+    if scenario.noncomplier_shift or scenario.test_noncomplier_shift:
+        effect = Parameter(np.array([np.nan]), note="Undefined when noncompliers are shifted.", listed=False)
+    elif share < 1e-12 or _average(scenario, swayed < -1e-12) > 0:
         note = "Undefined: assignment sways nobody, or it turns some patients away from the test assigned."
         effect = Parameter(np.array([np.nan]), note=note, listed=False)
     else:

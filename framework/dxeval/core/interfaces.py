@@ -152,6 +152,10 @@ class Design(Component):
         """Between which values of this field of the scenario a plan searches, if it is given no `limits`."""
         return 3, 1_000_000
 
+    def textbook_size(self, scenario: Any, target: Any, level: float) -> tuple[str, float] | None:
+        """The name of a well-known formula for this `Target`, and the `n` that it gives."""
+        return None
+
     def block_size(self, scenario: Any) -> int:
         """How many replicates are drawn and fitted at once."""
         return 100
@@ -235,6 +239,13 @@ class Estimand(Component):
     def limits(self, output: str, **grid: Array) -> tuple[Array | float, Array | float]:
         """The range that the logit scale spans."""
         return 0.0, 1.0
+
+    def extremes(self, output: str = "") -> tuple[float, float]:
+        """The least and the most that it can be."""
+        if self.scale != "logit":
+            return (0 if self.scale == "log" else -np.inf), np.inf
+        least, most = self.limits(output, **{name: np.asarray(at) for name, at in self.grid().items()})
+        return float(np.min(least)), float(np.max(most))
 
     def contrasts(self) -> tuple[Contrast, ...] | None:
         """How two groups, tests or markers are compared. By default, as suits the scale."""

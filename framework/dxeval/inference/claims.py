@@ -7,10 +7,10 @@ import numpy as np
 
 from dxeval.arrays import join_notes
 from dxeval.core.fit import Hypothesis
+from dxeval.core.targets import GOAL, NON_INFERIORITY
 from dxeval.inference.rows import Rows
 from dxeval.inference.subjects import Subject
 
-GOAL, NON_INFERIORITY = "goal", "non_inferiority"
 #: Stands in the column `estimand` for all of those with a goal, or with a margin, at once.
 CO_PRIMARY = "co_primary"
 

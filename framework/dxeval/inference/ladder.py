@@ -40,6 +40,11 @@ class Ladder:
     def centre(self) -> Array:
         return self.limits[len(self.limits) // 2]
 
+    def values_at(self, scores: Array) -> Array:
+        """The values, (score, replicate, *dims), that have these normal scores."""
+        linked = np.apply_along_axis(lambda limits: np.interp(scores, self.scores, limits), 0, self.limits)
+        return self.quantity.unlinked(linked)
+
     def score(self, value: float) -> Array:
         return self.linked_score(self.quantity.linked(np.full(self.centre.shape, value)))
 

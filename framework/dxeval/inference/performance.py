@@ -13,22 +13,35 @@ from dxeval.inference.rows import Rows
 _Measure = tuple[Array, Array, Array, Array]  # value, Monte Carlo SE, replicates used, note
 
 
-def estimand_performance(rows: Rows, truths: Rows | None) -> Rows:
-    """An estimand with no truth gets no bias, mean squared error or coverage."""
-    known = dict(zip(truths.identities(), truths.values["estimate"][0], strict=True)) if truths else {}
-    truth = np.array([known.get(identity, np.nan) for identity in rows.identities()])
+def true_for(rows: Rows, truths: Rows | None) -> Array:
+    """Each row's true value, or NaN, shaped (1 or replicate, row)."""
+    if not truths:
+        return np.full((1, len(rows)), np.nan)
+    known = {identity: position for position, identity in enumerate(truths.identities())}
+    positions = np.array([known.get(identity, -1) for identity in rows.identities()], dtype=int)
+    return np.where(positions >= 0, truths.values["estimate"][:, positions], np.nan)
+
+
+def estimand_performance(rows: Rows, truth: Array) -> Rows:
+    """An estimand with no truth gets no bias, mean squared error or coverage.
+
+    Where each replicate has its own truth, the empirical standard error is that of the errors.
+    """
     estimate, se, lower, upper = (rows.values[name] for name in ("estimate", "se", "lower", "upper"))
     failed, finite = np.isnan(estimate), np.isfinite(estimate)
     has_interval = ~failed & ~np.isnan(lower) & ~np.isnan(upper)
     infinite = _left_out(~failed & ~finite, "with an infinite estimate")
     with np.errstate(all="ignore"):
         mean, mean_error, used = _mean(estimate, finite)
-        empirical = mean_error * np.sqrt(used)
+        mean_truth = truth.mean(axis=0)
+        bias, bias_error, _ = _mean(estimate - np.where(np.isfinite(mean_truth), truth, 0), finite)
+        bias = np.where(np.isfinite(mean_truth), bias, mean - mean_truth)
+        empirical = bias_error * np.sqrt(used)
         variance, variance_error, with_se = _mean(se**2, finite & np.isfinite(se))
         model = np.sqrt(variance)
         measures: dict[str, _Measure] = {
             "mean": (mean, mean_error, used, infinite),
-            "bias": (mean - truth, mean_error, used, infinite),
+            "bias": (bias, bias_error, used, infinite),
             "empirical_se": (empirical, empirical / np.sqrt(2 * (used - 1)), used, infinite),
             "model_se": (
                 *(model, variance_error / (2 * model), with_se),
@@ -41,9 +54,9 @@ def estimand_performance(rows: Rows, truths: Rows | None) -> Rows:
             ),
             "failure_rate": (*_rate(failed), _reasons(rows, failed)),
         }
-    has_truth = ~np.isnan(truth)
+    has_truth = ~np.isnan(mean_truth)
     shown = {"bias": has_truth, "mse": has_truth, "coverage": has_truth & has_interval.any(axis=0)}
-    return _long(rows, measures, shown | {"model_se": with_se > 0}, truth)
+    return _long(rows, measures, shown | {"model_se": with_se > 0}, mean_truth)
 
 
 def hypothesis_performance(rows: Rows, level: float) -> Rows:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from attrs import evolve, frozen
+from scipy.special import expit
 
 from dxeval.arrays import Array, Text, join_notes, note_where
 from dxeval.core.fit import Covariance, Draws, Fit, Scale
@@ -55,6 +56,12 @@ class Quantity:
         return np.log(values if self.scale == "log" else np.divide(values - least, most - values)).clip(
             -50, 50
         )
+
+    def unlinked(self, values: Array) -> Array:
+        if self.scale == "logit":
+            least, most = self.limits
+            return least + (most - least) * expit(values)
+        return np.exp(values) if self.scale == "log" else values
 
     def pick(self, dim: str, position: int) -> Self:
         """The slice at one position, keeping the dimension."""

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from attrs import field, frozen
+from scipy.special import betainc, betaincinv, btdtrib, ndtri
 
 from dxeval import validators
 from dxeval.arrays import Array
@@ -62,7 +63,7 @@ class NormalKernel(NamedTuple):
 
 @frozen(kw_only=True)
 class Normal:
-    """A normal prior.
+    """A normal distribution.
 
     Parameters
     ----------
@@ -78,6 +79,12 @@ class Normal:
 
     def kernel(self) -> NormalKernel:
         return NormalKernel(self.mean, self.sd)
+
+    def quantile(self, chance: Array) -> Array:
+        return self.mean + self.sd * ndtri(chance)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        return rng.normal(self.mean, self.sd, count)
 
     def __str__(self) -> str:
         return f"normal (mean {self.mean:g}, SD {self.sd:g})"
@@ -191,7 +198,7 @@ class Gamma:
 
 @frozen(kw_only=True)
 class LogNormal:
-    """A log-normal prior.
+    """A log-normal distribution.
 
     Parameters
     ----------
@@ -208,13 +215,19 @@ class LogNormal:
     def kernel(self) -> Kernel:
         return Kernel(power=log(self.median) / self.sd**2 - 1, log_square=0.5 / self.sd**2)
 
+    def quantile(self, chance: Array) -> Array:
+        return self.median * np.exp(self.sd * ndtri(chance))
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        return rng.lognormal(log(self.median), self.sd, count)
+
     def __str__(self) -> str:
         return f"log-normal (median {self.median:g}, SD of the log {self.sd:g})"
 
 
 @frozen(kw_only=True)
 class Beta:
-    """A beta prior of a rate. Give `a` and `b`, or else `between`.
+    """A beta distribution of a rate. Give `a` and `b`, or else `between`.
 
     Parameters
     ----------
@@ -240,8 +253,6 @@ class Beta:
         """a and b, however it was given."""
         if self.a and self.b:
             return self.a, self.b
-        from scipy.special import betainc, btdtrib
-
         assert self.between
         lower, upper = self.between
 
@@ -251,6 +262,12 @@ class Beta:
         # With the lower point held, a larger a draws the upper one in.
         log_a = bisect(lambda each: betainc(np.exp(each), b_for(each), upper) > 0.975, -7.0, 25.0)
         return float(np.exp(log_a)), float(b_for(log_a))
+
+    def quantile(self, chance: Array) -> Array:
+        return betaincinv(*self.shapes, chance)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        return rng.beta(*self.shapes, count)
 
     def __str__(self) -> str:
         return "beta ({:.4g}, {:.4g})".format(*self.shapes)

@@ -123,7 +123,7 @@ def assemble(analysis: Analysis) -> Section:
     tables = [*estimates, *claims.claims_table(analysis), *comparisons, *listings.own_tests(main)]
     return evolve(
         section,
-        remark=remark,
+        remark=" ".join(filter(None, [remark, "" if grouped else section.tipping])),
         tables=[*tables, *section.tables],
         diagnostics=[*conventional(main), *section.diagnostics, *assumed],
     )
@@ -191,6 +191,7 @@ def _merged(sections: Sequence[Section]) -> Section:
     return Section(
         answer=" ".join(filter(None, (section.answer for section in sections))),
         remark=" ".join(filter(None, (section.remark for section in sections))),
+        tipping=next(filter(None, (section.tipping for section in sections)), ""),
         methods=" ".join(filter(None, (section.methods for section in sections))),
         **lists,
     )

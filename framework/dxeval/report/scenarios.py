@@ -5,14 +5,17 @@ from contextlib import suppress
 from typing import Any
 
 import attrs
+import numpy as np
 import pandas as pd
 
-from dxeval.core.structuring import describe, options
+from dxeval.core.structuring import describe, options, structure
 from dxeval.errors import InputError
 from dxeval.inference.analysis import Analysis
 from dxeval.reporting.numbers import format_label
 from dxeval.reporting.sections import Listing
 from dxeval.reporting.words import heading, in_words
+from dxeval.running.doubt import Distribution
+from dxeval.text import listed
 
 
 def scenario_table(analysis: Analysis, without: Collection[str] = ()) -> Listing:
@@ -20,16 +23,32 @@ def scenario_table(analysis: Analysis, without: Collection[str] = ()) -> Listing
     scenario = analysis.request["scenario"]
     with suppress(InputError):
         scenario = analysis.scenario
-    varied = analysis.request.get("vary", {})
+    varied, uncertain = (analysis.request.get(key, {}) for key in ("vary", "uncertain"))
     rows = [
         (heading(path), _text(value))
         for path, value in _fields(scenario)
-        if not any(f"{path}.".startswith(f"{other}.") for other in (*without, *varied))
+        if not any(f"{path}.".startswith(f"{other}.") for other in (*without, *varied, *uncertain))
     ]
+    rows += [(heading(path), _distribution(written)) for path, written in uncertain.items()]
     rows += [(heading(path), "; ".join(map(_text, values))) for path, values in varied.items()]
     return Listing(
         "What the scenario assumes", pd.DataFrame(rows, columns=["Assumption", "Value"]), name="scenario"
     )
+
+
+def own_truths(analysis: Analysis) -> str:
+    """A sentence for the methods, after a space, if anything is uncertain."""
+    uncertain = listed(map(in_words, analysis.request.get("uncertain", ())))
+    return f" Each study drew its own true {uncertain} from the stated distributions." if uncertain else ""
+
+
+def _distribution(written: Any) -> str:
+    """An earlier estimate's is in words already."""
+    if isinstance(written, str):
+        return f"Uncertain, {written}"
+    distribution = structure(written, Distribution)
+    lower, median, upper = distribution.quantile(np.array([0.025, 0.5, 0.975]))
+    return f"Uncertain, {distribution}: median {median:.4g}, 95% between {lower:.4g} and {upper:.4g}"
 
 
 def _fields(holder: Any, lead: str = "") -> Iterator[tuple[str, Any]]:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from dxeval.core.targets import GOAL, NON_INFERIORITY
 from dxeval.inference.analysis import Analysis, dimensions
-from dxeval.inference.claims import CO_PRIMARY, GOAL, NON_INFERIORITY
+from dxeval.inference.claims import CO_PRIMARY
 from dxeval.report.listings import simulated_decimals
-from dxeval.report.scenarios import scenario_table
+from dxeval.report.scenarios import own_truths, scenario_table
 from dxeval.reporting.citations import Citation
 from dxeval.reporting.findings import without_comparisons
 from dxeval.reporting.frames import GUIDE, legend_below, panels, wrapped
@@ -57,7 +58,7 @@ def simulation_section(analysis: Analysis) -> Section:
         methods=(
             f"{replicates:,} studies of the design “{design}” were drawn"
             f"{f' for each of {cells} scenarios' if cells > 1 else ''}, and analysed by "
-            f"{estimators}. Intervals were {nominal['coverage']:.4g}% and tests "
+            f"{estimators}.{own_truths(analysis)} Intervals were {nominal['coverage']:.4g}% and tests "
             f"{nominal['rejection_rate']:.4g}%. Performance measures and their Monte Carlo standard errors "
             "follow Morris and others (2019)."
         ),

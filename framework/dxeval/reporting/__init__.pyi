@@ -35,6 +35,7 @@ from .sections import Chart as Chart
 from .sections import Listing as Listing
 from .sections import Section as Section
 from .style import series_style as series_style
+from .sweeps import Sweep as Sweep
 from .words import capitalised as capitalised
 from .words import counts_in_words as counts_in_words
 from .words import formula_in_words as formula_in_words

@@ -58,6 +58,8 @@ class Section:
         One sentence of plain words, with the counts and the numbers.
     remark
         A second sentence. It gives way to one on a goal, a margin or variants.
+    tipping
+        One sentence on where the conclusion would change, if an assumption were wrong. It follows the remark.
     cautions
         Shown right under the answer, on the page alone. A `Caution` on the fit reaches every output.
     figures
@@ -70,6 +72,7 @@ class Section:
 
     answer: str = ""
     remark: str = ""
+    tipping: str = ""
     cautions: Sequence[str] = ()
     figures: Sequence[Chart] = ()
     tables: Sequence[Listing] = ()

@@ -1,10 +1,11 @@
 """One block of replicates: the unit of simulating, of parallel work and of resuming."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from attrs import evolve, frozen
 from threadpoolctl import ThreadpoolController
 
@@ -13,6 +14,8 @@ from dxeval.core.interfaces import Context, Design, Estimand, Estimator, fit_or_
 from dxeval.core.structuring import describe
 from dxeval.inference.rows import Rows
 from dxeval.inference.tabulation import estimate_rows, tests_of
+from dxeval.running.batches import joined_data, joined_truths
+from dxeval.running.doubt import Doubt, Population, populations
 from dxeval.running.seeding import stream
 
 
@@ -24,11 +27,32 @@ class Outcome:
     estimates: Mapping[str, Rows]
     tests: Mapping[str, Rows]
 
+    @classmethod
+    def of(cls, parts: Sequence[Outcome]) -> Outcome:
+        """Several batches as one."""
+        if len(parts) == 1:
+            return parts[0]
+        failure = np.concatenate([each.failure for each in parts])
+        return cls(failure, _joined(parts, "estimates"), _joined(parts, "tests"))
+
+    def first(self, replicates: int) -> Outcome:
+        estimates, tests = (
+            {
+                title: Rows(rows.keys, {n: v[:replicates] for n, v in rows.values.items()})
+                for title, rows in named.items()
+            }
+            for named in (self.estimates, self.tests)
+        )
+        return Outcome(self.failure[:replicates], estimates, tests)
+
 
 @frozen(kw_only=True)
 class Block:
+    """With no estimators, its one outcome is each replicate's true values."""
+
     design: Design
     scenario: Any
+    doubt: Doubt | None = None
     estimators: Sequence[Estimator]
     estimands: Sequence[Estimand]
     level: float
@@ -39,32 +63,54 @@ class Block:
     def compute(self) -> list[Outcome]:
         """Draw the block's data, and give it to every estimator."""
         values = describe(self.scenario)
+        rng = stream(self.seed, values, self.number)
         with one_thread():
             # A short last block is drawn whole, so that more replicates extend fewer.
             size = self.design.block_size(self.scenario)
-            data = self.design.simulate(self.scenario, size, stream(self.seed, values, self.number))
-            if self.replicates < size:
-                data = data.isel(replicate=slice(self.replicates))
-            outcomes = []
-            for estimator in self.estimators:
-                context = Context(
-                    design=self.design,
-                    rng=stream(self.seed, values, estimator.title, self.number),
-                    needs=needs_of(self.estimands),
-                    level=self.level,
-                    detailed=False,
-                )
-                fit = fit_or_fail(estimator, data, context)
-                failure = np.broadcast_to(
-                    np.asarray(join_notes(fit.failure, fit.unconverged), dtype=object), self.replicates
-                )
-                fit = evolve(fit, failure=failure)
-                asked = (fit, self.estimands, self.level)
-                outcomes.append(Outcome(failure, estimate_rows(*asked), tests_of(*asked)))
-        return outcomes
+            sources = populations(self.scenario, self.doubt, size, rng)
+            if not self.estimators:
+                return [true_values(self.design, sources, self.estimands).first(self.replicates)]
+            drawn = joined_data([self.design.simulate(*each, rng) for each in sources])
+            batches = list(_first(self.replicates, drawn))
+            return [
+                self._fitted(each, batches, stream(self.seed, values, each.title, self.number))
+                for each in self.estimators
+            ]
+
+    def _fitted(
+        self, estimator: Estimator, batches: Sequence[xr.Dataset], rng: np.random.Generator
+    ) -> Outcome:
+        needs = needs_of(self.estimands)
+        context = Context(design=self.design, rng=rng, needs=needs, level=self.level, detailed=False)
+        outcomes = []
+        for data in batches:
+            fit = fit_or_fail(estimator, data, context)
+            reasons = np.asarray(join_notes(fit.failure, fit.unconverged), dtype=object)
+            failure = np.broadcast_to(reasons, data.sizes["replicate"])
+            asked = (evolve(fit, failure=failure), self.estimands, self.level)
+            outcomes.append(Outcome(failure, estimate_rows(*asked), tests_of(*asked)))
+        return Outcome.of(outcomes)
 
     def lost(self, reason: str) -> list[Outcome]:
-        return [Outcome(np.full(self.replicates, reason, dtype=object), {}, {})] * len(self.estimators)
+        return [Outcome(np.full(self.replicates, reason, dtype=object), {}, {})] * (len(self.estimators) or 1)
+
+
+def _first(replicates: int, batches: Iterable[xr.Dataset]) -> Iterator[xr.Dataset]:
+    for data in batches:
+        if replicates > 0:
+            yield data.isel(replicate=slice(replicates)) if data.sizes["replicate"] > replicates else data
+        replicates -= data.sizes["replicate"]
+
+
+def true_values(design: Design, sources: Sequence[Population], estimands: Sequence[Estimand]) -> Outcome:
+    """With a replicate for each of the populations' studies."""
+    outcomes = []
+    for truth in joined_truths([design.truth(each.scenario, needs_of(estimands)) for each in sources]):
+        studies = len(np.asarray(next(iter(truth.parameters.values())).value))
+        outcomes.append(
+            Outcome(np.full(studies, "", dtype=object), estimate_rows(truth, estimands, 0.95), {})
+        )
+    return Outcome.of(outcomes)
 
 
 @cache
@@ -77,7 +123,7 @@ def one_thread() -> Any:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
-def join(outcomes: Sequence[Outcome], part: str) -> dict[str, Rows]:
+def _joined(outcomes: Sequence[Outcome], part: str) -> dict[str, Rows]:
     """The "estimates" or "tests" of one estimator's blocks, as one batch."""
     by_block = [getattr(outcome, part) for outcome in outcomes]
     joined = {}

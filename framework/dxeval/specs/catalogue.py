@@ -13,6 +13,7 @@ from dxeval.core.interfaces import Design, Estimand, Estimator
 from dxeval.core.registry import KINDS, registry
 from dxeval.core.structuring import describe, fixed_length, options, tag
 from dxeval.errors import InputError, suggestion
+from dxeval.inference.earlier import Earlier
 from dxeval.specs.steps import Outline
 from dxeval.verbs import VERBS, arguments_of
 
@@ -170,6 +171,8 @@ def _object(cls: type, tagged: bool = False) -> dict[str, Any]:
 def _schema(kind: Any) -> dict[str, Any]:
     origin, members = get_origin(kind), get_args(kind)
     reference = {"$ref": "#/$defs/reference"}
+    if kind is Earlier:
+        return reference
     if kind in KINDS:
         return {"$ref": f"#/$defs/{kind.__name__}"}
     if attrs.has(kind) and not tag(kind) and all(field.type is float for field in attrs.fields(kind)):

@@ -1,5 +1,6 @@
 """`{from: analysis.estimand}`: an earlier analysis's estimate, as a value in a later one."""
 
+import math
 from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from typing import Any
@@ -11,7 +12,9 @@ from dxeval.arrays import join_notes
 from dxeval.core.structuring import PENDING, Labelled
 from dxeval.errors import InputError, KeyPath, Problems, suggestion
 from dxeval.inference.analysis import Analysis
+from dxeval.inference.earlier import Earlier
 from dxeval.inference.rows import Rows, label_array
+from dxeval.inference.tabulation import subjects_of
 from dxeval.verbs.common import Job
 
 
@@ -20,6 +23,8 @@ class Reference:
     analysis: str
     estimand: str
     picks: Mapping[str, Any]
+    #: Whether it stands for the estimate's whole distribution.
+    whole: bool = False
 
     def __str__(self) -> str:
         return f"{self.analysis}.{self.estimand}"
@@ -37,7 +42,8 @@ def replace(values: Any, by: Callable[[Reference], Any], problems: Problems, pat
         analysis, _, estimand = str(values["from"]).rpartition(".")
         if not analysis or not estimand:
             raise InputError("Write a reference as {from: analysis.estimand}.")
-        return by(Reference(analysis, estimand, {str(k): v for k, v in values.items() if k != "from"}))
+        picks = {str(key): value for key, value in values.items() if key != "from"}
+        return by(Reference(analysis, estimand, picks, whole=len(path) == 2 and path[0] == "uncertain"))
     return PENDING
 
 
@@ -67,13 +73,13 @@ def check(reference: Reference, earlier: Mapping[str, Job | None]) -> Any:
     free = [name for name, labels in known.items() if len(labels) > 1 and name not in reference.picks]
     if reference.picks.keys() & {"versus", "contrast"} or not free:
         return PENDING
-    if "estimator" in free or len(free) > 1:
+    if "estimator" in free or len(free) > 1 or reference.whole:
         raise InputError(f"{reference} is ambiguous. Add `{free[0]}:` with {' or '.join(known[free[0]])}.")
     return Labelled(dict.fromkeys(known[free[0]], PENDING))
 
 
-def resolve(reference: Reference, analysis: Analysis) -> tuple[float | Labelled, str]:
-    """One number or, along the one dimension that is left, numbers with their labels; and their notes."""
+def resolve(reference: Reference, analysis: Analysis) -> tuple[float | Labelled | Earlier, str]:
+    """A number, its distribution or, along the one dimension that is left, labelled numbers; and any note."""
     runs = [run for run in (*analysis.runs, *analysis.comparisons) if reference.estimand in run.estimates]
     if not runs:
         raise InputError(f"{reference} has no value, as that analysis failed.")
@@ -82,7 +88,7 @@ def resolve(reference: Reference, analysis: Analysis) -> tuple[float | Labelled,
     )
     chosen = rows.matching(reference.picks)
     varying = rows.varying(chosen)
-    if len(varying) > 1 or "estimator" in varying or not len(chosen):
+    if len(varying) > (0 if reference.whole else 1) or "estimator" in varying or not len(chosen):
         raise InputError(
             f"{reference} fits {len(chosen)} values. Pick by {' or '.join(varying or rows.keys)}."
         )
@@ -93,7 +99,21 @@ def resolve(reference: Reference, analysis: Analysis) -> tuple[float | Labelled,
             f"{reference} cannot be used: it is undefined, or its fit failed or did not converge."
         )
     note = str(join_notes("", *rows.values["note"][0, chosen]))
+    if reference.whole:
+        return _distribution(reference, analysis, rows.identities()[chosen[0]]), note
     if not varying:
         return values.item(), note
     labels = map(str, label_array(rows.keys[varying[0]][chosen]))
     return Labelled(zip(labels, values.tolist(), strict=True)), note
+
+
+def _distribution(reference: Reference, analysis: Analysis, row: frozenset[tuple[str, Any]]) -> Earlier:
+    estimands = [each for each in analysis.estimands if each.title == reference.estimand]
+    for run in analysis.runs:
+        for subject in subjects_of(run.fit, estimands, analysis.level, analysis.versus) if run.fit else ():
+            shape = tuple(map(len, subject.quantity.labels.values()))
+            own = subject.flattened({"position": np.arange(math.prod(shape)).reshape(shape)})
+            if row in (identities := own.labelled(**run.names).identities()):
+                position = int(own.values["position"][0, identities.index(row)])
+                return Earlier.of(subject, position, str(reference), repr((analysis.name, run.names)))
+    raise InputError(f"{reference} is not an estimate of one fit, so it cannot give a distribution.")

@@ -149,11 +149,12 @@ def execute(spec: Spec, setting: Callable[[str, int], Setting], seed: int) -> Re
 def _resolved(step: Step, document: Document, done: Mapping[str, Analysis]) -> tuple[Job, list[str]]:
     problems, notes = Problems(), []
 
-    def value_of(reference: references.Reference) -> float | Labelled:
+    def value_of(reference: references.Reference) -> Any:
         value, note = references.resolve(reference, done[reference.analysis])
-        named = value.items() if isinstance(value, Labelled) else [("", value)]
-        shown = ", ".join(f"{label} {format_number(number)}".strip() for label, number in named)
-        notes.append(f"{reference} ({shown}) was taken as exact: its uncertainty was not carried along.")
+        if isinstance(value, float | Labelled):
+            named = value.items() if isinstance(value, Labelled) else [("", value)]
+            shown = ", ".join(f"{label} {format_number(number)}".strip() for label, number in named)
+            notes.append(f"{reference} ({shown}) was taken as exact: its uncertainty was not carried along.")
         notes.extend([f"{reference} came with a note. {note}"] if note else [])
         return value
 

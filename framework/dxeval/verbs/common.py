@@ -129,10 +129,8 @@ def _check_claims(estimand: Estimand) -> None:
             f"Say which values of {estimand.title} are good: `better: higher` or `better: lower`."
         )
     if "goal" in estimand.claims and estimand.goal is not None:
-        grid = {name: np.asarray(values) for name, values in estimand.grid().items()}
-        ranges = {"identity": (-np.inf, np.inf), "log": (0, np.inf)}
-        least, most = ranges.get(estimand.scale) or estimand.limits("", **grid)
-        if not np.min(least) < estimand.goal < np.max(most):
+        least, most = estimand.extremes()
+        if not least < estimand.goal < most:
             raise InputError(f"{estimand.title} cannot have a goal of {estimand.goal:g}. Write 70% as 0.7.")
     if "margin" in estimand.claims:
         _check_margin(estimand)

@@ -13,7 +13,7 @@ from dxeval.inference.analysis import Analysis, Run
 from dxeval.inference.tabulation import estimate_rows
 from dxeval.running.setting import Setting
 from dxeval.verbs import common
-from dxeval.verbs.scenarios import cross
+from dxeval.verbs.scenarios import cross, labels_of
 
 
 @frozen(kw_only=True)
@@ -66,5 +66,4 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
             runs=runs,
         )
 
-    varied = {name: list(dict.fromkeys(cell.key[name] for cell in cells)) for name in cells[0].key}
-    return common.Job(job, estimands, varied)
+    return common.Job(job, estimands, labels_of(cells))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,88 +12,28 @@ from attrs import evolve, field, frozen, has
 from dxeval.arrays import Array
 from dxeval.core.cautions import Caution
 from dxeval.core.fit import Fit
-from dxeval.core.interfaces import Contrast, Design, Estimand, Estimator, ParameterEstimand
+from dxeval.core.interfaces import Design, Estimator, ParameterEstimand
 from dxeval.core.structuring import options, structure, structure_fields
-from dxeval.errors import InputError, Problems, suggestion
+from dxeval.core.targets import Target
+from dxeval.errors import InputError, Problems
 from dxeval.inference.analysis import Analysis, Run
-from dxeval.inference.claims import GOAL, NON_INFERIORITY
-from dxeval.inference.performance import rejections
 from dxeval.inference.rows import Rows
 from dxeval.reporting.numbers import format_number
+from dxeval.running.batches import joined_data
+from dxeval.running.blocks import Outcome
+from dxeval.running.doubt import Distribution, Doubt, populations
 from dxeval.running.seeding import stream
 from dxeval.running.setting import Setting
 from dxeval.stats.binomial import wilson
-from dxeval.validators import between, confidence_level, inside, positive
-from dxeval.verbs import common
-from dxeval.verbs.scenarios import Cell, changed
-from dxeval.verbs.search import smallest_size
-from dxeval.verbs.simulate import Simulate, check_simulation, simulate_cells
+from dxeval.validators import between, confidence_level, positive
+from dxeval.verbs import aims, common
+from dxeval.verbs.scenarios import Cell, changed, labels_of
+from dxeval.verbs.search import Found, smallest_size
+from dxeval.verbs.simulate import Simulate, check_simulation, outcomes_of
 
 # Monte Carlo intervals are at 95%, whatever the level of the planned analysis.
 _Z = 1.959964
-
-
-@frozen(kw_only=True)
-class Target:
-    """What the study must achieve: `power` for a hypothesis or an estimand, or `width` for an estimand.
-
-    Parameters
-    ----------
-    power
-        The chance of rejecting `hypothesis`, or that the interval of `estimand` leaves out a value.
-    width
-        The median width of the interval of `estimand`.
-    excludes
-        The value that the interval must exclude.
-    goal, margin
-        Instead of `excludes`: the one-sided test that `estimand` would have with this option.
-    at
-        Picks one row where there are several: `{test: ct}`, or `{test: ct, versus: mri, contrast: ratio}`.
-    """
-
-    power: float | None = field(default=None, validator=inside(0, 1))
-    width: float | None = field(default=None, validator=positive)
-    hypothesis: str | None = None
-    estimand: Estimand | None = None
-    excludes: float | None = None
-    goal: float | None = None
-    margin: float | Mapping[Contrast, float] | None = None
-    at: Mapping[str, str | float] = field(factory=dict)
-
-    def __attrs_post_init__(self) -> None:
-        keys = ("power", "width", "hypothesis", "estimand", "excludes")
-        given = {name for name in keys if getattr(self, name) is not None}
-        given |= set(self.claimed.claims if self.claimed and "width" not in given else ())
-        powered = [{"power", "estimand", last} for last in ("excludes", "goal", "margin")]
-        if given not in ({"power", "hypothesis"}, *powered, {"width", "estimand"}) or self.hypothesis in (
-            GOAL,
-            NON_INFERIORITY,
-        ):
-            raise InputError(
-                "Give `power` and `hypothesis`; or `power`, `estimand` and one of `goal`, `margin` and "
-                "`excludes`; or `width` and `estimand`."
-            )
-        if self.estimand and self.estimand.scale == "logit" and self.width:
-            grid = {name: np.asarray(values) for name, values in self.estimand.grid().items()}
-            least, most = self.estimand.limits(str(self.at.get("output", "")), **grid)
-            if self.width >= np.max(most - least):
-                raise InputError(
-                    f"No interval of {self.estimand.title} is so wide. For 10 points, write 0.1."
-                )
-
-    @property
-    def claimed(self) -> Estimand | None:
-        """The estimand, with any goal or margin."""
-        claims: dict[str, Any] = {
-            name: getattr(self, name) for name in ("goal", "margin") if getattr(self, name) is not None
-        }
-        return self.estimand and evolve(self.estimand, **claims)
-
-    @property
-    def tested(self) -> str | None:
-        """The hypothesis whose power is wanted."""
-        claims = self.claimed.claims if self.claimed and self.power else []
-        return {"goal": GOAL, "margin": NON_INFERIORITY}[claims[0]] if claims else self.hypothesis
+_COLUMNS = ("estimate", "se", "lower", "upper", "note")
 
 
 @frozen(kw_only=True)
@@ -109,6 +50,10 @@ class Plan:
         The smallest and the largest size to consider. By default, 3 and 1,000,000 in most designs.
     replicates
         Studies drawn at each size near the answer.
+    vary
+        For fields of the scenario, the values to cross. Each combination gets its own size.
+    uncertain
+        For fields of the scenario, a distribution from which each study draws its own true value.
     """
 
     design: Design
@@ -118,34 +63,40 @@ class Plan:
     size: str = "n"
     limits: tuple[int, int] | None = field(default=None, validator=positive)
     replicates: int = field(default=1000, validator=between(50, 1_000_000))
+    vary: Mapping[str, tuple[Any, ...]] = field(factory=dict)
+    uncertain: Mapping[str, Distribution] = field(factory=dict)
     level: float = field(default=0.95, validator=confidence_level)
 
 
 def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     problems = Problems()
     given = structure_fields(arguments, Plan, problems)
-    estimand = given["target"].claimed if "target" in given else None
-    simulated = given | {"estimands": (estimand,) if estimand else ()}
-    cells = check_simulation(simulated, {}, problems)
+    simulated = given | {"estimands": given["target"].estimands if "target" in given else ()}
+    cells, notes = check_simulation(simulated, arguments, problems)
     problems.raise_any()
-    given["estimators"] = simulated["estimators"]
-    request = Plan(**given | {"scenario": cells[0].scenario})
+    given |= {"estimators": simulated["estimators"], "scenario": cells[0].scenario}
+    request = Plan(**given)
     with problems.at("size"):
         _start(request)
     with problems.at("limits"):
         if request.limits and request.limits[0] >= request.limits[1]:
             raise InputError("Give the smallest size, and then a larger one.")
     problems.raise_any()
+    searches = [_Search(request, cell) for cell in cells]
     with problems.at("target"):
-        _try_out(request)
+        for estimator in request.estimators:
+            # Only a fit shows which hypotheses and rows there are.
+            searches[0].achieved(searches[0].outcome(estimator, _start(request), 2, Setting(name="", seed=0)))
+        if all(search.out_of_reach for search in searches):
+            raise InputError(searches[0].out_of_reach)
     problems.raise_any()
 
     def job(setting: Setting) -> Analysis:
-        runs = [_search(request, estimator, setting) for estimator in request.estimators]
-        missed = [
-            run.estimator for run in runs if np.isnan(run.estimates["sample_size"].values["estimate"]).all()
-        ]
-        settled = given | {"scenario": request.scenario, "replicates": request.replicates}
+        runs = [search.run(estimator, setting) for estimator in request.estimators for search in searches]
+        sizes = [(run.estimator, run.estimates["sample_size"].values) for run in runs]
+        found = {title for title, size in sizes if np.isfinite(size["estimate"]).all()}
+        missed = {title: size["note"].item() for title, size in sizes if title not in found}
+        settled = given | {"replicates": request.replicates}
         return Analysis(
             name=setting.name,
             verb="plan",
@@ -153,15 +104,17 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
             components=settled,
             seed=setting.seed,
             runs=runs,
-            error=f"No size was found for {' or '.join(missed)}." if missed else "",
+            notes=notes,
+            error=" ".join(f"No size was found for {title}. {why}" for title, why in missed.items()),
         )
 
-    return common.Job(
-        job, [ParameterEstimand(name="sample_size")], {"estimator": common.titles(request.estimators)}
-    )
+    labels = {"estimator": common.titles(request.estimators), **labels_of(cells)}
+    return common.Job(job, [ParameterEstimand(name="sample_size")], labels)
 
 
 def _start(request: Plan) -> int:
+    if request.size in request.vary:
+        raise InputError(f"The plan finds {request.size}, so `vary` cannot set it.")
     value = request.scenario
     for name in request.size.split("."):
         if not has(type(value)) or name not in options(type(value)):
@@ -172,125 +125,120 @@ def _start(request: Plan) -> int:
     return structure(value, int)
 
 
-def _try_out(request: Plan) -> None:
-    """Only a fit shows which hypotheses and rows there are."""
-    target = request.target
-    for estimator in request.estimators:
-        _outcome(_simulated(request, estimator, _start(request), 2, Setting(name="", seed=0)), request, 2)
-    if target.estimand and target.excludes is not None and "contrast" not in target.at:
-        ranges = {"identity": (-np.inf, np.inf), "log": (0, np.inf)}
-        scale, grid = target.estimand.scale, {k: np.array(v) for k, v in target.estimand.grid().items()}
-        low, high = ranges.get(scale) or target.estimand.limits(str(target.at.get("output", "")), **grid)
-        if not np.min(low) < target.excludes < np.max(high):
-            raise InputError(f"{target.estimand.title} can never be {target.excludes:g}. Write 70% as 0.7.")
+@frozen
+class _Search:
+    """For the size that one cell of `vary` needs."""
 
+    request: Plan
+    cell: Cell
 
-def _simulated(request: Plan, estimator: Estimator, size: int, replicates: int, setting: Setting) -> Run:
-    scenario = changed(request.design, request.scenario, {request.size: size})
-    simulation = Simulate(
-        design=request.design,
-        scenario=scenario,
-        estimators=(estimator,),
-        estimands=(request.target.claimed,) if request.target.claimed else (),
-        replicates=replicates,
-        level=request.level,
-    )
-    (run,), error = simulate_cells(simulation, [Cell({}, scenario)], setting)
-    if not error:
-        _target_row(run, request.target)
-    return run
+    @cached_property
+    def doubt(self) -> Doubt | None:
+        return Doubt.of(self.request.uncertain) if self.request.uncertain else None
 
+    @cached_property
+    def claims(self) -> list[aims.Claim | None]:
+        return [
+            aims.claim_of(aim, self.request.design, self.cell.scenario) for aim in self.request.target.aims
+        ]
 
-def _search(request: Plan, estimator: Estimator, setting: Setting) -> Run:
-    target, tried = request.target, {}
-
-    def meets_target(size: int, replicates: int) -> Array:
-        tried[size] = outcome = _outcome(
-            _simulated(request, estimator, size, replicates, setting), request, replicates
+    @cached_property
+    def out_of_reach(self) -> str:
+        claims = [claim for claim in self.claims if claim]
+        return aims.out_of_reach(
+            self.request.target, claims, self.request.design, self.cell.scenario, self.doubt
         )
-        return outcome if target.width is None else outcome <= target.width
 
-    limits = request.limits or request.design.size_limits(request.size)
-    found = smallest_size(meets_target, target.power or 0.5, _start(request), limits, request.replicates)
-    factor = np.exp(_Z * found.se / found.size)
-    size = (found.size, found.se, np.floor(found.size / factor), np.ceil(found.size * factor), found.note)
-    sizes = np.array(sorted(tried))
-    curve = np.array([(_power if target.width is None else _median)(tried[size]) for size in sorted(tried)]).T
-    columns = ("estimate", "se", "lower", "upper", "note")
-    rows = {
-        "sample_size": Rows.flatten({}, dict(zip(columns, size, strict=True)), 1),
-        "power" if target.width is None else "median_width": Rows.flatten(
-            {"size": sizes}, dict(zip(columns, (*curve, ""), strict=True)), 1
-        ),
-    }
-    fit = Fit({}) if target.excludes is None else _side(request, estimator, max(tried), setting)
-    if np.isfinite(found.size):
-        fit = evolve(fit, details=fit.details.including(_expected(request, int(found.size), setting)))
-    return Run(estimator=estimator.title, fit=fit, estimates=rows)
+    def sized(self, size: int) -> Any:
+        return changed(self.request.design, self.cell.scenario, {self.request.size: size})
 
+    def outcome(self, estimator: Estimator, size: int, replicates: int, setting: Setting) -> Outcome:
+        request = self.request
+        simulation = Simulate(
+            design=request.design,
+            scenario=self.sized(size),
+            estimators=(estimator,),
+            estimands=request.target.estimands,
+            replicates=replicates,
+            uncertain=request.uncertain,
+            level=request.level,
+        )
+        return outcomes_of(simulation, [Cell({}, simulation.scenario)], setting)[0][0]
 
-def _expected(request: Plan, size: int, setting: Setting) -> dict[str, Array]:
-    """The mean of what the design counts, in simulated studies of this size."""
-    design = request.design
-    scenario = changed(design, request.scenario, {request.size: size})
-    block = design.block_size(scenario)
-    tallies = [
-        design.tally(design.simulate(scenario, block, stream(setting.seed, number)))
-        for number in range(min(math.ceil(1000 / block), 20))
-    ]
-    means = [np.mean([tally[name] for tally in tallies]) for name in tallies[0]]
-    return {"tallied": np.array(list(tallies[0]), dtype=object), "expected": np.array(means)} if means else {}
+    def achieved(self, outcome: Outcome) -> Array:
+        each = zip(self.request.target.aims, self.claims, strict=True)
+        return np.all([aims.achieved(aim, claim, outcome, self.request.level) for aim, claim in each], axis=0)
 
+    def run(self, estimator: Estimator, setting: Setting) -> Run:
+        request, target = self.request, self.request.target
+        curve: dict[int, tuple[float, ...]] = {}
 
-def _side(request: Plan, estimator: Estimator, size: int, setting: Setting) -> Fit:
-    """Says on which side of the excluded value the intervals lie. It may not be the side that was meant."""
-    target, run = request.target, _simulated(request, estimator, size, min(200, request.replicates), setting)
-    if not run.has_values or target.estimand is None or target.excludes is None:
-        return Fit({})
-    rows, row = _target_row(run, target)
-    typical = np.nanmedian(rows.values["estimate"][:, row])
-    side = "below" if typical < target.excludes else "above"
-    text = (
-        f"In this scenario {target.estimand.title} is about {format_number(typical, 2)}, so the study would "
-        f"show that it is {side} {target.excludes:g}."
-    )
-    # A rate is seldom planned to fall short of a goal, but a difference is often meant to be negative.
-    unusual = side == "below" and target.estimand.scale == "logit" and "contrast" not in target.at
-    caution = Caution("side", f"{text} No size can show that it is higher.", "serious")
-    return Fit(
-        {},
-        notes=[] if unusual else [text],
-        cautions=[caution] if unusual else [],
-        details={"side": np.array([side], dtype=object)},
-    )
+        def meets_target(size: int, replicates: int) -> Array:
+            outcome = self.outcome(estimator, size, replicates, setting)
+            met = self.achieved(outcome)
+            curve[size] = _power(met) if target.power else _median(aims.widths(target, outcome))
+            return met
 
+        limits = request.limits or request.design.size_limits(request.size)
+        if self.out_of_reach:
+            found = Found(math.nan, note=self.out_of_reach)
+        else:
+            found = smallest_size(
+                meets_target, target.power or 0.5, _start(request), limits, request.replicates
+            )
+        if math.isnan(found.size) and limits[1] in curve:
+            best = curve[limits[1]][0]
+            there = f"power is {best:.0%}" if target.power else f"median width is {format_number(best)}"
+            found = evolve(found, note=f"{found.note} There the {there}.")
+        factor = np.exp(_Z * found.se / found.size)
+        size = (found.size, found.se, np.floor(found.size / factor), np.ceil(found.size * factor), found.note)
+        rows = {"sample_size": Rows.flatten({}, dict(zip(_COLUMNS, size, strict=True)), 1)}
+        if sizes := sorted(curve):
+            values = dict(zip(_COLUMNS, (*np.array([curve[each] for each in sizes]).T, ""), strict=True))
+            rows["power" if target.power else "median_width"] = Rows.flatten(
+                {"size": np.array(sizes)}, values, 1
+            )
+        fit = self._sides()
+        if math.isfinite(found.size):
+            details = self._expected(int(found.size), setting) | self._textbook()
+            fit = evolve(fit, details=fit.details.including(details))
+        return Run(estimator=estimator.title, key=self.cell.key, fit=fit, estimates=rows)
 
-def _target_row(run: Run, target: Target) -> tuple[Rows, int]:
-    name = target.tested or (target.estimand.title if target.estimand else "")
-    named = run.tests if target.tested else run.estimates
-    if name not in named:
-        raise InputError(f"{run.estimator} gives no {name!r}. {suggestion(name, named)}")
-    rows = named[name]
-    if "" in rows.keys.get("alternative", ()):
-        raise InputError("A margin needs two tests or markers to compare. For a fixed value, give a `goal`.")
-    if len(found := rows.matching(target.at)) != 1:
-        keys = ", ".join(rows.varying(found) or rows.keys)
-        raise InputError(f"The target fits {len(found)} rows. Pick one with `at`, by {keys}.")
-    return rows, found[0]
+    def _expected(self, size: int, setting: Setting) -> dict[str, Array]:
+        """The mean of what the design counts, in simulated studies of this size."""
+        design, scenario, rng = self.request.design, self.sized(size), stream(setting.seed)
+        block, tallies = min(design.block_size(scenario), 1000), []
+        for _ in range(min(math.ceil(1000 / block), 20)):
+            drawn = [design.simulate(*each, rng) for each in populations(scenario, self.doubt, block, rng)]
+            tallies += map(design.tally, joined_data(drawn))
+        names = list(tallies[0])
+        means = [np.concatenate([np.ravel(tally[name]) for tally in tallies]).mean() for name in names]
+        return {"tallied": np.array(names, dtype=object), "expected": np.array(means)} if names else {}
 
+    def _textbook(self) -> dict[str, Array]:
+        request = self.request
+        found = request.design.textbook_size(self.cell.scenario, request.target, request.level)
+        if not found or request.size != "n":
+            return {}
+        return {"formula": np.array([found[0]], dtype=object), "by_formula": np.ceil([found[1]])}
 
-def _outcome(run: Run, request: Plan, replicates: int) -> Array:
-    """For each replicate, whether it rejects; or the width of its interval, infinite if it has none."""
-    target = request.target
-    if not run.has_values:
-        return np.full(replicates, False if target.width is None else np.inf)
-    rows, row = _target_row(run, target)
-    if target.tested:
-        return rejections(rows, request.level)[:, row]
-    lower, upper = rows.values["lower"][:, row], rows.values["upper"][:, row]
-    if target.width is None:
-        return (lower > target.excludes) | (upper < target.excludes)
-    return np.where(np.isfinite(lower) & np.isfinite(upper), upper - lower, np.inf)
+    def _sides(self) -> Fit:
+        """Says on which side of an excluded value the intervals would lie. It may not be the one meant."""
+        notes, cautions, sides = [], [], []
+        for aim, claim in zip(self.request.target.aims, self.claims, strict=True):
+            sides.append(claim.side if claim else "")
+            if aim.excludes is None or not (claim and aim.estimand):
+                continue
+            text = (
+                f"In this scenario {claim.title} is about {format_number(claim.true, 2)}, so the study would "
+                f"show that it is {claim.side} {claim.bound:g}."
+            )
+            # A rate is seldom planned to fall short of a goal, but a difference is often negative.
+            if not claim.above and aim.estimand.scale == "logit" and "contrast" not in aim.at:
+                cautions.append(Caution("side", f"{text} No size can show that it is higher.", "serious"))
+            else:
+                notes.append(text)
+        return Fit({}, notes=notes, cautions=cautions, details={"side": np.array(sides, dtype=object)})
 
 
 def _power(rejected: Array) -> tuple[float, ...]:

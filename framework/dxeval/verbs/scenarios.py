@@ -1,7 +1,7 @@
 """Crosses `vary` into one scenario for each cell."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -24,8 +24,14 @@ class Cell:
     scenario: Any
 
 
-def cross(design: Design, scenario: Any, vary: Mapping[str, Sequence[Any]], problems: Problems) -> list[Cell]:
-    """The cells, or none if there is a problem."""
+def cross(
+    design: Design,
+    scenario: Any,
+    vary: Mapping[str, Sequence[Any]],
+    problems: Problems,
+    medians: Mapping[str, Any] = {},
+) -> list[Cell]:
+    """The cells, or none if there is a problem. In each, the uncertain fields have their `medians`."""
     found, cells = Problems(), []
     with found.at("design"):
         if design.scenario_type is None:
@@ -37,15 +43,24 @@ def cross(design: Design, scenario: Any, vary: Mapping[str, Sequence[Any]], prob
             raise InputError("`vary` has both a field and a part of it.")
         if any(len({label_of(value) for value in values}) < len(values) for values in vary.values()):
             raise InputError("`vary` lists a value twice.")
+    with found.at("uncertain"):
+        for path in medians:
+            if any(f"{path}.".startswith(f"{other}.") or other.startswith(f"{path}.") for other in vary):
+                raise InputError(f"{path} cannot be both varied and uncertain.")
     for values in product(*vary.values()) if not found else ():
         changes = dict(zip(vary, values, strict=True))
         try:
             key = {f"scenario.{path}": label_of(value) for path, value in changes.items()}
-            cells.append(Cell(key, changed(design, scenario, changes)))
+            cells.append(Cell(key, changed(design, scenario, {**changes, **medians})))
         except InputError as error:
-            found += (_placed(problem, vary) for problem in error.problems)
+            found += (_placed(problem, {"vary": vary, "uncertain": medians}) for problem in error.problems)
     problems += found
     return [] if found else cells
+
+
+def labels_of(cells: Sequence[Cell]) -> dict[str, list[Any]]:
+    """The values of each varied field."""
+    return {name: list(dict.fromkeys(cell.key[name] for cell in cells)) for name in cells[0].key}
 
 
 def changed(design: Design, scenario: Any, changes: Mapping[str, Any]) -> Any:
@@ -55,10 +70,11 @@ def changed(design: Design, scenario: Any, changes: Mapping[str, Any]) -> Any:
     return structure(scenario, design.scenario_type)
 
 
-def _placed(problem: Problem, vary: Mapping[str, Any]) -> Problem:
-    """Point at `vary` if that is where the value came from."""
+def _placed(problem: Problem, sources: Mapping[str, Collection[str]]) -> Problem:
+    """Point at `vary` or `uncertain` if that is where the value came from."""
     dotted = ".".join(map(str, problem.path)) + "."
-    for path in vary:
-        if problem.path and (dotted.startswith(f"{path}.") or f"{path}.".startswith(dotted)):
-            return attrs.evolve(problem, path=("vary", path))
+    for key, paths in sources.items():
+        for path in paths:
+            if problem.path and (dotted.startswith(f"{path}.") or f"{path}.".startswith(dotted)):
+                return attrs.evolve(problem, path=(key, path))
     return attrs.evolve(problem, path=("scenario", *problem.path))

@@ -3,6 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +13,20 @@ from attrs import evolve, field, frozen
 
 from dxeval.core.covariates import unpack_covariates
 from dxeval.core.interfaces import Design, Estimand, Estimator, needs_of
-from dxeval.core.structuring import structure_fields
+from dxeval.core.structuring import PENDING, structure_fields
 from dxeval.errors import InputError, Problems
 from dxeval.inference.analysis import Analysis, Run, stacked_runs
-from dxeval.inference.performance import estimand_performance, hypothesis_performance, lost_replicates
+from dxeval.inference.performance import (
+    estimand_performance,
+    hypothesis_performance,
+    lost_replicates,
+    true_for,
+)
 from dxeval.inference.rows import Rows
 from dxeval.inference.tabulation import estimate_rows, no_estimate
 from dxeval.running import workers
-from dxeval.running.blocks import Block, Outcome, join
+from dxeval.running.blocks import Block, Outcome
+from dxeval.running.doubt import Distribution, Doubt
 from dxeval.running.seeding import stream
 from dxeval.running.setting import Setting
 from dxeval.validators import between, confidence_level
@@ -42,6 +50,8 @@ class Simulate:
         Data sets for each scenario.
     vary
         For fields of the scenario, the values to cross. `a.b` reaches a nested field.
+    uncertain
+        For fields of the scenario, a distribution from which each study draws its own true value.
     level
         Of intervals. Tests reject at 1 − level.
     """
@@ -52,13 +62,18 @@ class Simulate:
     estimands: tuple[Estimand, ...] | None = None
     replicates: int = field(validator=between(1, 1_000_000))
     vary: Mapping[str, tuple[Any, ...]] = field(factory=dict)
+    uncertain: Mapping[str, Distribution] = field(factory=dict)
     level: float = field(default=0.95, validator=confidence_level)
+
+    @cached_property
+    def doubt(self) -> Doubt | None:
+        return Doubt.of(self.uncertain) if self.uncertain else None
 
 
 def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     problems = Problems()
     given = structure_fields(arguments, Simulate, problems)
-    cells = check_simulation(given, given.get("vary", {}), problems)
+    cells, notes = check_simulation(given, arguments, problems)
     problems.raise_any()
     given["scenario"] = cells[0].scenario
     request = Simulate(**given)
@@ -73,7 +88,7 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     problems.raise_any()
 
     def job(setting: Setting) -> Analysis:
-        runs, error = simulate_cells(request, cells, setting)
+        runs, error = _simulated(request, cells, setting)
         analysis = Analysis(
             name=setting.name,
             verb="simulate",
@@ -81,6 +96,7 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
             components=given,
             seed=setting.seed,
             runs=runs,
+            notes=notes,
             error=error,
         )
         return evolve(
@@ -91,13 +107,31 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
 
 
 def check_simulation(
-    given: dict[str, Any], vary: Mapping[str, Sequence[Any]], problems: Problems
-) -> list[Cell]:
-    """Check the parts against each other, settle the estimators and estimands, and give the cells."""
+    given: dict[str, Any], arguments: Mapping[str, Any], problems: Problems
+) -> tuple[list[Cell], list[str]]:
+    """Check the parts against each other, and settle the estimators and estimands. Gives cells and notes."""
     if "design" not in given:
-        return []
-    design = given["design"]
-    cells = cross(design, given["scenario"], vary, problems) if "scenario" in given else []
+        return [], []
+    design, uncertain = given["design"], given.get("uncertain", {})
+    medians: dict[str, Any] = {path: each.quantile(np.array(0.5)).item() for path, each in uncertain.items()}
+    if "uncertain" not in given and isinstance(arguments.get("uncertain"), Mapping):
+        # What is wrong with them has been said, and the rest of the scenario can still be checked.
+        medians = dict.fromkeys(map(str, arguments["uncertain"]), PENDING)
+    found = Problems()
+    cells = (
+        cross(design, given["scenario"], given.get("vary", {}), found, medians) if "scenario" in given else []
+    )
+    problems += [each for each in found if each.message != PENDING.message or not problems]
+    notes = []
+    with problems.at("uncertain"):
+        if (
+            uncertain
+            and cells
+            and (share := max(Doubt.of(uncertain).impossible_share(c.scenario) for c in cells))
+        ):
+            notes.append(
+                f"About {share:.1%} of the uncertain values are impossible here, and were drawn again."
+            )
     if cells and not problems and "estimators" not in given:
         with problems.at("estimators"):
             choices = [common.default_estimators(design, cell.scenario) for cell in cells]
@@ -113,7 +147,7 @@ def check_simulation(
             for position, estimator in enumerate(estimators):
                 with problems.at("estimators", position):
                     _check_columns(estimator, design, sample)
-    return cells
+    return cells, notes
 
 
 def _check_columns(estimator: Estimator, design: Design, sample: Any) -> None:
@@ -123,24 +157,29 @@ def _check_columns(estimator: Estimator, design: Design, sample: Any) -> None:
         raise InputError(f"The scenario does not simulate {', '.join(missing)}. {has}")
 
 
-def simulate_cells(request: Simulate, cells: Sequence[Cell], setting: Setting) -> tuple[list[Run], str]:
-    """A run for each estimator, and what went wrong with the simulation as a whole."""
+def outcomes_of(request: Simulate, cells: Sequence[Cell], setting: Setting) -> list[list[Outcome]]:
+    """For each cell, what each estimator gave; or with no estimators, the true values."""
     layout = [_blocks(request, cell.scenario, setting.seed) for cell in cells]
-    finished = workers.compute([block for blocks in layout for block in blocks], setting)
+    finished = iter(workers.compute([block for blocks in layout for block in blocks], setting))
+    return [list(map(Outcome.of, zip(*islice(finished, len(blocks)), strict=True))) for blocks in layout]
+
+
+def _simulated(request: Simulate, cells: Sequence[Cell], setting: Setting) -> tuple[list[Run], str]:
+    """A run for each estimator, and what went wrong with the simulation as a whole."""
+    if request.doubt and request.estimands:
+        truths = [each.estimates for (each,) in outcomes_of(evolve(request, estimators=()), cells, setting)]
+    else:
+        truths = [_truths(request, cell.scenario) for cell in cells]
     by_estimator: list[list[Run]] = [[] for _ in request.estimators]
     errors = []
-    for cell, blocks in zip(cells, layout, strict=True):
-        own, finished = finished[: len(blocks)], finished[len(blocks) :]
-        truths = _truths(request, cell.scenario)
-        for estimator, runs, outcomes in zip(
-            request.estimators, by_estimator, zip(*own, strict=True), strict=True
-        ):
-            runs.append(_run(estimator, cell, outcomes, truths, request))
-            errors.append(_error(estimator, outcomes, runs[-1]))
+    for cell, true, outcomes in zip(cells, truths, outcomes_of(request, cells, setting), strict=True):
+        for estimator, runs, outcome in zip(request.estimators, by_estimator, outcomes, strict=True):
+            runs.append(_run(estimator, cell, outcome, true, request))
+            errors.append(_error(estimator, outcome, cell))
     return [stacked_runs(runs) for runs in by_estimator], " ".join(dict.fromkeys(filter(None, errors)))
 
 
-def _truths(request: Simulate, scenario: Any) -> dict[str, Rows]:
+def _truths(request: Simulate, scenario: Any) -> Mapping[str, Rows]:
     if not request.estimands:
         return {}
     truth = request.design.truth(scenario, needs_of(request.estimands))
@@ -153,6 +192,7 @@ def _blocks(request: Simulate, scenario: Any, seed: int) -> list[Block]:
         Block(
             design=request.design,
             scenario=scenario,
+            doubt=request.doubt,
             estimators=request.estimators,
             estimands=request.estimands or (),
             level=request.level,
@@ -165,18 +205,20 @@ def _blocks(request: Simulate, scenario: Any, seed: int) -> list[Block]:
 
 
 def _run(
-    estimator: Estimator,
-    cell: Cell,
-    outcomes: Sequence[Outcome],
-    truths: Mapping[str, Rows],
-    request: Simulate,
+    estimator: Estimator, cell: Cell, outcome: Outcome, truths: Mapping[str, Rows], request: Simulate
 ) -> Run:
-    estimates, tests = join(outcomes, "estimates"), join(outcomes, "tests")
+    estimates, tests = dict(outcome.estimates), outcome.tests
     if not estimates and not tests:
         # Every replicate failed before it had rows, and must still be counted.
-        failure = np.concatenate([outcome.failure for outcome in outcomes])
-        estimates = dict.fromkeys(common.titles(request.estimands or ()) or ["fit"], no_estimate(failure))
-    performance = {title: estimand_performance(rows, truths.get(title)) for title, rows in estimates.items()}
+        titles = common.titles(request.estimands or ()) or ["fit"]
+        estimates = dict.fromkeys(titles, no_estimate(outcome.failure))
+    performance = {}
+    for title, rows in estimates.items():
+        truth = true_for(rows, truths.get(title))
+        performance[title] = estimand_performance(rows, truth)
+        if request.doubt:
+            own = np.broadcast_to(truth, rows.values["estimate"].shape)
+            estimates[title] = Rows(rows.keys, {**rows.values, "truth": own})
     for name, rows in tests.items():
         measured = hypothesis_performance(rows, request.level)
         performance[name] = Rows.stack([performance[name], measured]) if name in performance else measured
@@ -197,11 +239,11 @@ def _without_notes(named: Mapping[str, Rows]) -> dict[str, Rows]:
     }
 
 
-def _error(estimator: Estimator, outcomes: Sequence[Outcome], run: Run) -> str:
-    if any(outcome.failure[0] == workers.WORKER_DIED for outcome in outcomes):
+def _error(estimator: Estimator, outcome: Outcome, cell: Cell) -> str:
+    if (outcome.failure == workers.WORKER_DIED).any():
         return "A worker process died twice on the same block, whose replicates count as failed."
-    if all((outcome.failure != "").all() for outcome in outcomes):
-        reason, _ = Counter(outcomes[0].failure).most_common(1)[0]
-        where = "".join(f", at {name} = {value}" for name, value in run.key.items())
+    if (outcome.failure != "").all():
+        reason, _ = Counter(outcome.failure).most_common(1)[0]
+        where = "".join(f", at {name} = {value}" for name, value in cell.key.items())
         return f"Every replicate of {estimator.title} failed{where}. {reason}"
     return ""

@@ -25,12 +25,13 @@ _WALD = (
 def appraised(
     fit: Fit,
     data: xr.Dataset,
+    counts: Counts,
     level: float,
     tests_of: Callable[[Counts], Mapping[str, Hypothesis]],
     is_wald: bool,
 ) -> Fit:
     """The details `uncorrected`, `nudged`, `least` and `most` are shaped (measure, test)."""
-    counts, tests = Counts.of(data), data["test_label"].values.tolist()
+    tests = data["test_label"].values.tolist()
     cells = counts.cell_labels(tests, data["stratum_label"].values.tolist())
     thinnest, nudged = one_more_diseased(counts)
     limits = bounds(counts)
@@ -61,7 +62,7 @@ def appraised(
         details["thinnest"] = np.array([finding], dtype=object)
         cautions += [Caution("fragile", f"These results are fragile. {finding}")] if fragile else []
     if not is_wald and len(tests) > 1:
-        wald = hypotheses(counts, "wald", "wald", "none", None)["global"]
+        wald = hypotheses(counts.as_if_random(), "wald", "wald", "none", None)["global"]
         details["wald"] = np.concatenate([wald.statistic, np.ravel(wald.df), wald.p_value])
     if is_wald and len(tests) > 1:
         cautions.append(Caution("wald_test", _WALD, "minor", {"hypothesis": ["global"]}))

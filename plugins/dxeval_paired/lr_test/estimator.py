@@ -40,6 +40,9 @@ class LRTest(Estimator):
         For the number of pairwise tests: an LR+ and an LR− for each pair.
     draws
         Posterior draws behind each interval. Simulations use at most 1,000.
+    unverified_odds_ratio
+        The odds of disease among the unverified over that among the verified who have the same results.
+        1 takes verification to depend on nothing else; 0.5 says that those let go were less often diseased.
     """
 
     name: ClassVar[str] = "lr_test"
@@ -50,6 +53,7 @@ class LRTest(Estimator):
     follow_up: FollowUp | None = None
     adjustment: Adjustment = "holm"
     draws: int = field(default=10_000, validator=validators.between(100, 200_000))
+    unverified_odds_ratio: float = field(default=1.0, validator=validators.between(0.001, 1000))
 
     @property
     def pairwise_statistic(self) -> FollowUp:
@@ -69,7 +73,7 @@ class LRTest(Estimator):
             raise FitError("Clusters and indeterminate results need the estimator proportions.")
 
     def fit(self, data: xr.Dataset, context: Context) -> Fit:
-        counts = Counts.of(data)
+        counts = Counts.of(data, self.unverified_odds_ratio)
         tests = data.variables["test_label"].values.tolist()
         supplied = [name for name in available(len(tests)) if name in self.supplies(context.design)]
         names = [name for name in supplied if context.detailed or name in context.needs]
@@ -91,18 +95,21 @@ class LRTest(Estimator):
     def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
         from dxeval_paired.lr_test.appraisal import appraised
 
-        return appraised(fit, data, context.level, self.tests_of, is_wald=self.statistic.endswith("wald"))
+        counts = Counts.of(data, self.unverified_odds_ratio)
+        return appraised(
+            fit, data, counts, context.level, self.tests_of, is_wald=self.statistic.endswith("wald")
+        )
 
     def tests_of(self, counts: Counts, equal: Array | None = None) -> dict[str, Hypothesis]:
         """None, for a single test."""
         return (
-            hypotheses(counts, self.statistic, self.pairwise_statistic, self.adjustment, equal)
+            hypotheses(counts.as_if_random(), self.statistic, self.pairwise_statistic, self.adjustment, equal)
             if counts.tests > 1
             else {}
         )
 
     @staticmethod
-    def section(analysis: Analysis) -> Section | None:
+    def section(analysis: Analysis) -> list[Section]:
         from dxeval_paired.lr_test.report import section
 
         return section(analysis)

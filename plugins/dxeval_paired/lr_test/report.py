@@ -7,7 +7,7 @@ import numpy as np
 
 from dxeval import Analysis, Listing, Section
 from dxeval.reporting import Citation, asked_rows, format_label, p_phrase, sample_of, stated
-from dxeval_paired.lr_test import tables
+from dxeval_paired.lr_test import tables, unverified
 from dxeval_paired.lr_test.appraisal import SHOWN
 from dxeval_paired.lr_test.figures import charts
 from dxeval_paired.lr_test.findings import PairedFindings
@@ -66,18 +66,18 @@ _SOURCES = {
 }
 
 
-def section(analysis: Analysis) -> Section | None:
+def section(analysis: Analysis) -> list[Section]:
     """Words and figures follow the first lr_test; any others differ only in their tests."""
     every = [found for found in PairedFindings.of(analysis) if found.estimator.name == "lr_test"]
     if not (groups := [found for found in every if found.title == every[0].title]):
-        return None
+        return []
     estimators, partial = (
         {found.title: found.estimator for found in every},
         any(found.partial for found in groups),
     )
     chosen = [option for each in estimators.values() for option in (each.statistic, each.adjustment)]
     sources = [_SOURCES[option] for option in chosen if option in _SOURCES and len(groups[0].names) > 1]
-    return Section(
+    main = Section(
         answer=_answer(groups[0]),
         remark=_remark(groups[0]),
         figures=[
@@ -87,9 +87,24 @@ def section(analysis: Analysis) -> Section | None:
         ],
         tables=[table for found in groups for table in _tables(found)],
         diagnostics=[item for found in groups for item in _diagnostics(found)],
-        assumptions=[_MISSING_AT_RANDOM, *_ASSUMPTIONS] if partial else _ASSUMPTIONS,
+        assumptions=[_of_unverified(groups[0]), *_ASSUMPTIONS] if partial else _ASSUMPTIONS,
         methods=" ".join(_methods(groups[0], partial, estimators)),
         references=[BEGG, *sources] if partial else sources,
+    )
+    doubts = [
+        unverified.section(found, f"_{n}" if found.group else "")
+        for n, found in enumerate(groups, 1)
+        if found.partial and found.identified
+    ]
+    return [main, *doubts]
+
+
+def _of_unverified(found: PairedFindings) -> str:
+    if (odds_ratio := found.estimator.unverified_odds_ratio) == 1:
+        return _MISSING_AT_RANDOM
+    return (
+        f"Among patients with the same recorded results, the unverified have {odds_ratio:g} times the odds "
+        "of disease of the verified. The data cannot check this."
     )
 
 
@@ -147,6 +162,11 @@ def _methods(first: PairedFindings, partial: bool, estimators: Mapping[str, Any]
             "Partial verification was corrected for by the method of Begg and Greenes (1983), conditioning "
             f"on {', '.join(given)}{' jointly' if len(given) > 1 else ''}."
         )
+        if (odds_ratio := first.estimator.unverified_odds_ratio) != 1:
+            yield (
+                f"The odds of disease among the unverified were taken to be {odds_ratio:g} times the "
+                "verified's."
+            )
     yield (
         f"The {first.confidence} intervals are quantiles of {first.estimator.draws:,} "
         "draws from Dirichlet and beta distributions, with mid-p-type prior counts. The p-value beside a "

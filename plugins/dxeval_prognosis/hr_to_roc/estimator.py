@@ -64,7 +64,7 @@ class HRToROC(Estimator):
         return evolve(fit, details=self.fit(data, context).details)
 
     @staticmethod
-    def section(analysis: Analysis) -> Section | None:
+    def section(analysis: Analysis) -> Section | list[Section] | None:
         from dxeval_prognosis.hr_to_roc import paper_report, patient_report
 
         report = paper_report if isinstance(analysis.design, PublishedHazardRatio) else patient_report

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 import xarray as xr
 from attrs import evolve
-from scipy.special import ndtri
+from scipy.special import expit, logit, ndtri
 
 from dxeval import Array, Caution, Draws, Fit, FitError, Parameter, format_number, note_where
 from dxeval_prognosis.conversion import HazardModel, crossings, required_hazard_ratio
@@ -23,6 +23,44 @@ _LARGEST_PER_SD = 8
 MEASURE_NAMES = {"auc": "AUC", "sensitivity": "sensitivity", "specificity": "specificity"}
 
 
+def _scores(source: int) -> Array:
+    """Evenly spaced normal quantiles, in an order of its own for each source of error."""
+    steps = np.arange(_STEPS) * pow(_LATTICE, source, _STEPS) % _STEPS
+    return ndtri(steps.clip(0.5, _STEPS - 1.5) / (_STEPS - 1))
+
+
+def _sampling_errors(row: Row, marker: str, design: PublishedHazardRatio) -> list[list[HazardModel]]:
+    """The model one standard error down and up: in survival, and then in the marker's spread."""
+    model, n, positivity = design.model(row, marker), row["n"], row["positivity"]
+    if np.isnan(positivity):
+        spread = [evolve(model, log_hr=model.log_hr * np.exp(z / np.sqrt(2 * n))) for z in (-1, 1)]
+    else:
+        step = 1 / np.sqrt(n * positivity * (1 - positivity))
+        spread = [
+            design.model({**row, "positivity": expit(logit(positivity) + z * step)}, marker) for z in (-1, 1)
+        ]
+        n *= 1 - positivity if model.survival.of == "reference" else 1
+    return [[evolve(model, error=z / np.sqrt(n)) for z in (-1, 1)], spread]
+
+
+@np.errstate(all="ignore")
+def _widened(
+    drawn: dict[str, Array],
+    errors: list[list[HazardModel]],
+    sources: Sequence[int],
+    design: PublishedHazardRatio,
+    curve: bool,
+) -> dict[str, Array]:
+    """With further errors added to the draws' logits, by the delta method."""
+    drawn = dict(drawn)
+    for models, source in zip(errors, sources, strict=True):
+        down, up = (model.accuracy(design, design.times[None], curve=curve) for model in models)
+        for name in up:
+            slope = np.nan_to_num(logit(up[name]) - logit(down[name]), posinf=0, neginf=0) / 2
+            drawn[name] = expit(logit(drawn[name].clip(0, 1)) + np.multiply.outer(_scores(source), slope))
+    return drawn
+
+
 def _drawn(
     model: HazardModel, row: Row, position: int, design: PublishedHazardRatio, curve: bool
 ) -> dict[str, Array]:
@@ -37,8 +75,7 @@ def _drawn(
     at_knots = model.accuracy(design, design.times, log_hr[:, None], curve) | {
         "hazard_ratio": np.exp(as_printed)
     }
-    steps = np.arange(_STEPS) * pow(_LATTICE, position, _STEPS) % _STEPS
-    places = np.interp(ndtri(steps.clip(0.5, _STEPS - 1.5) / (_STEPS - 1)), knots, np.arange(len(knots)))
+    places = np.interp(_scores(position), knots, np.arange(len(knots)))
     # Linear interpolation between the knots, as a matrix. Without an interval, every draw is missing.
     blend = np.maximum(1 - np.abs(places[:, None] - np.arange(len(knots))), 0) + 0 * printed
     return {name: np.tensordot(blend, values, 1)[:, None] for name, values in at_knots.items()}
@@ -96,8 +133,13 @@ def convert(data: xr.Dataset, design: PublishedHazardRatio, needs: Collection[st
         parameters["crossing_time"] = Parameter(np.array([when]), ("crossing",), note=np.array(said, object))
 
     def draws() -> Draws:
-        markers = enumerate(zip(models, rows.values(), strict=True))
-        parts = [_drawn(model, row, position, design, curve) for position, (model, row) in markers]
+        parts = []
+        for position, (model, (marker, row)) in enumerate(zip(models, rows.items(), strict=True)):
+            parts.append(_drawn(model, row, position, design, curve))
+            if not np.isnan(row["n"]):
+                # Markers that share a curve share its error.
+                sources = (2 * len(rows) + (0 if design.survival else position), len(rows) + position)
+                parts[-1] = _widened(parts[-1], _sampling_errors(row, marker, design), sources, design, curve)
         return Draws(_by_marker(parts, axis=2), kind="bootstrap")
 
     return Fit(
@@ -144,9 +186,13 @@ def _notes(rows: Mapping[str, Row], design: PublishedHazardRatio) -> list[str]:
                 f"{marker} is protective, so its coding was reversed: {risky} counts as a positive result, "
                 f"with a hazard ratio of {format_number(row['hazard_ratio'] ** -row['steps_in_sd'])}{unit}."
             )
-    if len(without_interval) < len(rows):
+    if unsized := [
+        marker for marker, row in rows.items() if np.isnan(row["n"]) and marker not in without_interval
+    ]:
+        whose = "" if len(unsized) + len(without_interval) == len(rows) else f" for {', '.join(unsized)}"
         notes.append(
-            "Intervals reflect only the hazard ratio's. Survival and the marker's spread are taken as known."
+            f"Intervals reflect only the hazard ratio's{whose}. Survival and the marker's spread are taken "
+            "as known, unless the study's size is given as `n`."
         )
     if len(rows) - len(without_interval) > 1:
         notes.append("Comparisons treat the hazard ratios as independent, since papers give no covariance.")

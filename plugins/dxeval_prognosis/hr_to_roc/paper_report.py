@@ -10,6 +10,7 @@ from dxeval import Analysis, Chart, Section
 from dxeval.reporting import YUE, Findings, panels_size
 from dxeval_prognosis.conversion import HazardModel, dense_times
 from dxeval_prognosis.distributions import Discrete
+from dxeval_prognosis.hr_to_roc import skewness
 from dxeval_prognosis.published import PublishedHazardRatio, rows_of
 from dxeval_prognosis.report import figures, wording
 from dxeval_prognosis.report.figures import BY_RISK, BY_TIME, MOST_SERIES, Course, Panel
@@ -19,9 +20,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def section(analysis: Analysis, kind: type) -> Section | None:
+def section(analysis: Analysis, kind: type) -> list[Section]:
     if not Findings.of(analysis, kind):
-        return None
+        return []
     design = analysis.design
     assert isinstance(design, PublishedHazardRatio)
     printed, names, models, curves = [], {}, {}, {}
@@ -59,8 +60,10 @@ def section(analysis: Analysis, kind: type) -> Section | None:
             " Intervals come from converting evenly spaced quantiles of each log hazard ratio, whose "
             "distribution was matched to its published limits."
         )
+        if not all(np.isnan(row["n"]) for row in printed):
+            methods += " They allow for the sampling error of survival and of the marker's spread."
     unit = " per SD" if np.isnan(printed[0]["positivity"]) else ""
-    return Section(
+    main = Section(
         answer=(
             f"At {design.moment(horizon)}, the AUC that the published hazard ratio implies is "
             f"{wording.auc_phrase(aucs[aucs['time'] == horizon])}."
@@ -72,6 +75,14 @@ def section(analysis: Analysis, kind: type) -> Section | None:
         methods=methods,
         references=[YUE, wording.HEAGERTY],
     )
+    shaped = {
+        name: (model, row["hazard_ratio"] < 1)
+        for (name, model), row in zip(models.items(), printed, strict=True)
+        if not isinstance(model.marker, Discrete) and model.log_hr > 0
+    }
+    if not shaped or not horizon:
+        return [main]
+    return [main, skewness.section(shaped, design, horizon, aucs[aucs["time"] == horizon])]
 
 
 def _crossing_sentence(analysis: Analysis) -> str:

@@ -54,6 +54,9 @@ COLUMNS = (
     Column("sd", ("standard_deviation",), False, "Continuous: its SD, unless `per` is SD."),
     Column("mean", (), False, "Continuous: its mean, for a threshold or a reference curve."),
     Column("threshold", ("cutoff",), False, "Continuous: the cut-off for sensitivity. By default, the mean."),
+    Column(
+        "n", ("patients", "sample_size"), False, "The study's patients, so that intervals allow for its size."
+    ),
     Column("adjusted", (), False, "Whether the hazard ratio is adjusted for other variables."),
     Column(
         "adjusted_for",
@@ -62,7 +65,7 @@ COLUMNS = (
         "Or else those variables, or none.",
     ),
 )
-NUMBERS = ("hazard_ratio", "lower", "upper", "positivity", "sd", "mean", "threshold")
+NUMBERS = ("hazard_ratio", "lower", "upper", "positivity", "sd", "mean", "threshold", "n")
 
 _ADJUSTED = re.compile(r"(?<!not )(?<!non-)(?<!un-)\b(adj(usted)?|ahr|multivaria(bl|t)e)\b", re.IGNORECASE)
 _UNADJUSTED = re.compile(r"\W*|0|no|nr|none|nothing|crude|(un|not |non)-?adjusted|univaria\w+", re.IGNORECASE)
@@ -225,7 +228,7 @@ def _number(text: str) -> float:
 
 def _refuse_mixed_units(table: Table) -> None:
     """A % sign divides by 100, which is right only if all of a marker's measurements have one."""
-    names = list(filter(table.has, ("per", "sd", "mean", "threshold")))
+    names = list(filter(table.has, ("per", "sd", "mean", "threshold", "n")))
     texts = np.array([table.text(name) for name in names], dtype=str).reshape(len(names), len(table))
     signed, given = (
         np.strings.endswith(texts, "%"),

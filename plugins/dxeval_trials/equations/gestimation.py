@@ -15,6 +15,7 @@ from dxeval import Array
 from dxeval.stats import CERTAIN_LOG_ODDS, gram
 from dxeval_trials.equations.dual import EVERYONE, Dual
 from dxeval_trials.equations.regressors import ROLES, Regressors, factorial
+from dxeval_trials.equations.shifts import Shifts
 from dxeval_trials.equations.solvers import additive_blip, free_directions, multiplicative_blip
 from dxeval_trials.equations.stack import Stack
 
@@ -172,13 +173,15 @@ class TwoArm:
     result: Regressors
     link: Link
     prognostic_result: bool
+    shifts: Shifts
 
     def __call__(self, stack: Stack, weight: Dual) -> None:
         rows, link, treatment, test = stack.rows, self.link, self.treatment, self.test
         if stack.solving:
             _need_both_tests(stack, weight)
         instrument = instrument_of(stack, treatment, weight)
-        untreated, free = blip_down(stack, treatment, link, stack.outcome(), instrument, weight)
+        outcome = self.shifts.applied(stack.outcome(), rows.columns, -1)
+        untreated, free = blip_down(stack, treatment, link, outcome, instrument, weight)
         baseline, test_free = untreated, None
         if test:
             instrument = instrument_of(stack, test, weight)
@@ -199,7 +202,8 @@ class TwoArm:
             tested = baseline
             if test and strategy:
                 tested = _add(link, baseline, stack.predictor(test.block, rows.matrix(test.blip)))
-            stack.mean(block, tested + positive * (_add(link, tested, blip) - tested), weight)
+            expected = tested + positive * (_add(link, tested, blip) - tested)
+            stack.mean(block, self.shifts.applied(expected, rows.columns, 1), weight)
             if not (test and treatment.blip.columns - {"received_test", "test_result"} <= test.blip.columns):
                 changed = np.abs(positive.value - rows["received_treatment"]) > 1e-6
                 _need_blip(stack, treatment, free, changed, received_test=strategy, test_result=1)
@@ -230,6 +234,7 @@ class Discordant:
 
     treatment: Stage
     link: Link
+    shifts: Shifts
     test: None = None
 
     def __call__(self, stack: Stack, weight: Dual) -> None:
@@ -246,7 +251,9 @@ class Discordant:
             chance = stack.log_odds("randomisation", pattern, action, weight * discordant).expit()
             instrument = instrument + (action - chance) * (faithful @ states * discordant)
 
-        untreated, free = blip_down(stack, treatment, self.link, stack.outcome(), instrument, weight)
+        outcome = self.shifts.applied(stack.outcome(), rows.columns, -1)
+        untreated, free = blip_down(stack, treatment, self.link, outcome, instrument, weight)
+        untreated = self.shifts.applied(untreated, rows.columns, 1)
         blip = stack.predictor(treatment.block, rows.matrix(treatment.blip, assigned_treatment=1))
         for strategy, block in enumerate(MEANS):
             stack.mean(block, _add(self.link, untreated, blip * rows[f"result_test{strategy}"]), weight)

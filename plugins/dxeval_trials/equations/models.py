@@ -20,6 +20,7 @@ from dxeval_trials.equations.regressors import (
     factorial,
     from_formula,
 )
+from dxeval_trials.equations.shifts import Shifts
 
 _RESULTS = ("disease", "result_test0", "result_test1", "assigned_treatment")
 #: The design's columns that each model may use. The others come later, or break the standardisation.
@@ -97,7 +98,7 @@ class Models:
             self._given(f"{name}_outcome", outcome),
         )
 
-    def two_arm(self, link: Link, direct_effect: bool, prognostic_result: bool) -> TwoArm:
+    def two_arm(self, link: Link, direct_effect: bool, prognostic_result: bool, shifts: Shifts) -> TwoArm:
         disease, by_test = factorial("disease"), factorial("disease", "received_test")
         if direct_effect:
             treatment = self._stage("treatment", by_test, factorial("disease", "test_result"))
@@ -110,11 +111,12 @@ class Models:
             self._given("result_model", by_test * self.covariates),
             link,
             prognostic_result,
+            shifts,
         )
 
-    def discordant(self, link: Link) -> Discordant:
+    def discordant(self, link: Link, shifts: Shifts) -> Discordant:
         propensity = factorial("disease", "assigned_treatment")
-        return Discordant(self._stage("treatment", factorial("disease"), propensity), link)
+        return Discordant(self._stage("treatment", factorial("disease"), propensity), link, shifts)
 
     def missing(self, complete: Collection[str], arm: str) -> Regressors:
         """Who has an outcome, given those of the design's columns that are `complete`."""

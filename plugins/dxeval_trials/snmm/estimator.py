@@ -34,6 +34,7 @@ from dxeval_trials.equations.inference import Equations, Listed
 from dxeval_trials.equations.models import Models
 from dxeval_trials.equations.regressors import INTERCEPT, Columns, absent, in_both_states
 from dxeval_trials.equations.rows import Tabulation, WeightedRows, is_binary
+from dxeval_trials.equations.shifts import Shifts
 from dxeval_trials.equations.stack import Stack
 from dxeval_trials.estimator import TrialEstimator
 from dxeval_trials.reading.gaps import can_impute
@@ -118,6 +119,11 @@ class SNMM(TrialEstimator):
         `{estimate, lower, upper}` to carry its uncertainty.
     specificity
         Likewise.
+    noncomplier_shift
+        How much higher the outcome of those who left their treatment would have been than that of compliers
+        with the same history, under the same treatment. With the log link it is a ratio.
+    test_noncomplier_shift
+        The same, for those who left their test.
     """
 
     name: ClassVar[str] = "snmm"
@@ -139,9 +145,15 @@ class SNMM(TrialEstimator):
     result_model: str | None = None
     sensitivity: Accuracies | None = field(default=None, validator=validators.between(0, 1))
     specificity: Accuracies | None = field(default=None, validator=validators.between(0, 1))
+    noncomplier_shift: float | None = None
+    test_noncomplier_shift: float | None = None
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
+        if self.link == "log" and min(self.shifts.by_stage.values(), default=1) <= 0:
+            raise InputError("With the log link a shift is a ratio, such as 1.2, and 1 is no shift.")
+        if self.imputes and self.shifts.by_stage:
+            raise InputError("Noncompliers cannot be shifted when disease is imputed from the same outcomes.")
         if not self.direct_effect and (unused := sorted(self.formulas().keys() & set(_TEST_STAGE))):
             raise InputError(f"{unused[0]} has no effect with `direct_effect: false`.")
         if not self.prognostic_result and self.link != "log":
@@ -156,6 +168,13 @@ class SNMM(TrialEstimator):
     @property
     def imputes(self) -> bool:
         return self.sensitivity is not None
+
+    @property
+    def shifts(self) -> Shifts:
+        given = {"treatment": self.noncomplier_shift, "test": self.test_noncomplier_shift}
+        return Shifts(
+            {stage: shift for stage, shift in given.items() if shift is not None}, self.link == "log"
+        )
 
     def _accuracies(self) -> Array:
         """The sensitivities and specificities, and in a second row the variances of their logits."""
@@ -182,6 +201,7 @@ class SNMM(TrialEstimator):
     def _check_options(self, data: xr.Dataset) -> None:
         unused = sorted(self.formulas().keys() & {*_TEST_STAGE, "result_model"})
         unused += [option for option in ("direct_effect", "prognostic_result") if not getattr(self, option)]
+        unused += ["test_noncomplier_shift"] if self.test_noncomplier_shift is not None else []
         if unused and "assigned_test" not in data:
             raise InputError(f"{unused[0]} does not apply to a discordant trial: everyone has both tests.")
         if self.imputes and not can_impute(data):
@@ -210,9 +230,9 @@ class SNMM(TrialEstimator):
         rows, models = sample.rows, self._models(sample.rows.columns)
         two_arm = "assigned_test" in rows.columns
         equations = (
-            models.two_arm(self.link, self.direct_effect, self._allows_prognostic_result)
+            models.two_arm(self.link, self.direct_effect, self._allows_prognostic_result, self.shifts)
             if two_arm
-            else models.discordant(self.link)
+            else models.discordant(self.link, self.shifts)
         )
         missing = self._missing_model(models, rows, "received_test" if two_arm else "assigned_treatment")
         mixture = self._mixture(models, rows) if self.imputes else None
@@ -243,8 +263,13 @@ class SNMM(TrialEstimator):
         arm = "received_test" if "received_test" in columns else "assigned_treatment"
         return {name: columns[name] for name in ("disease", arm, "received_treatment")}
 
+    def patients(self, data: xr.Dataset, design: Design) -> tuple[WeightedRows, Array]:
+        """The rows that real data are fitted from, and their covariates' terms."""
+        rows = next(self._samples(self._selected(data)[0], design)).rows
+        return rows, rows.matrix(self._models(rows.columns).covariates)
+
     @staticmethod
-    def section(analysis: Analysis) -> Section:
+    def section(analysis: Analysis) -> list[Section]:
         from dxeval_trials.snmm.report import section
 
         return section(analysis, SNMM)

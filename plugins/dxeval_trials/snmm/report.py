@@ -6,6 +6,7 @@ from dxeval import Analysis, Chart, Design, Section, listed
 from dxeval.reporting import YUE, Citation, Findings, ForestPanel, capitalised, forest, format_label, label_in
 from dxeval_trials.designs import DiscordantTrial
 from dxeval_trials.report.wording import labelled, shared_methods
+from dxeval_trials.snmm import noncompliers
 
 if TYPE_CHECKING:
     from dxeval_trials.snmm.estimator import SNMM
@@ -18,17 +19,24 @@ ROBINS = Citation(
 )
 
 
-def section(analysis: Analysis, kind: type[SNMM]) -> Section:
+def section(analysis: Analysis, kind: type[SNMM]) -> list[Section]:
     models = {title: each for title, each in analysis.estimators.items() if isinstance(each, kind)}
     # The blips of groups read better as a table.
     fits = [each for each in Findings.of(analysis, kind) if not each.group and "blip" in each.fit.parameters]
     drawn = [each for each in fits if each.rows("blip")["estimate"].notna().any()]
-    return Section(
+    main = Section(
         figures=[_blips(each, f"blips_{n}" if n > 1 else "blips") for n, each in enumerate(drawn, 1)],
         assumptions=[text for snmm in models.values() for text in _assumptions(analysis.design, snmm)],
         methods=" ".join(text for snmm in models.values() for text in _methods(snmm)),
         references=[ROBINS, YUE],
     )
+    shifted = [each for each in Findings.of(analysis, kind) if not each.estimator.imputes]
+    doubts = (
+        noncompliers.section(each, f"_{n}" if each.group else "")
+        for n, each in enumerate(shifted, 1)
+        if each.title == shifted[0].title
+    )
+    return [main, *filter(None, doubts)]
 
 
 def _blips(found: Findings, name: str) -> Chart:
@@ -48,6 +56,14 @@ def _adjusted_for(snmm: SNMM) -> str:
     return listed(["disease", *snmm.covariates, *filter(None, [snmm.covariate_terms])], most=200)
 
 
+def _shifts(snmm: SNMM) -> str:
+    how = "{:g} times" if snmm.link == "log" else "{:+g} from"
+    return " and ".join(
+        f"those who left their {stage} would have had a mean outcome {how.format(shift)} that of compliers"
+        for stage, shift in snmm.shifts.by_stage.items()
+    )
+
+
 def _assumptions(design: Design, snmm: SNMM) -> list[str]:
     blip = snmm.formulas().get("treatment_blip")
     modifiers = blip.columns if blip else frozenset()
@@ -62,6 +78,8 @@ def _assumptions(design: Design, snmm: SNMM) -> list[str]:
         "The structural model is of the right form, and at each stage so is the propensity or the outcome "
         "model.",
     ]
+    if shifts := _shifts(snmm):
+        said[0] = f"Among patients alike in {alike}, {shifts}. Data cannot check this."
     if not modifiers & {"test_result", "result_test0", "result_test1"}:
         said.append("Given disease, treatment works equally well whatever the test showed.")
     if not snmm.prognostic_result:
@@ -84,6 +102,8 @@ def _methods(snmm: SNMM) -> list[str]:
         f"nested mean model with the {snmm.link} link ({ROBINS}; {YUE}). It was adjusted for "
         f"{_adjusted_for(snmm)}, and standardised over the trial's patients."
     ]
+    if shifts := _shifts(snmm):
+        said.append(f"It was assumed that, under the same treatment, {shifts}.")
     if not snmm.direct_effect:
         said.append("The test was assumed to have no direct effect.")
     formulas = {
