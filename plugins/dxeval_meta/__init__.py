@@ -6,12 +6,14 @@ from dxeval import hookimpl
 from dxeval_meta.design import MetaAnalysis
 from dxeval_meta.estimands import LeaveOneOut, PerThousand
 from dxeval_meta.hsproc import HSPROC
+from dxeval_meta.imperfect import ImperfectReference
 from dxeval_meta.mixed import COMPONENTS, Bivariate, Hsroc, Network, Ranking, Superiority, Trivariate
 from dxeval_meta.scenarios import (
     BinormalTest,
     BivariateScenario,
     HSPROCPairScenario,
     HSPROCScenario,
+    ImperfectReferenceScenario,
     LomaxTest,
     NetworkScenario,
 )
@@ -27,6 +29,8 @@ __all__ = [
     "HSPROCPairScenario",
     "HSPROCScenario",
     "Hsroc",
+    "ImperfectReference",
+    "ImperfectReferenceScenario",
     "LeaveOneOut",
     "LomaxTest",
     "MetaAnalysis",
@@ -41,7 +45,7 @@ __all__ = [
 
 @hookimpl
 def dxeval_components() -> list[type]:
-    return [MetaAnalysis, HSPROC, *COMPONENTS, PerThousand, LeaveOneOut]
+    return [MetaAnalysis, HSPROC, ImperfectReference, *COMPONENTS, PerThousand, LeaveOneOut]
 
 
 @hookimpl

@@ -12,6 +12,7 @@ from .priors import LogNormal as LogNormal
 from .priors import Normal as Normal
 from .priors import PositivePrior as PositivePrior
 from .priors import Uniform as Uniform
+from .report import VEHTARI as VEHTARI
 from .report import convergence as convergence
 from .sampling import BayesianEstimator as BayesianEstimator
 from .sampling import require_jax as require_jax

@@ -13,7 +13,7 @@ from jax.stages import Compiled
 from dxeval.arrays import Array
 from dxeval.errors import FitError
 from dxeval.mcmc.diagnostics import Diagnostics
-from dxeval.mcmc.posterior import BLOCK, Density, Effort, Posterior
+from dxeval.mcmc.posterior import BLOCK, DURATION, Density, Effort, Posterior
 from dxeval.mcmc.program import jax_settings, program_for
 from dxeval.mcmc.transitions import ChainState, Transitions, Tuning
 
@@ -91,8 +91,9 @@ def _start(density: Density, rng: np.random.Generator) -> ChainState:
 def _untuned(density: Density, effort: Effort) -> Tuning:
     given = density.variances
     variances = np.ones_like(_vector(density.start)) if given is None else _vector(given)
-    target, most_steps = np.float64(effort.target_acceptance), np.float64(effort.most_steps)
-    return Tuning(np.float64(0.05), variances, target, most_steps, adapting=np.True_)
+    target = np.float64(effort.target_acceptance)
+    duration, most_steps = np.float64(density.reach) * np.array([DURATION, effort.most_steps])
+    return Tuning(np.float64(0.05), variances, target, duration, most_steps, adapting=np.True_)
 
 
 def _warm_up(chains: Sequence[_Chain], tuning: Tuning, transitions: int, pool: ThreadPoolExecutor) -> Tuning:

@@ -13,6 +13,8 @@ from dxeval.mcmc.diagnostics import Diagnostics
 
 #: Transitions in one call of the compiled program. It is fixed, so that any number of draws share one.
 BLOCK = 250
+#: A quarter turn, π/2, makes a standard normal forget its start. Tails heavier than a normal's need more.
+DURATION = 2.1
 #: For each rerun: the factor on the rate of rejection, the least transitions, and the most steps in one.
 _RERUNS = ((0.2, 12_000, 128), (0.03, 40_000, 384))
 
@@ -31,6 +33,8 @@ class Density:
         A position, as any pytree. Each chain starts within `scatter` of it in every coordinate.
     variances
         A first guess of the position's posterior variances, shaped as `start`. By default, 1.
+    reach
+        Makes trajectories this many times longer, for a posterior with long ridges.
     monitor
         From the kept draws, those that must converge. By default, all.
     pure
@@ -44,6 +48,7 @@ class Density:
     start: Any
     scatter: float = 2.0
     variances: Any = None
+    reach: float = 1.0
     monitor: Callable[[Mapping[str, Array]], Mapping[str, Array]] = dict
     pure: bool = False
 

@@ -6,7 +6,14 @@ import pandas as pd
 
 from dxeval.reporting.findings import Findings, doubt
 from dxeval.reporting.numbers import format_label, format_number
-from dxeval.reporting.sections import Listing
+from dxeval.reporting.sections import Citation, Listing
+
+VEHTARI = Citation(
+    "Vehtari A, Gelman A, Simpson D, Carpenter B, Bürkner PC",
+    2021,
+    "Rank-normalization, folding, and localization: an improved R-hat for assessing convergence of "
+    "MCMC. Bayesian Analysis 16:667–718.",
+)
 
 
 def convergence(fits: Sequence[Findings]) -> list[str | Listing]:

@@ -11,8 +11,6 @@ from jax.stages import Compiled
 
 from dxeval.mcmc.posterior import BLOCK
 
-# A quarter turn, π/2, makes a standard normal forget its start. Tails heavier than a normal's need more.
-_DURATION = 2.1
 # Each transition's step size is varied by up to this share: no orbit repeats, and tight spots are left.
 _JITTER = 0.5
 
@@ -31,6 +29,7 @@ class Tuning(NamedTuple):
     step_size: Any
     variances: Any
     target_acceptance: Any
+    duration: Any
     most_steps: Any
     adapting: Any
 
@@ -57,7 +56,7 @@ def compile_block(log_density: Any, keep: Any, arguments: Any, fuse: bool) -> Co
         def transition(carried: Any, chance: tuple[Array, Array]) -> tuple[Any, Any]:
             (current, adaptation), (key, jitter) = carried, chance
             step_size = jnp.where(tuning.adapting, jnp.exp(adaptation.log_step_size), tuning.step_size)
-            steps = jnp.minimum(jnp.ceil(_DURATION / step_size), tuning.most_steps).astype(int)
+            steps = jnp.minimum(jnp.ceil(tuning.duration / step_size), tuning.most_steps).astype(int)
             # A new chain stands still for once, and so learns its density without a second compiled gradient.
             step_size *= jnp.where(jnp.isfinite(current.logdensity), jitter, 0)
             current, info = kernel(

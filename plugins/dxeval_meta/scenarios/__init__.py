@@ -1,12 +1,19 @@
 """True values: populations of studies to simulate, and single tests whose curves can be evaluated."""
 
 from dxeval_meta.scenarios.hsproc import HSPROCPairScenario, HSPROCScenario
+from dxeval_meta.scenarios.imperfect import ImperfectReferenceScenario
 from dxeval_meta.scenarios.logits import BivariateScenario, NetworkScenario
 from dxeval_meta.scenarios.population import Population
 from dxeval_meta.scenarios.single import BinormalTest, LomaxTest
 
 Scenario = (
-    BivariateScenario | NetworkScenario | HSPROCScenario | HSPROCPairScenario | BinormalTest | LomaxTest
+    BivariateScenario
+    | NetworkScenario
+    | HSPROCScenario
+    | HSPROCPairScenario
+    | ImperfectReferenceScenario
+    | BinormalTest
+    | LomaxTest
 )
 
 __all__ = [
@@ -14,6 +21,7 @@ __all__ = [
     "BivariateScenario",
     "HSPROCPairScenario",
     "HSPROCScenario",
+    "ImperfectReferenceScenario",
     "LomaxTest",
     "NetworkScenario",
     "Population",
