@@ -15,7 +15,8 @@ RatePrior = Beta | float
 #: In a spec, a mapping without a `type` names references.
 ReferencePrior = Mapping[str, RatePrior] | RatePrior | None
 
-_UNIFORM = Beta(a=1, b=1)
+_UNIFORM, _CENTRAL, _LOW = Beta(a=1, b=1), Beta(a=2, b=2), Beta(a=1, b=3)
+_WIDE, _NARROW = HalfNormal(sd=1), HalfNormal(sd=0.5)
 
 
 def _fixed_only_at_one(_: Any, attribute: Any, given: ReferencePrior) -> None:
@@ -51,13 +52,13 @@ class ReferencePriors:
     sensitivity: Beta = _UNIFORM
     specificity: Beta = _UNIFORM
     prevalence: Beta = _UNIFORM
-    sd_sensitivity: PositivePrior = HalfNormal(sd=1)
-    sd_specificity: PositivePrior = HalfNormal(sd=1)
-    sd_prevalence: PositivePrior = HalfNormal(sd=1)
-    sd_reference_sensitivity: PositivePrior = HalfNormal(sd=0.5)
-    sd_reference_specificity: PositivePrior = HalfNormal(sd=0.5)
-    correlation: Beta = Beta(a=2, b=2)
-    dependence: Beta = Beta(a=1, b=3)
+    sd_sensitivity: PositivePrior = _WIDE
+    sd_specificity: PositivePrior = _WIDE
+    sd_prevalence: PositivePrior = _WIDE
+    sd_reference_sensitivity: PositivePrior = _NARROW
+    sd_reference_specificity: PositivePrior = _NARROW
+    correlation: Beta = _CENTRAL
+    dependence: Beta = _LOW
 
     def of_reference(self, rate: str, reference: str) -> Beta | None:
         """The prior of one reference's rate, or None if that is fixed at 1."""

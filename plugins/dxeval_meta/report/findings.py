@@ -17,7 +17,7 @@ from dxeval import Analysis, Array, Listing, Section, counted, listed, suggestio
 from dxeval.reporting import Findings, doubt, format_column, in_words
 from dxeval_meta.certainty import Certainty, Grade, Rating
 from dxeval_meta.participants import participants
-from dxeval_meta.report.series import Series, joined
+from dxeval_meta.report.series import Series, corrects_reference, joined
 
 #: For each rate, its right results and its wrong ones.
 _RESULTS = {
@@ -62,7 +62,7 @@ class _Block:
 def findings_section(
     analysis: Analysis, series: Sequence[Series], prevalences: Sequence[float], notes: Sequence[str]
 ) -> Section:
-    """For the first model, and any other that splits the studies differently."""
+    """For the first model, and any other that splits the studies or treats their reference differently."""
     certainty = getattr(analysis.design, "certainty", Certainty())
     if "variant" in analysis.data[0].attrs:
         notes = [*notes, "This is the main analysis, and not its variants."]
@@ -98,9 +98,10 @@ def _models(analysis: Analysis, series: Sequence[Series]) -> list[list[_Summary]
         if not own and all(rate in found.fit.parameters for rate in _RESULTS):
             own = [] if found.fit.compare else [_Summary(found, "", found.data)]
         by_title.setdefault(found.title, []).extend(own)
-    distinct: dict[tuple[str, ...], list[_Summary]] = {}
+    distinct: dict[tuple[str | bool, ...], list[_Summary]] = {}
     for summaries in filter(None, by_title.values()):
-        distinct.setdefault(tuple(each.name for each in summaries), summaries)
+        corrected = corrects_reference(summaries[0].found.estimator)
+        distinct.setdefault((corrected, *(each.name for each in summaries)), summaries)
     return list(distinct.values())
 
 
@@ -147,6 +148,8 @@ def _table(
                 rows.append(row)
     footnotes = [f"{mark} {reason}" for reason, mark in marks.items()]
     footnotes += _on_differences(blocks) if compares else _on_certainty(certainty, rated, alone)
+    if corrects_reference(first.estimator):
+        footnotes.append(_on_correction(blocks))
     return Listing(
         f"Summary of findings{': differences' if compares else ''} ({first.called}), with "
         f"{first.confidence} intervals.{doubt(side.found.run for block in blocks for side in block.sides)}",
@@ -165,7 +168,8 @@ def _counts(block: _Block) -> str:
     studies, diseased, healthy = (each.item() for each in participants(parts, independent))
     both = sum(participants([part], independent)[0].item() for part in parts) - studies
     direct = f"\n{counted(both, 'study', 'studies')} of both" if len(parts) > 1 else ""
-    return f"{studies:,} ({diseased + healthy:,.0f})\n{diseased:,.0f} with disease{direct}"
+    status = "positive by the reference" if corrects_reference(block.sides[0].found.estimator) else "with disease"
+    return f"{studies:,} ({diseased + healthy:,.0f})\n{diseased:,.0f} {status}{direct}"
 
 
 def _per_thousand(block: _Block, rate: str, result: str, prevalence: float) -> str:
@@ -206,6 +210,12 @@ def _on_certainty(certainty: Certainty, any_rated: bool, alone: bool) -> list[st
     if any_rated:
         return ["The certainty of the evidence was rated by the review's authors."]
     return ["The certainty of the evidence is not rated here. Give your ratings in the design's `certainty`."]
+
+
+def _on_correction(blocks: Sequence[_Block]) -> str:
+    lone = any(not isinstance(side.found, Series) for block in blocks for side in block.sides)
+    but = ", except where there is only one study" if lone else ""
+    return f"Results are corrected for the reference standard's errors{but}."
 
 
 def _on_differences(blocks: Sequence[_Block]) -> list[str]:

@@ -1,6 +1,9 @@
 """What the report says of every review: its findings, predictions, and the studies with their quality."""
 
+from typing import Any
+
 import numpy as np
+from attrs import evolve
 
 from dxeval import Analysis, Listing, Section
 from dxeval.reporting import (
@@ -16,17 +19,25 @@ from dxeval_meta.report.findings import findings_section
 from dxeval_meta.report.forests import forest_charts, studies_table
 from dxeval_meta.report.proc import comparison_section, truth_section
 from dxeval_meta.report.quality import quality_section
-from dxeval_meta.report.series import Series, chosen_prevalences, listing
+from dxeval_meta.report.series import Series, chosen_prevalences, corrects_reference, listing
 from dxeval_meta.studies import RATES
 
 _PREDICTIVE = {"ppv", "npv", "proc_curve"}
-_ASSUMPTIONS = (
+_MEDIAN_STUDY = (
     "The summary point is that of the median study. One setting can differ from it as widely as the "
-    "prediction for a new study shows.",
+    "prediction for a new study shows."
+)
+_OF_PERFECT_REFERENCE = (
     "A summary point suits studies that share a threshold. Where thresholds differ, read the curve.",
     "The studies are taken to be independent, and the reference standard to be right. Bias within studies "
     "is not corrected.",
 )
+_OF_IMPERFECT_REFERENCE = (
+    "A summary point suits studies that share a threshold.",
+    "The studies are taken to be independent. No bias is corrected but that from the reference standard's "
+    "errors, and that by the imperfect-reference model alone.",
+)
+_UNCORRECTED = " The studies' own results are against their reference standard, uncorrected."
 
 
 def sections(analysis: Analysis) -> list[Section]:
@@ -38,32 +49,45 @@ def sections(analysis: Analysis) -> list[Section]:
         chosen = chosen_prevalences(analysis)
         found.append(_findings(analysis, series, chosen))
         found.append(Section(tables=_predictions(series)))
-        styles = {each.estimator.proc_style for each in series}
+        curved = [each for each in series if each.estimator.proc_style]
+        styles = {each.estimator.proc_style for each in curved}
         predictive = any(estimand.name in _PREDICTIVE for estimand in analysis.estimands)
         # A model of the PROC curve itself draws its own, so this figure is for the others.
         if styles - {"direct"} and (predictive or "direct" in styles):
-            found.append(comparison_section(series, _figure_prevalence(analysis, chosen, parameters)))
+            found.append(comparison_section(curved, _figure_prevalence(analysis, chosen, parameters)))
     cautioned = any(caution.kind == CASE_CONTROL.kind for caution in analysis.all_cautions)
-    assumptions = _ASSUMPTIONS if cautioned else [*_ASSUMPTIONS, CASE_CONTROL.text]
-    return [
-        *found,
+    corrected = any(map(corrects_reference, analysis.estimators.values()))
+    assumptions = [_MEDIAN_STUDY, *(_OF_IMPERFECT_REFERENCE if corrected else _OF_PERFECT_REFERENCE)]
+    of_studies = [
         Section(
             figures=forest_charts(analysis, series),
             diagnostics=[
                 studies_table(analysis, any(each.estimator.proc_style == "direct" for each in series))
             ],
-            assumptions=assumptions,
+            assumptions=assumptions if cautioned else [*assumptions, CASE_CONTROL.text],
             closing=True,
         ),
         quality_section(analysis, series),
     ]
+    return [*found, *(map(_said_to_be_uncorrected, of_studies) if corrected else of_studies)]
+
+
+def _said_to_be_uncorrected(section: Section) -> Section:
+    """The studies' results stand beside a corrected summary, which need not lie among them."""
+
+    def marked(part: Any) -> Any:
+        shows_results = part.name.startswith(("forest", "quality_roc", "studies"))
+        return evolve(part, caption=part.caption + _UNCORRECTED) if shows_results else part
+
+    return evolve(section, figures=list(map(marked, section.figures)), diagnostics=list(map(marked, section.diagnostics)))
 
 
 def _findings(analysis: Analysis, series: list[Series], chosen: list[float]) -> Section:
     """At the prevalences of `per_thousand`, or else of any estimand, or else of the studies."""
     own = [value for each in analysis.estimands if isinstance(each, PerThousand) for value in each.prevalence]
     prevalences = list(dict.fromkeys(own)) or chosen or _observed_prevalences(analysis, [0.25, 0.5, 0.75])
-    notes = [] if chosen else ["The prevalences are the quartiles of those in the studies."]
+    by = ", by their reference standard" if any(corrects_reference(each.estimator) for each in series) else ""
+    notes = [] if chosen else [f"The prevalences are the quartiles of those in the studies{by}."]
     return findings_section(analysis, series, prevalences, notes)
 
 

@@ -73,6 +73,11 @@ class Series(Findings):
         return (fpr >= seen[0]) & (fpr <= seen[-1])
 
 
+def corrects_reference(estimator: Any) -> bool:
+    """Whether it estimates accuracy against the disease itself, allowing for the reference's errors."""
+    return getattr(estimator, "corrects_reference", False)
+
+
 def joined(*parts: str) -> str:
     return ", ".join(format_label(part) for part in parts if part)
 
@@ -90,6 +95,9 @@ def answer(first: Series, preferred: Sequence[str]) -> str:
     if sample and not np.all(used := first.fit.details.get("used", True)):
         tally = analysis.design.tally(first.data.isel(study=np.flatnonzero(used)))
         sample = counts_in_words({name: count.item() for name, count in tally.items()})
+    if sample and corrects_reference(first.estimator):
+        studies, *patients = (sum(each) for each in zip(*map(dict.values, analysis.tallies), strict=True))
+        sample = counts_in_words({"studies": studies, "patients": sum(patients)})
     return f"From {sample or 'these studies'} ({first.called}{doubtful}),{lone} {clauses}."
 
 
