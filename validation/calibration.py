@@ -5,6 +5,7 @@ sampler is right, the true value's rank among the posterior draws is uniform.
 """
 
 import argparse
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -73,8 +74,8 @@ def share_below(draws: Array, value: float, rng: np.random.Generator) -> float:
     return np.mean(draws < value) + rng.uniform() * np.mean(draws == value)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(description: str, settings: Sequence[str], ranks: Callable[..., tuple[dict[str, float], bool]]) -> int:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--replicates", type=int, default=300, help="for each setting")
     parser.add_argument("--workers", type=int, default=1)
     options = parser.parse_args()
@@ -82,7 +83,7 @@ def main() -> int:
     print("|---|---|---|---|---|---|")
     p_values = []
     with ProcessPoolExecutor(options.workers, mp_context=get_context("spawn")) as pool:
-        for setting, label in enumerate(SETTINGS):
+        for setting, label in enumerate(settings):
             found = list(pool.map(partial(ranks, setting=setting), range(options.replicates), chunksize=10))
             fitted = [shares for shares, _ in found if shares]
             converged = f"{sum(ok for _, ok in found)} of {len(found)}"
@@ -95,4 +96,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(main(__doc__, list(SETTINGS), ranks))

@@ -14,6 +14,7 @@ STUDY_RATES = ("sensitivity", "specificity", "prevalence", *REFERENCE_RATES)
 #: The SD of each one's logit between studies.
 SDS = tuple(f"sd_{rate}" for rate in STUDY_RATES)
 DEPENDENCES = ("dependence_diseased", "dependence_healthy")
+PARAMETERS = (*STUDY_RATES, *SDS, "correlation", *DEPENDENCES)
 
 
 def study_rates(summary: Array, sd: Array, correlation: Array | float, deviates: Array) -> Array:

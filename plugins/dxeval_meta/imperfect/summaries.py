@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from dxeval import Array
-from dxeval_meta.agreement import DEPENDENCES, REFERENCE_RATES, SDS, STUDY_RATES, study_rates
+from dxeval_meta.agreement import PARAMETERS, REFERENCE_RATES, SDS, STUDY_RATES, study_rates
 from dxeval_meta.hsproc.summaries import PREDICTED
 from dxeval_meta.imperfect.priors import ReferencePriors
 
@@ -21,7 +21,7 @@ def named(kept: Mapping[str, Array], wanted: Collection[str], several: bool) -> 
         kept["correlation"],
         *kept["dependence"].T,
     ]
-    pairs = zip((*STUDY_RATES, *SDS, "correlation", *DEPENDENCES), draws, strict=True)
+    pairs = zip(PARAMETERS, draws, strict=True)
     return {name: values for name, values in pairs if name in wanted}
 
 

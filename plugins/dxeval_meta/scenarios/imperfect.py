@@ -7,7 +7,7 @@ import xarray as xr
 from attrs import field, frozen
 
 from dxeval import Fit, InputError, Parameter, validators
-from dxeval_meta.agreement import DEPENDENCES, SDS, STUDY_RATES, cell_chances, study_rates
+from dxeval_meta.agreement import DEPENDENCES, PARAMETERS, SDS, STUDY_RATES, cell_chances, study_rates
 from dxeval_meta.scenarios.population import CORRELATION, PROBABILITY, Population, review_of
 
 _SHARE = validators.between(0, 1)
@@ -53,8 +53,7 @@ class ImperfectReferenceScenario(Population):
             raise InputError("The reference's sensitivity and specificity must sum to more than 1.")
 
     def truth(self) -> Fit:
-        names = (*STUDY_RATES, *SDS, "correlation", *DEPENDENCES)
-        return Fit({name: Parameter(np.array([getattr(self, name)], dtype=float)) for name in names})
+        return Fit({name: Parameter(np.array([getattr(self, name)], dtype=float)) for name in PARAMETERS})
 
     def draw(self, replicates: int, rng: np.random.Generator) -> xr.Dataset:
         summary, sd, dependence = (
