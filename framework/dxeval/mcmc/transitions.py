@@ -50,19 +50,7 @@ def compile_block(log_density: Any, keep: Any, arguments: Any, fuse: bool) -> Co
     from blackjax.mcmc import hmc
 
     def advance(seed: Array, state: ChainState, tuning: Tuning, data: Any) -> tuple[ChainState, Transitions]:
-        def proposal(leapfrog: Any, energy: Any, step_size: Array, steps: Array, threshold: float) -> Any:
-            """Steps need only gradients. Leaving the density for the end saves most of the logarithms."""
-
-            def step(_: Array, now: Any) -> Any:
-                return leapfrog(now, step_size)._replace(logdensity=now.logdensity)
-
-            def trajectory(first: Any, _: Array) -> Any:
-                end = jax.lax.fori_loop(0, steps, step, first)
-                return end._replace(logdensity=log_density(end.position, data))
-
-            return hmc.hmc_proposal(trajectory, energy, step_size, 1, threshold)
-
-        kernel = hmc.build_kernel(build_proposal=proposal)
+        kernel = hmc.build_kernel()
         start, adapt, settle = dual_averaging_adaptation(tuning.target_acceptance)
 
         def transition(carried: Any, chance: tuple[Array, Array]) -> tuple[Any, Any]:
