@@ -24,6 +24,8 @@ TRIAL = {
     "specificity": [0.85, 0.9],
     "outcome": {"type": "normal", "sd": 0.2, "healthy": [1.6, 1.5], "diseased": [1.2, 1.7]},
 }
+#: The quickest to sample.
+PERFECT_REFERENCE = {"reference_sensitivity": 1, "reference_specificity": 1}
 PAPERS = [
     {"marker": "A", "hazard_ratio": 2.4, "lower": 1.5, "upper": 3.8, "positivity": 0.2},
     {"marker": "B", "hazard_ratio": 0.6, "lower": 0.5, "upper": 0.72, "per": "SD"},
@@ -107,8 +109,10 @@ SIMULATED = [(design, estimator) for design, estimator in PAIRS if SETTINGS[desi
 
 
 def data_for(design, estimator):
-    """Only lr_test corrects for partial verification. Only network needs several tests."""
+    """Only lr_test corrects for partial verification. Some models of a review need their own columns."""
     data = SETTINGS[design][1]
+    if estimator == "thresholds":
+        return DATA / "simulated_thresholds.csv"
     if estimator == "network":
         return pd.read_csv(DATA / "infarction_markers.csv").rename(columns={"marker": "test"})
     return pd.read_csv(data).dropna() if design == "paired_tests" and estimator != "lr_test" else data
@@ -116,12 +120,18 @@ def data_for(design, estimator):
 
 def estimator_of(name):
     options = {"covariate_adjusted": {"covariates": "covariate"}}.get(name, {})
+    if name == "imperfect_reference":
+        options = {"priors": PERFECT_REFERENCE, "draws": 600, "warmup": 250}
     return structure({"type": name, **options}, Estimator)
 
 
 def scenario_for(design, estimator):
-    """Only binormal needs ratings, and only network several tests."""
+    """Only binormal needs ratings, and some models of a review their own kind of study."""
     scenario = SETTINGS[design][2]
+    if estimator == "imperfect_reference":
+        return scenario | {"type": estimator} | PERFECT_REFERENCE
+    if estimator == "thresholds":
+        return {"type": "thresholds", "studies": 5, "median": [1, 3], "sd": [1, 1], "thresholds": [1, 2, 3]}
     if estimator == "network":
         return (
             scenario
@@ -216,6 +226,7 @@ def test_plan(design, estimator, tmp_path):
     )
     at = {"modality": "modality_1"} if design == "reader_study" else at
     at = {"level": "a"} if estimator == "network" else at
+    at = {"threshold": 2} if estimator == "thresholds" else at
     at = {"pair": "stress_echo vs ct"} if estimand == "kappa" else at
     result = dxeval.plan(
         design=design_of(design),

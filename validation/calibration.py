@@ -74,7 +74,9 @@ def share_below(draws: Array, value: float, rng: np.random.Generator) -> float:
     return np.mean(draws < value) + rng.uniform() * np.mean(draws == value)
 
 
-def main(description: str, settings: Sequence[str], ranks: Callable[..., tuple[dict[str, float], bool]]) -> int:
+def main(
+    description: str, settings: Sequence[str], ranks: Callable[..., tuple[dict[str, float], bool]]
+) -> int:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--replicates", type=int, default=300, help="for each setting")
     parser.add_argument("--workers", type=int, default=1)

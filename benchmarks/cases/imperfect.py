@@ -21,7 +21,9 @@ from dxeval_meta.agreement import PARAMETERS
 CHAINS = 4
 # JAGS's Monte Carlo error, on medians of rates.
 TOLERANCE = 0.015
-PRIORS = "{reference_sensitivity: {type: beta, a: 14, b: 6}, reference_specificity: {type: beta, a: 200, b: 1}}"
+PRIORS = (
+    "{reference_sensitivity: {type: beta, a: 14, b: 6}, reference_specificity: {type: beta, a: 200, b: 1}}"
+)
 
 
 def simulated(folder: Path, studies: int, seed: int) -> Path:

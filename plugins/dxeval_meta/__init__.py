@@ -16,13 +16,16 @@ from dxeval_meta.scenarios import (
     ImperfectReferenceScenario,
     LomaxTest,
     NetworkScenario,
+    ThresholdScenario,
 )
+from dxeval_meta.thresholds import BestThreshold, ThresholdLimits, Thresholds
 
 if TYPE_CHECKING:
     from dxeval import Analysis, Section
 
 __all__ = [
     "HSPROC",
+    "BestThreshold",
     "BinormalTest",
     "Bivariate",
     "BivariateScenario",
@@ -39,13 +42,25 @@ __all__ = [
     "PerThousand",
     "Ranking",
     "Superiority",
+    "ThresholdScenario",
+    "Thresholds",
     "Trivariate",
 ]
 
 
 @hookimpl
 def dxeval_components() -> list[type]:
-    return [MetaAnalysis, HSPROC, ImperfectReference, *COMPONENTS, PerThousand, LeaveOneOut]
+    return [
+        MetaAnalysis,
+        HSPROC,
+        ImperfectReference,
+        *COMPONENTS,
+        Thresholds,
+        BestThreshold,
+        ThresholdLimits,
+        PerThousand,
+        LeaveOneOut,
+    ]
 
 
 @hookimpl

@@ -55,8 +55,9 @@ def on_priors(
     if vague:
         yield Caution(
             "vague_prior",
-            f"The prior says little about {listed(vague)}, and the counts cannot make up for that. The answer "
-            "then rests on the model's assumptions about how studies differ. Give a narrower prior if you can.",
+            f"The prior says little about {listed(vague)}, and the counts cannot make up for that. The "
+            "answer then rests on the model's assumptions about how studies differ. Give a narrower prior "
+            "if you can.",
         )
     if contradicted:
         yield Caution(

@@ -1,6 +1,6 @@
 """The estimator: its options, and the steps from a review to a Fit."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -23,8 +23,8 @@ from dxeval import (
     unpack_covariates,
     validators,
 )
-from dxeval.mcmc import BayesianEstimator, Density, Posterior, require_jax
-from dxeval_meta.agreement import DEPENDENCES, REFERENCE_RATES, SDS, STUDY_RATES
+from dxeval.mcmc import BayesianEstimator, Density, Effort, require_jax, sample
+from dxeval_meta.agreement import DEPENDENCES, PARAMETERS, REFERENCE_RATES, SDS, STUDY_RATES
 from dxeval_meta.hsproc.summaries import PREDICTED, interval
 from dxeval_meta.imperfect import cautions, summaries
 from dxeval_meta.imperfect.inputs import approximate, both_results, model_of
@@ -40,8 +40,9 @@ _NO_PRIORS = (
 )
 _MOST_REFERENCES = 20
 _MOST_DRAWS = 1_000_000
-#: From each chain: for real data, and for a simulated review or a refit.
-_DRAWS, _FEWER_DRAWS = 5000, 1750
+#: From each chain: for real data, and for a simulated review.
+_DRAWS, _FEWER_DRAWS = 5000, 2000
+_POINT = STUDY_RATES[:2]
 
 
 @frozen(kw_only=True)
@@ -60,7 +61,7 @@ class ImperfectReference(BayesianEstimator):
     dependence
         `positive` lets the two tests tend to err in the same patients. With `none` they err independently.
     draws
-        Kept from each chain. By default 5,000, and 1,750 in simulations.
+        Kept from each chain. By default 5,000, and 2,000 in simulations.
     """
 
     name: ClassVar[str] = "imperfect_reference"
@@ -87,9 +88,19 @@ class ImperfectReference(BayesianEstimator):
             raise InputError(f"chains × draws must be at most {_MOST_DRAWS:,}, to fit in memory.")
 
     def supplies(self, design: Design) -> Collection[str]:
-        sds = SDS if self.reference_varies else SDS[:3]
-        dependences = DEPENDENCES if self.dependence == "positive" else ()
-        return (*STUDY_RATES, *sds, "correlation", *dependences, *PREDICTED)
+        return (*self._parameters, *PREDICTED)
+
+    @property
+    def _parameters(self) -> list[str]:
+        """A rate that is fixed at 1 cannot vary, and leaves no errors to be dependent."""
+        absent = set()
+        for rate, sd, dependence in zip(REFERENCE_RATES, SDS[3:], DEPENDENCES, strict=True):
+            fixed = self.priors.is_fixed(rate)
+            if fixed or not self.reference_varies:
+                absent.add(sd)
+            if fixed or self.dependence == "none":
+                absent.add(dependence)
+        return [name for name in PARAMETERS if name not in absent]
 
     def covariate_names(self, design: Design) -> Collection[str]:
         return [self.reference] if self.reference else []
@@ -119,8 +130,9 @@ class ImperfectReference(BayesianEstimator):
         sampling, predicting, perfect, independent = (
             evolve(context, rng=rng) for rng in context.rng.spawn(4)
         )
-        posterior = self._posterior(data, sampling, _DRAWS if context.detailed else _FEWER_DRAWS)
-        draws = dict(posterior.values)
+        density = self._density(data, partial(summaries.monitored, references=references, priors=self.priors))
+        posterior = self.sample(density, sampling, _DRAWS if context.detailed else _FEWER_DRAWS)
+        draws = self._named(posterior.values)
         if context.detailed or set(PREDICTED) & set(context.needs):
             draws |= summaries.new_study(draws, predicting.rng)
         fit = Fit(
@@ -137,9 +149,13 @@ class ImperfectReference(BayesianEstimator):
         if not context.detailed:
             return fit
         flawless = evolve(self.priors, reference_sensitivity=1, reference_specificity=1)
-        refits = {"perfect_reference": partial(evolve(self, priors=flawless)._refit, data, perfect)}
-        if self.dependence == "positive":
-            refits["no_dependence"] = partial(evolve(self, dependence="none")._refit, data, independent)
+        refits = {
+            "perfect_reference": partial(evolve(self, priors=flawless)._refit, data, perfect, thinning=2)
+        }
+        if draws.keys() & DEPENDENCES:
+            refits["no_dependence"] = partial(
+                evolve(self, dependence="none")._refit, data, independent, thinning=4
+            )
         return evolve(
             fit,
             cautions=[
@@ -172,45 +188,38 @@ class ImperfectReference(BayesianEstimator):
         references = np.unique(own).tolist()
         if len(references) > _MOST_REFERENCES:
             raise InputError(
-                f"{self.reference} names {len(references)} reference standards ({listed(references, 3)}), and "
-                f"the model takes up to {_MOST_REFERENCES}. Give the same name to those that are alike."
+                f"{self.reference} names {len(references)} reference standards ({listed(references, 3)}), "
+                f"and the model takes up to {_MOST_REFERENCES}. Give the same name to those that are alike."
             )
         self.priors.check(references)
         return counts, own == np.array(references)[:, None], references
 
-    def _posterior(
-        self, data: xr.Dataset, context: Context, draws: int, watched: Collection[str] = ()
-    ) -> Posterior:
-        """With draws under the parameters' names. Those `watched`, or else all, must converge."""
+    def _named(self, kept: Mapping[str, Array]) -> dict[str, Array]:
+        return summaries.named(kept, self._parameters, several=bool(self.reference))
+
+    def _density(
+        self, data: xr.Dataset, monitor: Callable[[dict[str, Array]], Mapping[str, Array]]
+    ) -> Density:
         require_jax()
         from dxeval_meta.imperfect import density
 
-        counts, used, references = self._review(data)
-        model = model_of(
-            counts, used, references, self.priors, self.reference_varies, self.dependence != "none"
+        model = model_of(*self._review(data), self.priors, self.reference_varies, self.dependence != "none")
+        return Density(
+            log_density=density.log_density,
+            keep=density.keep,
+            data=(model, approximate(model)),
+            start=density.start(model),
+            # From further off, a study may start with its diseased and healthy exchanged, and stay so.
+            scatter=0.5,
+            reach=1.5 if model.uncertain.any() else 1,
+            monitor=lambda kept: monitor(self._named(kept)),
+            pure=True,
         )
-        named = partial(summaries.named, wanted=self.supplies(context.design), several=bool(self.reference))
-        posterior = self.sample(
-            Density(
-                log_density=density.log_density,
-                keep=density.keep,
-                data=(model, approximate(model)),
-                start=density.start(model),
-                # From further off, a study may start with its diseased and healthy exchanged, and stay so.
-                scatter=0.5,
-                reach=2,
-                monitor=lambda kept: summaries.monitored(named(kept), references, self.priors, watched),
-                pure=True,
-            ),
-            context,
-            draws,
-        )
-        return evolve(posterior, values=named(posterior.values))
 
-    def _refit(self, data: xr.Dataset, context: Context) -> Array:
-        """For sensitivity and specificity: the median, the two limits, and 1 if the chains converged."""
-        posterior = self._posterior(data, context, 1000, watched=STUDY_RATES[:2])
-        converged = not posterior.unconverged
-        return np.array(
-            [[*interval(posterior.values[rate], context.level), converged] for rate in STUDY_RATES[:2]]
-        )
+    def _refit(self, data: xr.Dataset, context: Context, thinning: int) -> Array:
+        """For sensitivity and specificity: the median, the two limits, and 1 if their chains converged."""
+        density = self._density(data, lambda draws: {rate: draws[rate] for rate in _POINT})
+        effort = Effort(draws=400, warmup=500, target_acceptance=self.target_acceptance, thinning=thinning)
+        posterior = sample(density, effort, context.rng, progress=context.progress)
+        draws, converged = self._named(posterior.values), not posterior.unconverged
+        return np.array([[*interval(draws[rate], context.level), converged] for rate in _POINT])

@@ -19,8 +19,12 @@ _UNIFORM, _CENTRAL, _LOW = Beta(a=1, b=1), Beta(a=2, b=2), Beta(a=1, b=3)
 _WIDE, _NARROW = HalfNormal(sd=1), HalfNormal(sd=0.5)
 
 
+def _each(given: ReferencePrior) -> list[RatePrior | None]:
+    return list(given.values()) if isinstance(given, Mapping) else [given]
+
+
 def _fixed_only_at_one(_: Any, attribute: Any, given: ReferencePrior) -> None:
-    for prior in given.values() if isinstance(given, Mapping) else [given]:
+    for prior in _each(given):
         if isinstance(prior, int | float) and prior != 1:
             raise InputError(
                 f"{attribute.name} can be fixed only at 1, not at {prior:g}. For any other value, give a "
@@ -65,6 +69,10 @@ class ReferencePriors:
         given = getattr(self, rate)
         prior = given[reference] if isinstance(given, Mapping) else given
         return prior if isinstance(prior, Beta) else None
+
+    def is_fixed(self, rate: str) -> bool:
+        """Whether every reference has this rate fixed at 1."""
+        return not any(isinstance(prior, Beta) for prior in _each(getattr(self, rate)))
 
     def check(self, references: Sequence[str]) -> None:
         """Each reference needs its priors, and they must make it better than chance."""

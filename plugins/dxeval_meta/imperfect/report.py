@@ -20,8 +20,8 @@ _REFITS = {"no_dependence": "No dependence", "perfect_reference": "Reference tak
 _PANELS_A_PAGE = 10
 _ASSUMPTIONS = (
     "The imperfect-reference model corrects for the reference standard's errors. What it finds of those "
-    "errors, and of the dependence between the two tests, comes mostly from the priors and from assuming that "
-    "logits vary normally between studies.",
+    "errors, and of the dependence between the two tests, comes mostly from the priors and from assuming "
+    "that logits vary normally between studies.",
     "It does not apply if the reference standard includes the index test, or was used only to resolve "
     "discordant results. The unseen condition that both tests respond to is taken to be the disease.",
 )
@@ -120,8 +120,8 @@ def _priors_table(fits: Sequence[Series]) -> Listing:
                 cells["After the data"] = format_percent(*interval(draws, level))
             rows.append((each, each.group, cells))
     caption = (
-        f"Priors beside posteriors: medians with {fits[0].confidence} intervals. Where the two are alike, the "
-        "studies added little to the prior. Dependence is a share of the largest possible."
+        f"Priors beside posteriors: medians with {fits[0].confidence} intervals. Where the two are alike, "
+        "the studies added little to the prior. Dependence is a share of the largest possible."
     )
     return listing(caption, rows, "priors_and_posteriors")
 
@@ -134,7 +134,8 @@ def _charts(fitted: Series, named: bool) -> Iterator[Chart]:
     yield Chart(
         "corrected_summary",
         f"The summary point under each assumption{whose}, with {fitted.confidence} credible intervals. Open "
-        f"circles are the studies against their reference standard, uncorrected, and sized by sample.{doubtful}",
+        "circles are the studies against their reference standard, uncorrected, and sized by "
+        f"sample.{doubtful}",
         partial(draw_points, fitted, _points(fitted)),
         (6.5, 4.3),
     )
@@ -182,9 +183,10 @@ def _settings(fitted: Series) -> str:
     erred = "independently" if estimator.dependence == "none" else "with positive dependence"
     thinned = f", keeping one transition in {details['thinning'][0]}" if details["thinning"][0] > 1 else ""
     return (
-        f"A reference's accuracy {varied} between studies, and the two tests erred {erred}, given the disease. "
-        f"Priors were {'; '.join(f'{prior} for {listed(names)}' for prior, names in sharing.items())}. "
-        f"Hamiltonian Monte Carlo (BlackJAX) gave {draws.chains} chains of "
+        f"A reference's accuracy {varied} between studies, and the two tests erred {erred}, given the "
+        "disease. Priors were "
+        f"{'; '.join(f'{prior} for {listed(names)}' for prior, names in sharing.items())}. Hamiltonian "
+        f"Monte Carlo (BlackJAX) gave {draws.chains} chains of "
         f"{len(draws.values['sensitivity']) // draws.chains:,} draws after {details['warmup'][0]:,} warm-up "
         f"transitions{thinned}."
     )

@@ -26,11 +26,9 @@ def named(kept: Mapping[str, Array], wanted: Collection[str], several: bool) -> 
 
 
 def monitored(
-    draws: Mapping[str, Array], references: Sequence[str], priors: ReferencePriors, only: Collection[str]
+    draws: Mapping[str, Array], references: Sequence[str], priors: ReferencePriors
 ) -> dict[str, Array]:
     """The draws of each number that must converge. A rate that is fixed at 1 has no R-hat."""
-    if only:
-        return {name: draws[name] for name in only}
     found = {name: values for name, values in draws.items() if name not in REFERENCE_RATES}
     for rate, reference, values in by_reference(draws, references):
         if priors.of_reference(rate, reference):

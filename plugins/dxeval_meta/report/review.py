@@ -19,23 +19,22 @@ from dxeval_meta.report.findings import findings_section
 from dxeval_meta.report.forests import forest_charts, studies_table
 from dxeval_meta.report.proc import comparison_section, truth_section
 from dxeval_meta.report.quality import quality_section
-from dxeval_meta.report.series import Series, chosen_prevalences, corrects_reference, listing
+from dxeval_meta.report.series import AtThreshold, Series, chosen_prevalences, corrects_reference, listing
 from dxeval_meta.studies import RATES
 
 _PREDICTIVE = {"ppv", "npv", "proc_curve"}
-_MEDIAN_STUDY = (
+_OF_POINTS = (
     "The summary point is that of the median study. One setting can differ from it as widely as the "
-    "prediction for a new study shows."
+    "prediction for a new study shows.",
+    "A summary point suits studies that share a threshold. Where thresholds differ, read a summary curve.",
 )
-_OF_PERFECT_REFERENCE = (
-    "A summary point suits studies that share a threshold. Where thresholds differ, read the curve.",
+_TAKEN_AS_RIGHT = (
     "The studies are taken to be independent, and the reference standard to be right. Bias within studies "
-    "is not corrected.",
+    "is not corrected."
 )
-_OF_IMPERFECT_REFERENCE = (
-    "A summary point suits studies that share a threshold.",
-    "The studies are taken to be independent. No bias is corrected but that from the reference standard's "
-    "errors, and that by the imperfect-reference model alone.",
+_CORRECTED = (
+    "The studies are taken to be independent. Only the imperfect-reference model allows for errors of the "
+    "reference standard, and no other bias within studies is corrected."
 )
 _UNCORRECTED = " The studies' own results are against their reference standard, uncorrected."
 
@@ -47,7 +46,7 @@ def sections(analysis: Analysis) -> list[Section]:
     parameters = {name for each in Findings.of(analysis) for name in each.fit.parameters}
     if {"sensitivity", "specificity"} <= parameters:
         chosen = chosen_prevalences(analysis)
-        found.append(_findings(analysis, series, chosen))
+        found.append(_findings(analysis, [*series, *AtThreshold.of(analysis)], chosen))
         found.append(Section(tables=_predictions(series)))
         curved = [each for each in series if each.estimator.proc_style]
         styles = {each.estimator.proc_style for each in curved}
@@ -57,7 +56,7 @@ def sections(analysis: Analysis) -> list[Section]:
             found.append(comparison_section(curved, _figure_prevalence(analysis, chosen, parameters)))
     cautioned = any(caution.kind == CASE_CONTROL.kind for caution in analysis.all_cautions)
     corrected = any(map(corrects_reference, analysis.estimators.values()))
-    assumptions = [_MEDIAN_STUDY, *(_OF_IMPERFECT_REFERENCE if corrected else _OF_PERFECT_REFERENCE)]
+    assumptions = [*(_OF_POINTS if series else ()), _CORRECTED if corrected else _TAKEN_AS_RIGHT]
     of_studies = [
         Section(
             figures=forest_charts(analysis, series),
@@ -79,7 +78,11 @@ def _said_to_be_uncorrected(section: Section) -> Section:
         shows_results = part.name.startswith(("forest", "quality_roc", "studies"))
         return evolve(part, caption=part.caption + _UNCORRECTED) if shows_results else part
 
-    return evolve(section, figures=list(map(marked, section.figures)), diagnostics=list(map(marked, section.diagnostics)))
+    return evolve(
+        section,
+        figures=list(map(marked, section.figures)),
+        diagnostics=list(map(marked, section.diagnostics)),
+    )
 
 
 def _findings(analysis: Analysis, series: list[Series], chosen: list[float]) -> Section:

@@ -5,10 +5,12 @@ from dxeval_meta.scenarios.imperfect import ImperfectReferenceScenario
 from dxeval_meta.scenarios.logits import BivariateScenario, NetworkScenario
 from dxeval_meta.scenarios.population import Population
 from dxeval_meta.scenarios.single import BinormalTest, LomaxTest
+from dxeval_meta.scenarios.thresholds import ThresholdScenario
 
 Scenario = (
     BivariateScenario
     | NetworkScenario
+    | ThresholdScenario
     | HSPROCScenario
     | HSPROCPairScenario
     | ImperfectReferenceScenario
@@ -26,4 +28,5 @@ __all__ = [
     "NetworkScenario",
     "Population",
     "Scenario",
+    "ThresholdScenario",
 ]

@@ -43,7 +43,9 @@ def log_posterior(values, model):
     covariance = np.diag(sd**2)
     covariance[0, 1] = covariance[1, 0] = rho * sd[0] * sd[1]
     for counts, used, own in zip(model.counts.T, model.used.T, logits.T, strict=True):
-        total += stats.multivariate_normal.logpdf(own, logit([*summary, *reference[:, used.argmax()]]), covariance)
+        total += stats.multivariate_normal.logpdf(
+            own, logit([*summary, *reference[:, used.argmax()]]), covariance
+        )
         cells = table(*stats.logistic.cdf(own), omega)
         if counts[1] + counts[3]:
             total += stats.multinomial.logpmf(counts, counts.sum(), cells)
@@ -69,7 +71,9 @@ def test_the_density_is_the_posterior_with_its_jacobian(monkeypatch):
             vector = np.asarray(start) + rng.normal(size=len(start))
             values, ours = map(np.asarray, at(vector))
             steps = 1e-6 * np.eye(len(start))
-            jacobian = [(np.asarray(at(vector + step)[0]) - np.asarray(at(vector - step)[0])) / 2e-6 for step in steps]
+            jacobian = [
+                (np.asarray(at(vector + step)[0]) - np.asarray(at(vector - step)[0])) / 2e-6 for step in steps
+            ]
             gaps.append(ours - log_posterior(values, model) - np.linalg.slogdet(jacobian).logabsdet)
         reversed_reference = np.asarray(at(np.full(len(start), -3.0))[0])[3:7].reshape(2, 2)
     assert np.ptp(gaps) < 1e-5

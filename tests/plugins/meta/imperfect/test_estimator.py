@@ -64,7 +64,10 @@ def test_iqcode_agrees_with_jags(shared):
         ({"priors": PRIORS | {"reference_sensitivity": {"type": "beta", "a": 3}}}, "both `a` and `b`"),
         ({"priors": dict.fromkeys(PRIORS, {"type": "beta", "a": 1, "b": 1})}, "no better than chance"),
         ({"priors": PRIORS | {"reference_sensitivity": {"smear": BETA}}}, "which column"),
-        ({"priors": PRIORS | {"reference_sensitivity": {"smear": BETA}}, "reference": "Reference"}, "'culture'"),
+        (
+            {"priors": PRIORS | {"reference_sensitivity": {"smear": BETA}}, "reference": "Reference"},
+            "'culture'",
+        ),
         ({"data": ROWS.assign(study=list("AABCD"))}, "more than one row"),
     ],
 )
@@ -82,6 +85,11 @@ def test_a_report_of_groups_tells_corrected_results_from_others(tmp_path):
     assert "uncorrected" in kinds["children"]
     result.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
-    for words in ("Reference taken as perfect", "No dependence", "fixed at 1", "except where there is only one"):
+    for words in (
+        "Reference taken as perfect",
+        "No dependence",
+        "fixed at 1",
+        "except where there is only one",
+    ):
         assert words in page
     assert "reference standard to be right" not in page and "could not be drawn" not in page
