@@ -6,17 +6,18 @@ logits, and then each study's, are whitened by their conditional distributions i
 only a change of variables: with its Jacobian, the posterior is exact.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from jax.lax import logistic, rsqrt
 
 from dxeval_meta.agreement import cell_chances
 from dxeval_meta.hsproc.model import softplus
 from dxeval_meta.imperfect.inputs import Approximation, Model
 
+#: NumPy's on the way in, and JAX's once traced.
+Array = Any
 Inputs = tuple[Model, Approximation]
 
 
@@ -63,7 +64,7 @@ def log_density(position: Position, inputs: Inputs) -> Array:
     terms = (
         count * jnp.log(cell / recruited + 1e-300) for count, cell in zip(model.counts, cells, strict=True)
     )
-    return log_prior + sum(terms).sum()
+    return log_prior + jnp.sum(sum(terms))
 
 
 def keep(position: Position, inputs: Inputs) -> dict[str, Array]:

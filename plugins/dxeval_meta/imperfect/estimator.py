@@ -41,7 +41,7 @@ _NO_PRIORS = (
 _MOST_REFERENCES = 20
 _MOST_DRAWS = 1_000_000
 #: From each chain: for real data, and for a simulated review.
-_DRAWS, _FEWER_DRAWS = 5000, 2000
+_DRAWS, _FEWER_DRAWS = 5000, 1500
 _POINT = STUDY_RATES[:2]
 
 
@@ -61,7 +61,7 @@ class ImperfectReference(BayesianEstimator):
     dependence
         `positive` lets the two tests tend to err in the same patients. With `none` they err independently.
     draws
-        Kept from each chain. By default 5,000, and 2,000 in simulations.
+        Kept from each chain. By default 5,000, and 1,500 in simulations.
     """
 
     name: ClassVar[str] = "imperfect_reference"
@@ -154,7 +154,7 @@ class ImperfectReference(BayesianEstimator):
         }
         if draws.keys() & DEPENDENCES:
             refits["no_dependence"] = partial(
-                evolve(self, dependence="none")._refit, data, independent, thinning=4
+                evolve(self, dependence="none")._refit, data, independent, thinning=3
             )
         return evolve(
             fit,
@@ -211,7 +211,7 @@ class ImperfectReference(BayesianEstimator):
             start=density.start(model),
             # From further off, a study may start with its diseased and healthy exchanged, and stay so.
             scatter=0.5,
-            reach=1.5 if model.uncertain.any() else 1,
+            reach=2 if model.uncertain.any() else 1,
             monitor=lambda kept: monitor(self._named(kept)),
             pure=True,
         )

@@ -62,7 +62,7 @@ def test_iqcode_agrees_with_jags(shared):
         ({"priors": {"reference_sensitivity": BETA}}, "Give priors"),
         ({"priors": PRIORS | {"reference_specificity": 0.98}}, "only at 1"),
         ({"priors": PRIORS | {"reference_sensitivity": {"type": "beta", "a": 3}}}, "both `a` and `b`"),
-        ({"priors": dict.fromkeys(PRIORS, {"type": "beta", "a": 1, "b": 1})}, "no better than chance"),
+        ({"priors": {rate: {"type": "beta", "a": 1, "b": 1} for rate in PRIORS}}, "no better than chance"),
         ({"priors": PRIORS | {"reference_sensitivity": {"smear": BETA}}}, "which column"),
         (
             {"priors": PRIORS | {"reference_sensitivity": {"smear": BETA}}, "reference": "Reference"},
