@@ -40,10 +40,13 @@ def draw_priors(beliefs: Sequence[Belief], figure: Figure) -> None:
         ends = [*betaincinv(*prior.shapes, tails), *np.quantile(draws, tails)]
         edges = np.linspace(min(ends), max(ends), _BINS + 1)
         shares = np.histogram(draws, edges)[0] / len(draws)
-        axes.stairs(shares, edges, fill=True, color=series_style(0)["color"], alpha=0.5, label="Posterior")
-        middles = (edges[1:] + edges[:-1]) / 2
+        middles, colour = (edges[1:] + edges[:-1]) / 2, series_style(0)["color"]
+        axes.fill_between(middles, shares, color=colour, alpha=0.25, linewidth=0)
+        axes.plot(middles, shares, color=colour, label="Posterior")
         axes.plot(middles, np.diff(betainc(*prior.shapes, edges)), "--", color="black", label="Prior")
         axes.set(xlabel=wrapped(title), yticks=[])
+        axes.set_ylim(bottom=0)
+        axes.locator_params("x", nbins=5)
     legend_below(figure)
 
 

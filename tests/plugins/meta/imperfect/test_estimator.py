@@ -80,7 +80,7 @@ def test_a_report_of_groups_tells_corrected_results_from_others(tmp_path):
     estimate(by="age", draws=1500).save(tmp_path / "results.nc")
     result = dxeval.load(tmp_path / "results.nc")
     assert result.ok
-    kinds = result.analyses[0].cautions.groupby("group")["kind"].agg(set)
+    kinds = {run.key["group"]: {each.kind for each in run.fit.cautions} for run in result.analyses[0].runs}
     assert {"unused_reference", "one_arm", "few_studies", "rests_on_priors"} <= kinds["adults"]
     assert "uncorrected" in kinds["children"]
     result.report(tmp_path / "report.html")
