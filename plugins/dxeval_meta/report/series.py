@@ -113,6 +113,11 @@ class AtThreshold(Series):
         return self.fit.details["level_rows"][self.position].astype(bool)
 
 
+def corrects_reference(estimator: Any) -> bool:
+    """Whether it estimates accuracy against the disease itself, allowing for the reference's errors."""
+    return getattr(estimator, "corrects_reference", False)
+
+
 def joined(*parts: str) -> str:
     return ", ".join(format_label(part) for part in parts if part)
 
@@ -135,6 +140,10 @@ def counted_in(first: Series) -> str:
     if sample and not np.all(used := first.fit.details.get("used", True)):
         tally = first.analysis.design.tally(first.data.isel(study=np.flatnonzero(used)))
         return counts_in_words({name: count.item() for name, count in tally.items()})
+    if sample and corrects_reference(first.estimator):
+        # Nobody knows how many had the disease.
+        studies, *patients = pd.DataFrame(first.analysis.tallies).sum()
+        return counts_in_words({"studies": studies, "patients": sum(patients)})
     return sample or "these studies"
 
 

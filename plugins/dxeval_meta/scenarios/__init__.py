@@ -1,6 +1,7 @@
 """True values: populations of studies to simulate, and single tests whose curves can be evaluated."""
 
 from dxeval_meta.scenarios.hsproc import HSPROCPairScenario, HSPROCScenario
+from dxeval_meta.scenarios.imperfect import ImperfectReferenceScenario
 from dxeval_meta.scenarios.logits import BivariateScenario, NetworkScenario
 from dxeval_meta.scenarios.population import Population
 from dxeval_meta.scenarios.single import BinormalTest, LomaxTest
@@ -12,6 +13,7 @@ Scenario = (
     | ThresholdScenario
     | HSPROCScenario
     | HSPROCPairScenario
+    | ImperfectReferenceScenario
     | BinormalTest
     | LomaxTest
 )
@@ -21,6 +23,7 @@ __all__ = [
     "BivariateScenario",
     "HSPROCPairScenario",
     "HSPROCScenario",
+    "ImperfectReferenceScenario",
     "LomaxTest",
     "NetworkScenario",
     "Population",
