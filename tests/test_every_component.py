@@ -24,6 +24,8 @@ TRIAL = {
     "specificity": [0.85, 0.9],
     "outcome": {"type": "normal", "sd": 0.2, "healthy": [1.6, 1.5], "diseased": [1.2, 1.7]},
 }
+#: The quickest to sample.
+PERFECT_REFERENCE = {"reference_sensitivity": 1, "reference_specificity": 1}
 PAPERS = [
     {"marker": "A", "hazard_ratio": 2.4, "lower": 1.5, "upper": 3.8, "positivity": 0.2},
     {"marker": "B", "hazard_ratio": 0.6, "lower": 0.5, "upper": 0.72, "per": "SD"},
@@ -118,12 +120,16 @@ def data_for(design, estimator):
 
 def estimator_of(name):
     options = {"covariate_adjusted": {"covariates": "covariate"}}.get(name, {})
+    if name == "imperfect_reference":
+        options = {"priors": PERFECT_REFERENCE, "draws": 600, "warmup": 250}
     return structure({"type": name, **options}, Estimator)
 
 
 def scenario_for(design, estimator):
     """Only binormal needs ratings, and some models of a review their own kind of study."""
     scenario = SETTINGS[design][2]
+    if estimator == "imperfect_reference":
+        return scenario | {"type": estimator} | PERFECT_REFERENCE
     if estimator == "thresholds":
         return {"type": "thresholds", "studies": 5, "median": [1, 3], "sd": [1, 1], "thresholds": [1, 2, 3]}
     if estimator == "network":

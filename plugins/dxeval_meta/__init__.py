@@ -6,12 +6,14 @@ from dxeval import hookimpl
 from dxeval_meta.design import MetaAnalysis
 from dxeval_meta.estimands import LeaveOneOut, PerThousand
 from dxeval_meta.hsproc import HSPROC
+from dxeval_meta.imperfect import ImperfectReference
 from dxeval_meta.mixed import COMPONENTS, Bivariate, Hsroc, Network, Ranking, Superiority, Trivariate
 from dxeval_meta.scenarios import (
     BinormalTest,
     BivariateScenario,
     HSPROCPairScenario,
     HSPROCScenario,
+    ImperfectReferenceScenario,
     LomaxTest,
     NetworkScenario,
     ThresholdScenario,
@@ -30,6 +32,8 @@ __all__ = [
     "HSPROCPairScenario",
     "HSPROCScenario",
     "Hsroc",
+    "ImperfectReference",
+    "ImperfectReferenceScenario",
     "LeaveOneOut",
     "LomaxTest",
     "MetaAnalysis",
@@ -49,6 +53,7 @@ def dxeval_components() -> list[type]:
     return [
         MetaAnalysis,
         HSPROC,
+        ImperfectReference,
         *COMPONENTS,
         Thresholds,
         BestThreshold,
