@@ -20,10 +20,17 @@ SCRIPTS = {
     "groups": "Comparisons of groups",
     "cutoffs": "Accuracy at a chosen cut-off",
     "calibration": "Simulation-based calibration of HSPROC",
+    "calibration_reference": "Simulation-based calibration of the imperfect-reference model",
+    "calibration_latent": "Simulation-based calibration of the latent class model",
+    "published": "Published hazard ratios, with and without the study's size",
 }
 #: Settings that show why an option is not the default, or why a caution is given.
-WARNINGS = ("delong", "wald", "size_three_readers")
+WARNINGS = ("delong", "wald", "size_three_readers", "unmodelled_dependence")
 LEAST_COVERAGE, GREATEST_SIZE, GREATEST_ONE_SIDED = 0.92, 0.065, 0.035
+
+
+def is_warning(name: str) -> bool:
+    return name in WARNINGS or name.endswith("_ignored")
 
 
 def span(values: pd.Series) -> str:
@@ -79,7 +86,7 @@ def table(name: str, workers: int) -> bool:
         for _, rows in analysis.performance.groupby("estimator", sort=False) if analysis.runs else ():
             cells, beyond = row(rows, analysis.request["replicates"])
             print("| " + " | ".join(cells) + " |", flush=True)
-            past += [found for _, found in beyond.iterrows() if analysis.name not in WARNINGS]
+            past += [found for _, found in beyond.iterrows() if not is_warning(analysis.name)]
     print("\nPast a limit, with Monte Carlo standard errors:\n" if past else "", end="\n" if past else "")
     for found in past:
         where = ", ".join(

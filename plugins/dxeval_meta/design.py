@@ -53,6 +53,7 @@ _COLUMNS = (
     *(_optional(name, doc=f"{domain.title}: low, high or unclear.") for name, domain in DOMAINS.items()),
 )
 
+_BY_REFERENCE = {"patients with disease": "patients positive by the reference", "without disease": "negative"}
 _WORDS = {
     "meta_analysis": "meta-analysis",
     "covariate": "no effect of the covariate",
@@ -166,7 +167,10 @@ class MetaAnalysis(Design):
         fits = [run.fit for run in analysis.runs if run.fit]
         terms = {str(each) for fit in fits for dim in fit.labels.keys() - {"fpr"} for each in fit.labels[dim]}
         plain = {term: formula_in_words(term) for term in terms if "C(" in term}
-        return Vocabulary(_WORDS | plain, shares=[f"predicted_{rate}" for rate in RATES])
+        shares = [f"{whose}_{rate}" for whose in ("predicted", "reference") for rate in RATES]
+        # Nobody knows how many had the disease, once the reference standard is doubted.
+        doubted = any(getattr(each, "corrects_reference", False) for each in analysis.estimators.values())
+        return Vocabulary(_WORDS | plain, shares, _BY_REFERENCE if doubted else {})
 
     def truth(self, scenario: Scenario, needs: Collection[str]) -> Fit:
         return scenario.truth()

@@ -52,10 +52,13 @@ class Vocabulary:
         Words by name, as in a report's `labels`: `{"test 0": "CT", "strategy_mean": "risk of death"}`.
     shares
         Estimands and parameters that here are shares of patients, or differences between shares.
+    tallies
+        Other words for what the design's `tally` counts.
     """
 
     labels: Mapping[str, str] = field(factory=dict)
     shares: Collection[str] = ()
+    tallies: Mapping[str, str] = field(factory=dict)
 
 
 @frozen

@@ -168,7 +168,11 @@ class Analysis:
     def tallies(self) -> list[dict[str, float]]:
         """What the design counts in each of `data`."""
         with suppress(InputError):
-            return [{name: n.item() for name, n in self.design.tally(each).items()} for each in self.data]
+            words = self.vocabulary.tallies
+            return [
+                {words.get(name, name): count.item() for name, count in self.design.tally(each).items()}
+                for each in self.data
+            ]
         return [{} for _ in self.data]
 
     @property

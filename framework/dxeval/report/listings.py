@@ -35,6 +35,8 @@ def results(analysis: Analysis) -> list[Listing]:
     """The estimates, comparisons, tests and performance, for a terminal."""
     listings = []
     if len(estimates := analysis.estimates):
+        if analysis.verb == "plan":
+            estimates = estimates[estimates.estimand == "sample_size"]
         curve, compared = _filled(estimates, "output"), _filled(estimates, "contrast")
         caption = "True values" if analysis.verb == "evaluate" else "Estimates"
         listings.append(_estimates(caption, estimates[~curve & ~compared], analysis, curves(analysis)))

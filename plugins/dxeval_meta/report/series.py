@@ -140,10 +140,6 @@ def counted_in(first: Series) -> str:
     if sample and not np.all(used := first.fit.details.get("used", True)):
         tally = first.analysis.design.tally(first.data.isel(study=np.flatnonzero(used)))
         return counts_in_words({name: count.item() for name, count in tally.items()})
-    if sample and corrects_reference(first.estimator):
-        # Nobody knows how many had the disease.
-        studies, *patients = pd.DataFrame(first.analysis.tallies).sum()
-        return counts_in_words({"studies": studies, "patients": sum(patients)})
     return sample or "these studies"
 
 

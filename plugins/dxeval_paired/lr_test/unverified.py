@@ -10,7 +10,6 @@ from attrs import evolve
 from dxeval import Chart, Listing, Section, series_style
 from dxeval.reporting import (
     Sweep,
-    format_intervals,
     format_label,
     format_percent,
     heading,
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 _RATES = ("sensitivity", "specificity")
 _ODDS_RATIOS = 2 ** np.linspace(-3, 3, 13)
 _TABULATED = (0.25, 0.5, 1, 2, 4)
-_ASSUMPTION = "the unverified patients' odds of disease, as a multiple of the verified's,"
+_ASSUMPTION = "the odds ratio of disease, unverified against verified,"
 
 
 def section(found: PairedFindings, suffix: str) -> Section:
@@ -75,10 +74,8 @@ def _table(found: PairedFindings, sweep: Sweep) -> Listing:
         for rate in _RATES:
             rows = _rows(sweep, rate, test)
             least, most = (format_percent(end[0, position]) for end in limits[rate])
-            columns[heading(rate)] = [
-                *format_intervals(rows[rows["assumed"].isin(shown)], "share"),
-                f"{least} to {most}",
-            ]
+            estimates = rows["estimate"][rows["assumed"].isin(shown)]
+            columns[heading(rate)] = [*map(format_percent, estimates), f"{least} to {most}"]
         tables.append(pd.DataFrame(columns))
     caption = f"{found.lead}Accuracy by the odds of disease in the unverified over that in the verified"
     footnote = (

@@ -18,8 +18,8 @@ from dxeval_prognosis.survival import SurvivalPoints
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-#: The SDs of a log-normal marker's logarithm. Its skewness is then about 0, 1, 2, 3 and 4.
-_LOG_SDS = (0.001, 0.32, 0.58, 0.79, 0.97)
+#: The SDs of a log-normal marker's logarithm. Over 200 quantiles, its skewness is 0, 1, 2, 3 and 4.
+_LOG_SDS = (0.001, 0.338, 0.626, 0.872, 1.081)
 _SCORES = ndtri((np.arange(200) + 0.5) / 200)
 _SHARES = np.full(len(_SCORES), 1 / len(_SCORES))
 _STRENGTHS = np.geomspace(0.5, 5, 14)

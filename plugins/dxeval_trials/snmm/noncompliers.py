@@ -81,7 +81,7 @@ def section(found: Findings, suffix: str) -> Section | None:
         f"{' '.join(sentences)}"
     )
     return Section(
-        tipping=" ".join(sentences),
+        tipping=sentences[0],
         figures=[Chart(f"noncompliers{suffix}", caption, partial(_draw, stages), (6.5, 2.9))],
         tables=[_table(stages, lead)],
     )
@@ -123,7 +123,9 @@ def _table(stages: list[_Stage], lead: str) -> Listing:
         pd.DataFrame(
             {
                 "Those who left their": stage.name,
-                "Ratio" if stage.sweep.ratio else "Shift": [f"{value:g}" for value in stage.rows["assumed"]],
+                "Ratio" if stage.sweep.ratio else "Shift": [
+                    f"{value:g}".replace("-", "−") for value in stage.rows["assumed"]
+                ],
                 heading("difference"): format_intervals(stage.rows, "points" if stage.is_risk else "plain"),
             }
         )

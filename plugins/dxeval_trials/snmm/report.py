@@ -57,9 +57,15 @@ def _adjusted_for(snmm: SNMM) -> str:
 
 
 def _shifts(snmm: SNMM) -> str:
-    how = "{:g} times" if snmm.link == "log" else "{:+g} from"
+    def how(shift: float) -> str:
+        return (
+            f"{shift:g} times"
+            if snmm.link == "log"
+            else f"{abs(shift):g} {'below' if shift < 0 else 'above'}"
+        )
+
     return " and ".join(
-        f"those who left their {stage} would have had a mean outcome {how.format(shift)} that of compliers"
+        f"those who left their {stage} would have had a mean outcome {how(shift)} that of compliers"
         for stage, shift in snmm.shifts.by_stage.items()
     )
 

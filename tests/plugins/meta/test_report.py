@@ -1,13 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from dxeval_meta.mixed.series import MixedSeries
 from scipy.stats import binomtest
 
 import dxeval
 from dxeval.report.assembly import assemble
 from dxeval.stats import clopper_pearson
-from dxeval_meta.mixed.report import revman_values
+from dxeval_meta.mixed.report.section import revman_values
+from dxeval_meta.mixed.report.series import MixedSeries
 from dxeval_meta.report.proc import curves
 
 
