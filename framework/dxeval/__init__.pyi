@@ -16,6 +16,9 @@ from .core.cautions import Caution as Caution
 from .core.covariates import category_orders as category_orders
 from .core.covariates import pack_covariates as pack_covariates
 from .core.covariates import unpack_covariates as unpack_covariates
+from .core.drafts import FILL_IN as FILL_IN
+from .core.drafts import Draft as Draft
+from .core.drafts import Explained as Explained
 from .core.fit import Covariance as Covariance
 from .core.fit import Draws as Draws
 from .core.fit import Fit as Fit
@@ -61,6 +64,7 @@ from .stats.numerics import solve as solve
 from .tables import CELL_COLUMNS as CELL_COLUMNS
 from .tables import Column as Column
 from .tables import Measurement as Measurement
+from .tables import Survey as Survey
 from .tables import Table as Table
 from .tables import repeated_patients as repeated_patients
 from .text import counted as counted

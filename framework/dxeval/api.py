@@ -6,9 +6,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from dxeval.core.interfaces import Design, Estimand, Estimator
 from dxeval.core.structuring import structure
@@ -21,6 +19,9 @@ from dxeval.store.folder import Folder
 from dxeval.verbs import verb
 from dxeval.verbs.common import check_name
 
+if TYPE_CHECKING:
+    from narwhals.typing import IntoFrame
+
 Written = str | Mapping[str, Any]
 """A component as a spec gives it: a name, or a mapping with `type`."""
 
@@ -28,7 +29,7 @@ Written = str | Mapping[str, Any]
 def estimate(
     *,
     design: Design | Written,
-    data: PathLike | pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]],
+    data: PathLike | IntoFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]],
     estimators: Sequence[Estimator | Written] | None = None,
     estimands: Sequence[Estimand | Written] | None = None,
     where: str | Mapping[str, Any] | None = None,
@@ -44,7 +45,8 @@ def estimate(
     Parameters
     ----------
     data
-        A path, a DataFrame, a list of rows, or a mapping with `path` and how to read it.
+        A path; a mapping with `path` and how to read it; a pandas, polars or pyarrow table; a list of rows;
+        or a mapping of columns.
     estimators, estimands
         By default, the design's.
     where

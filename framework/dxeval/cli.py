@@ -2,6 +2,7 @@
 
 import gc
 import json
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,6 +28,33 @@ app = App(
 )
 
 Flag = Annotated[bool, Parameter(negative="")]
+
+
+@app.command
+def init(data: Path, /, *, design: str | None = None, sheet: str | None = None) -> int:
+    """Write a first spec for a file of data, in the working folder.
+
+    Parameters
+    ----------
+    data
+        A spreadsheet, or any other file that a spec can read.
+    design
+        How the study was done, if the columns do not show it. `dxeval list` has the choices.
+    sheet
+        The sheet of a workbook that holds the data.
+    """
+    from dxeval.specs.drafting import write_spec
+
+    spec, findings = write_spec(data, design, sheet)
+    print(*map(paragraph, [*findings, f"Wrote {spec}."]), sep="\n", end="\n\n")
+    try:
+        check(spec)
+    except InputError as error:
+        print(*(paragraph(str(problem), "- ") for problem in error.problems), sep="\n")
+        print(printable(f"\nMend those in {spec} or in the data. Then: dxeval run {_in_shell(spec)}"))
+    else:
+        print(printable(f"Next: dxeval run {_in_shell(spec)}"))
+    return DONE
 
 
 @app.command
@@ -81,12 +109,18 @@ def check(spec: Path, /) -> int:
     spec
         A YAML file.
     """
+    import pandas as pd
+
+    from dxeval.report.terminal import table
+    from dxeval.reporting.sections import Listing
     from dxeval.specs import steps
 
     for step in steps.check(spec).steps:
         waits = "The values that it takes from earlier analyses are checked when those have run."
         first, *others = (step.job.notes if step.job else [waits]) or [""]
         print(printable(f"{step.name}: ready to {step.verb}. {first}".strip()))
+        if step.job and (readings := step.job.readings()):
+            print(table(Listing("", pd.DataFrame(readings))), end="\n\n")
         for note in others:
             print(paragraph(note, "- "))
     return DONE
@@ -185,6 +219,10 @@ def _show(heading: str, entries: Iterable[tuple[str, str]]) -> None:
     for name, text in entries:
         print(paragraph(text, f"  {name:<22} ") or f"  {name}")
     print()
+
+
+def _in_shell(path: Path) -> str:
+    return str(path) if re.fullmatch(r"[\w.-]+", str(path)) else f'"{path}"'
 
 
 def _say(message: str) -> None:

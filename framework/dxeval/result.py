@@ -46,14 +46,15 @@ class Result(Record):
         """Everything, as the store holds it."""
         return writing.to_tree(self)
 
-    def derive(self, estimands: Sequence[Any]) -> pd.DataFrame:
+    def derive(self, estimands: Sequence[Any], level: float | None = None) -> pd.DataFrame:
         """Further estimands from the fits, with no refit. For one analysis, use `result["name"].derive`."""
         wanted = structure(estimands, tuple[Estimand, ...])
         check_derivable(wanted, (run for analysis in self.analyses for run in analysis.runs))
         frames = []
         for analysis in self.analyses:
             fits = [run.fit.parameters for run in analysis.runs if run.fit]
-            frames.append(analysis.derive([each for each in wanted if any(map(each.follows_from, fits))]))
+            own = [each for each in wanted if any(map(each.follows_from, fits))]
+            frames.append(analysis.derive(own, level=level))
         return together(frames)
 
     def save(self, path: PathLike) -> None:

@@ -13,10 +13,13 @@ from dxeval import (
     Array,
     Column,
     Design,
+    Draft,
+    Explained,
     Fit,
     FitError,
     Formula,
     InputError,
+    Survey,
     Table,
     Vocabulary,
     pack_covariates,
@@ -163,6 +166,25 @@ class Markers(Design):
                 for marker in self.measured
             ]
         )
+
+    @classmethod
+    def draft(cls, survey: Survey) -> Draft:
+        disease = survey.find("disease", *DISEASE_HEADERS)
+        count = survey.count
+        options = {
+            "disease": survey.column(
+                disease, "Which column has the reference standard's result?", survey.two_valued
+            ),
+            "markers": survey.markers("the disease", count),
+            **({"count": Explained(count, "Each row stands for this many patients.")} if count else {}),
+            **survey.coding("1 for the disease, and 0 for its absence", disease),
+        }
+        fits = bool(survey.two_valued and set(survey.measurements) - {count})
+        hint = (
+            "For accuracy at a cut-off, give a marker a `threshold`. To choose one, add: estimators: "
+            "[empirical, best_cutoff]"
+        )
+        return Draft(evidence=2 * fits, options=options, hints=[hint])
 
     def columns(self) -> Sequence[Column]:
         names = dict.fromkeys(name for marker in self.measured for name in marker.columns)

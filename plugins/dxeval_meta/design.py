@@ -8,11 +8,24 @@ import numpy as np
 import xarray as xr
 from attrs import evolve, field, frozen
 
-from dxeval import CELL_COLUMNS, Analysis, Array, Column, Design, Fit, InputError, Table, Vocabulary
+from dxeval import (
+    CELL_COLUMNS,
+    Analysis,
+    Array,
+    Column,
+    Design,
+    Draft,
+    Fit,
+    InputError,
+    Survey,
+    Table,
+    Vocabulary,
+)
 from dxeval.reporting import formula_in_words
 from dxeval_meta.certainty import Certainty
 from dxeval_meta.participants import participants
 from dxeval_meta.quadas import DOMAINS, DomainName
+from dxeval_meta.reading import drafts
 from dxeval_meta.reading.cells import cells_of
 from dxeval_meta.reading.contradictions import contradictions, refuse_sums, same_patients
 from dxeval_meta.reading.joint import summed_to_margins
@@ -102,6 +115,10 @@ class MetaAnalysis(Design):
     independent: bool = False
     certainty: Certainty = field(factory=Certainty)
     colour_by: DomainName | None = None
+
+    @classmethod
+    def draft(cls, survey: Survey) -> Draft:
+        return drafts.review(survey, cls())
 
     def arrange(self, table: Table) -> Table:
         table = with_standard_judgements(summed_to_margins(one_row_a_test(table)))

@@ -15,11 +15,13 @@ from dxeval import (
     Caution,
     Column,
     Design,
+    Draft,
     Expression,
     Fit,
     FitError,
     InputError,
     Problem,
+    Survey,
     Table,
     Target,
     in_yaml,
@@ -27,7 +29,7 @@ from dxeval import (
 )
 from dxeval.counting import INDETERMINATE, Cells
 from dxeval.reporting import format_label
-from dxeval_paired import unlisted
+from dxeval_paired import drafts, unlisted
 from dxeval_paired.accuracy import accuracy
 from dxeval_paired.counts import MAX_TESTS, STATUSES, cells_of, pairs
 from dxeval_paired.latent.model import RATES
@@ -44,8 +46,6 @@ MAX_STRATA = 200
 _MOST_CODES = 4
 
 _UNVERIFIED = STATUSES.index("unverified")
-_DISEASE = ("disease_status", "diseased", "reference", "reference_standard", "gold_standard", "D")
-_VERIFIED = ("is_verified", "was_verified", "verification", "verification_status")
 
 
 @frozen(kw_only=True)
@@ -128,7 +128,7 @@ class PairedTests(Design):
         def free(*names: str) -> tuple[str, ...]:
             return tuple(name for name in names if unlisted.plain(name) not in taken)
 
-        synonyms = free(*_DISEASE) if self.disease == "disease" else ()
+        synonyms = free(*drafts.DISEASE_HEADERS) if self.disease == "disease" else ()
         columns = [
             Column(test, required=not _is_condition(test), doc="A test's result.") for test in self.tests
         ]
@@ -142,7 +142,7 @@ class PairedTests(Design):
             columns.append(
                 Column(
                     self.verified or "verified",
-                    () if self.verified else free(*_VERIFIED),
+                    () if self.verified else free(*drafts.VERIFIED_HEADERS),
                     required=bool(self.verified),
                     doc="Whether the patient had the reference standard.",
                 )
@@ -152,6 +152,10 @@ class PairedTests(Design):
         role = "A category on which verification depended." if self.disease else "The patient's population."
         columns += [Column(name, doc=role) for name in self.strata]
         return columns + [Column(name, required=False, doc="Not used.") for name in self.ignore]
+
+    @classmethod
+    def draft(cls, survey: Survey) -> Draft:
+        return drafts.paired_tests(survey)
 
     def select(self, table: Table) -> Table:
         if not self.tests:

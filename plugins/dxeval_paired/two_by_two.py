@@ -13,10 +13,12 @@ from dxeval import (
     Array,
     Column,
     Design,
+    Draft,
     Fit,
     FitError,
     InputError,
     Parameter,
+    Survey,
     Table,
     Target,
     listed,
@@ -106,6 +108,15 @@ class TwoByTwo(Design):
         ]
         cells = [evolve(column, required=False) for column in CELL_COLUMNS]
         return [*cells, *unread, *([Column(self.cluster, doc="The patient.")] if self.cluster else [])]
+
+    @classmethod
+    def draft(cls, survey: Survey) -> Draft:
+        missing = [column.name for column in CELL_COLUMNS if not survey.find(column.name, *column.synonyms)]
+        hint = (
+            "If patients were chosen by their disease status, write: design: {type: two_by_two, "
+            "case_control: true}"
+        )
+        return Draft(evidence=5 * (not missing and len(survey.table) == 1), missing=missing, hints=[hint])
 
     def default_estimators(self, source: Any) -> Sequence[str]:
         return ["proportions"]

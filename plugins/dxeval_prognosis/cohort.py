@@ -11,10 +11,12 @@ from dxeval import (
     Analysis,
     Array,
     Column,
+    Draft,
     Fit,
     FitError,
     Formula,
     InputError,
+    Survey,
     Table,
     Vocabulary,
     listed,
@@ -23,6 +25,7 @@ from dxeval import (
 )
 from dxeval_prognosis.follow_up import Cause, Dates, ends_in_events, outcomes_of, times_of
 from dxeval_prognosis.measured import Marker
+from dxeval_prognosis.reading import drafts
 from dxeval_prognosis.scenario import CohortScenario
 from dxeval_prognosis.timing import OF_RISKS, OverTime
 from dxeval_prognosis.truth import true_fit
@@ -140,6 +143,10 @@ class Cohort(OverTime):
             Column(self.event, doc="1 for an event and 0 for censoring, or the cause."),
             *(Column(name, doc="A marker.") for name in names if name not in (*times, self.event)),
         ]
+
+    @classmethod
+    def draft(cls, survey: Survey) -> Draft:
+        return drafts.cohort(survey)
 
     def default_estimators(self, source: Any) -> Sequence[str]:
         return ["hr_to_roc" if self.incident else "ipcw"]

@@ -8,9 +8,10 @@ import numpy as np
 import xarray as xr
 from attrs import field, frozen
 
-from dxeval import Array, InputError, Table, suggestion, validators
+from dxeval import Array, Draft, InputError, Survey, Table, suggestion, validators
 from dxeval_prognosis.conversion import HazardModel
 from dxeval_prognosis.distributions import Discrete, Gaussian
+from dxeval_prognosis.reading import drafts
 from dxeval_prognosis.reading.papers import COLUMNS, NUMBERS, read_numbers
 from dxeval_prognosis.survival import Survival
 from dxeval_prognosis.timing import OverTime
@@ -79,6 +80,10 @@ class PublishedHazardRatio(OverTime):
 
     def curve(self, marker: str) -> Survival:
         return self.survival or self.curves[marker]
+
+    @classmethod
+    def draft(cls, survey: Survey) -> Draft:
+        return drafts.papers(survey, cls)
 
     def select(self, table: Table) -> Table:
         if len(table) > MOST_MARKERS:

@@ -9,15 +9,19 @@ from attrs import field, frozen
 from scipy.special import exprel
 
 from dxeval import (
+    FILL_IN,
     Analysis,
     Array,
     Caution,
     Column,
     Design,
+    Draft,
+    Explained,
     Fit,
     InputError,
     Parameter,
     Problem,
+    Survey,
     Table,
     Vocabulary,
     pack_covariates,
@@ -132,6 +136,28 @@ class Trial(Design):
             )
             for role, header in self.headers().items()
         ]
+
+    @classmethod
+    def draft(cls, survey: Survey) -> Draft:
+        found = {role: survey.find(role, *_COLUMNS[role][0]) for role in cls.roles}
+        time, event = survey.follow_up
+        others = [name for name in (*survey.measurements, *survey.two_valued) if name not in found.values()]
+        outcome = event if time else others[0] if len(others) == 1 else survey.find("outcome", "y")
+        options = {"outcome": survey.column(outcome, "Which column has the outcome?", others)}
+        for role in (role for role in cls.essential if not found[role]):
+            options[role] = survey.column(
+                None, f"Which column has this? {_COLUMNS[role][1]}", survey.two_valued
+            )
+        if time:
+            question = f"At which time are the tests compared?{survey.span(time)}"
+            options |= {"time": time, "horizon": Explained(FILL_IN, question)}
+        meaning = (
+            "0 for the usual test and 1 for the new one. Otherwise write 1 for positive, treated, diseased "
+            "or the event"
+        )
+        options |= survey.coding(meaning, *(found[role] for role in cls.roles), outcome)
+        named = sum(bool(found[role]) for role in cls.roles)
+        return Draft(evidence=all(found[role] for role in cls.essential) * (2 + 2 * named), options=options)
 
     def _column(self, table: Table, role: str, header: str) -> Array:
         if role == "time":

@@ -12,11 +12,12 @@ import xarray as xr
 from attrs import field, fields_dict, frozen
 
 from dxeval.arrays import Array
+from dxeval.core.drafts import Draft
 from dxeval.core.fit import Fit, Scale
 from dxeval.errors import FitError
 
 if TYPE_CHECKING:
-    from dxeval.tables import Column, Table
+    from dxeval.tables import Column, Survey, Table
 
 Contrast = Literal["difference", "ratio"]
 Direction = Literal["higher", "lower"]
@@ -110,6 +111,11 @@ class Design(Component):
     def columns(self) -> Sequence[Column]:
         """The columns to look for."""
         return self.fixed_columns
+
+    @classmethod
+    def draft(cls, survey: Survey) -> Draft:
+        """What `dxeval init` writes for a file. By default it goes by the design's columns."""
+        return survey.draft_by_columns(cls)
 
     def arrange(self, table: Table) -> Table:
         """Before `where`: give the table the design's shape with `table.stacked`, or its rows names."""
@@ -272,6 +278,8 @@ class Context:
         The only source of randomness.
     needs
         The estimands asked for and their parameters. A costly parameter may be skipped unless it is here.
+    estimands
+        For real data, those asked for, with their goals and margins.
     detailed
         True for real data, when the fit is stored and reported. False in simulations.
     progress
@@ -285,6 +293,7 @@ class Context:
     design: Design
     rng: np.random.Generator
     needs: Collection[str] = ()
+    estimands: Sequence[Estimand] = ()
     level: float = 0.95
     detailed: bool = True
     progress: Callable[[str], None] = lambda _: None

@@ -237,8 +237,17 @@ class Analysis:
             "target", [(run, part) for run in simulated for part in (run.estimates, run.tests)]
         )
 
-    def derive(self, estimands: Sequence[Any], compare: bool = True) -> pd.DataFrame:
-        """Further estimands from the fits, with no refit, in the form of `estimates`."""
+    def derive(
+        self, estimands: Sequence[Any], compare: bool = True, level: float | None = None
+    ) -> pd.DataFrame:
+        """Further estimands from the fits, with no refit, in the form of `estimates`.
+
+        `level` is that of their intervals; by default, the analysis's.
+        """
+        if level is not None:
+            if not 0.25 < structure(level, float) < 1:
+                raise InputError(f"level must be above 0.25 and below 1, not {level:g}.")
+            return evolve(self, request={**self.request, "level": level}).derive(estimands, compare)
         wanted = structure(estimands, tuple[Estimand, ...])
         fitted = [(run, run.fit) for run in self.runs if run.fit]
         check_derivable(wanted, self.runs)

@@ -1,127 +1,149 @@
 """An answer over the values of an assumption that the data cannot check, and where its conclusion turns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
+import xarray as xr
 from attrs import evolve, frozen
 from scipy.special import ndtri
 
 from dxeval.arrays import Array
+from dxeval.core.fit import Fit
 from dxeval.core.interfaces import Context, Estimand, Estimator, fit_or_fail, needs_of
 from dxeval.core.structuring import structure
 from dxeval.core.targets import GOAL, NON_INFERIORITY
-from dxeval.inference.analysis import Run
+from dxeval.inference.rows import Rows
 from dxeval.inference.tabulation import tests_of, value_rows
-from dxeval.reporting.findings import Findings
 from dxeval.reporting.frames import GUIDE
 from dxeval.reporting.numbers import format_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_PARTS = ("values", "used", "limits", "tested", "claims")
+
 
 @frozen(eq=False)
 class Sweep:
-    """Refits at ascending `values`. Its tables have the value in the column `assumed`.
+    """What the fits at ascending `values` of an assumption gave.
 
     Parameters
     ----------
     used
-        The value that the analysis itself assumed, which is one of `values`.
+        Marks the value that the analysis itself assumed.
+    limits
+        The estimate, the lower and the upper limit, shaped (3, value, the estimands' rows).
+    tested, claims
+        Shaped (value, test), and above 0 where a test rejects: the fit's first hypothesis, and the analysis's
+        goals and margins.
     ratio
         Whether the values are ratios, and so spaced by their logarithms.
     """
 
     values: Array
-    used: float
+    used: Array
+    limits: Array
+    tested: Array
+    claims: Array
     ratio: bool
-    level: float
-    estimates: pd.DataFrame
-    tests: pd.DataFrame
+
+    @staticmethod
+    def details(
+        name: str,
+        fit: Fit,
+        data: xr.Dataset,
+        context: Context,
+        used: float,
+        estimators: Mapping[float, Estimator],
+        estimands: Sequence[Any],
+    ) -> dict[str, Callable[[], Array]]:
+        """For `appraise`: details that refit, with an estimator for each value, when first wanted."""
+        found = cache(partial(_refitted, fit, data, context, used, estimators, estimands))
+        return {f"{name}_{part}": partial(lambda part: found()[part], part) for part in _PARTS}
 
     @classmethod
-    def of(
-        cls,
-        found: Findings,
-        estimators: Mapping[float, Estimator],
-        used: float,
-        estimands: Sequence[Any],
-        ratio: bool,
-    ) -> Self:
-        """With an estimator for each other value. The analysis's goals and margins are tested too."""
-        analysis, shown = found.analysis, structure(list(estimands), tuple[Estimand, ...])
-        claimed = [each for each in analysis.estimands if each.claims]
-        fits = {used: found.fit}
-        for value in estimators.keys() - {used}:
-            # One seed for all, so that Monte Carlo error does not roughen the curve.
-            rng, needs = np.random.default_rng(analysis.seed), needs_of([*shown, *claimed])
-            context = Context(
-                design=analysis.design, rng=rng, needs=needs, level=analysis.level, detailed=False
-            )
-            fits[value] = fit_or_fail(estimators[value], found.data, context)
-        runs = [
-            Run(
-                estimator=found.title,
-                key={"assumed": value},
-                fit=evolve(fit, cautions=()),
-                estimates=value_rows(fit, shown, analysis.level),
-                tests=tests_of(fit, claimed, analysis.level, analysis.versus),
-            )
-            for value, fit in sorted(fits.items())
-        ]
-        tables = evolve(analysis, runs=runs, comparisons=(), general_cautions=())
-        return cls(np.array(sorted(fits)), used, ratio, analysis.level, tables.estimates, tables.tests)
-
-    def column(self, rows: pd.DataFrame, name: str) -> Array:
-        """From one row for each value. NaN where a fit gave none."""
-        return rows.set_index("assumed")[name].reindex(self.values).to_numpy(float)
-
-    def evidence(self, tests: pd.DataFrame, size: float) -> Array:
-        """Above 0 at each value where all these tests reject."""
-        worst = tests.groupby("assumed", as_index=False)["p_value"].max(skipna=False)
-        return ndtri(size) - ndtri(self.column(worst, "p_value").clip(1e-15, 1 - 1e-15))
+    def of(cls, fit: Fit, name: str, ratio: bool) -> Self | None:
+        """None if the fit has no such details."""
+        if f"{name}_values" not in fit.details:
+            return None
+        values, used, limits, tested, claims = (fit.details[f"{name}_{part}"] for part in _PARTS)
+        return cls(values, used > 0, limits, tested, claims, ratio)
 
     def on_claims(self, assumption: str) -> str:
         """Where the conclusion on the goals and margins turns, or "" if there are none."""
-        if not len(self.tests) or not len(
-            claims := self.tests[self.tests["hypothesis"].isin([GOAL, NON_INFERIORITY])]
-        ):
+        if np.isnan(self.claims).all():
             return ""
-        where = [
-            name for name in claims.columns[: claims.columns.get_loc("alternative") + 1] if name != "assumed"
-        ]
-        size = (1 - self.level) / 2
-        each = np.array([self.evidence(rows, size) for _, rows in claims.groupby(where, dropna=False)])
-        # The conclusion stands while every test keeps its own outcome.
-        keeping = (each * np.where(each[:, self.values == self.used] > 0, 1, -1)).min(axis=0)
+        keeping = (self.claims * np.where(self.claims[self.used] > 0, 1, -1)).min(axis=1)
         return self.turning("The conclusion on what the study set out to show", keeping, assumption)
 
     def turning(self, conclusion: str, evidence: Array, assumption: str) -> str:
         """A sentence on where `evidence` changes its sign, as "… would change if `assumption` were …"."""
         known = ~np.isnan(evidence)
-        values, evidence = self.values[known], evidence[known]
-        if self.used not in values or len(values) < 2:
+        if not known[self.used].all() or known.sum() < 2:
             return ""
+        values, evidence = self.values[known], evidence[known]
         scale = np.log(values) if self.ratio else values
         at = np.flatnonzero((evidence[:-1] > 0) != (evidence[1:] > 0))
         turns = scale[at] + (scale[at + 1] - scale[at]) * evidence[at] / (evidence[at] - evidence[at + 1])
-        turns = np.exp(turns) if self.ratio else turns
-        sides = [f"below {format_number(each, 2)}" for each in turns[values[at] < self.used][-1:]]
-        sides += [f"above {format_number(each, 2)}" for each in turns[values[at] >= self.used][:1]]
+        turns, before = np.exp(turns) if self.ratio else turns, values[at] < self.values[self.used]
+        sides = [f"below {format_number(each, 2)}" for each in turns[before][-1:]]
+        sides += [f"above {format_number(each, 2)}" for each in turns[~before][:1]]
         if sides:
             return f"{conclusion} would change if {assumption} were {' or '.join(sides)}."
         least, most = (format_number(each, 2) for each in values[[0, -1]])
         return f"{conclusion} stays the same with {assumption} anywhere from {least} to {most}."
 
-    def plot(self, axes: Axes, rows: pd.DataFrame, factor: float = 1, **style: Any) -> None:
-        """One value of `estimates` with its interval as a band, and a point where the analysis stands."""
-        estimate, lower, upper = (factor * self.column(rows, name) for name in ("estimate", "lower", "upper"))
-        here = np.flatnonzero(self.values == self.used).tolist()
-        (line,) = axes.plot(self.values, estimate, markevery=here, **{"marker": "o", **style})
+    def plot(self, axes: Axes, row: int, factor: float = 1, **style: Any) -> None:
+        """One row with its interval as a band, and a point where the analysis stands."""
+        estimate, lower, upper = factor * self.limits[..., row]
+        (line,) = axes.plot(self.values, estimate, markevery=self.used.tolist(), **{"marker": "o", **style})
         axes.fill_between(self.values, lower, upper, color=line.get_color(), alpha=0.15, linewidth=0)
-        axes.axvline(self.used, **GUIDE)
+        axes.axvline(self.values[self.used].item(), **GUIDE)
         if self.ratio:
             axes.set_xscale("log", base=2)
             axes.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
+
+
+def _refitted(
+    fit: Fit,
+    data: xr.Dataset,
+    context: Context,
+    used: float,
+    estimators: Mapping[float, Estimator],
+    estimands: Sequence[Any],
+) -> dict[str, Array]:
+    shown, claimed = (
+        structure(list(estimands), tuple[Estimand, ...]),
+        [e for e in context.estimands if e.claims],
+    )
+    values, level = sorted({used, *estimators}), context.level
+    summaries = {}
+    for value in values:
+        # One seed for all, so that Monte Carlo error does not roughen the curve.
+        quick = evolve(
+            context, rng=np.random.default_rng(0), needs=needs_of([*shown, *claimed]), detailed=False
+        )
+        own = fit if value == used else fit_or_fail(estimators[value], data, quick)
+        if not np.any(own.failure != ""):
+            rows = Rows.stack(list(value_rows(own, shown, level).values()))
+            tests = tests_of(own, claimed, level, context.versus)
+            summaries[value] = (
+                np.concatenate([rows.values[name] for name in ("estimate", "lower", "upper")]),
+                _evidence([tests[name] for name in list(own.hypotheses)[:1]], 1 - level),
+                _evidence(
+                    [tests[name] for name in (GOAL, NON_INFERIORITY) if name in tests], (1 - level) / 2
+                ),
+            )
+    limits, tested, claims = map(np.array, zip(*summaries.values(), strict=True))
+    fitted = np.array(list(summaries))
+    return dict(
+        zip(_PARTS, (fitted, 1 * (fitted == used), limits.swapaxes(0, 1), tested, claims), strict=True)
+    )
+
+
+def _evidence(tests: Sequence[Rows], size: float) -> Array:
+    """On the normal scale, where it is nearly linear in the assumption. With no test, one NaN."""
+    p_values = np.concatenate([rows.values["p_value"][0] for rows in tests] or [[np.nan]])
+    return ndtri(size) - ndtri(p_values.clip(1e-15, 1 - 1e-15))

@@ -15,12 +15,13 @@ from dxeval.core.structuring import describe, fixed_length, options, tag
 from dxeval.errors import InputError, suggestion
 from dxeval.inference.earlier import Earlier
 from dxeval.specs.steps import Outline
+from dxeval.tables.survey import usual_columns
 from dxeval.verbs import VERBS, arguments_of
 
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", NoneType: "null"}
 
 
-def _summary(cls: type) -> str:
+def summary(cls: type) -> str:
     return " ".join(
         (parse(cls.__doc__ or "", DocstringStyle.NUMPYDOC).description or "").split("\n\n")[0].split()
     )
@@ -49,9 +50,9 @@ def _nested(kind: Any) -> list[type]:
 
 def overview() -> list[tuple[str, list[tuple[str, str]]]]:
     """Headings, each with its names and what they are."""
-    sections = [("Verbs", [(name, _summary(arguments_of(name))) for name in VERBS])]
+    sections = [("Verbs", [(name, summary(arguments_of(name))) for name in VERBS])]
     for kind in KINDS:
-        entries = [(tag(cls), _summary(cls) + _fits(cls)) for cls in _components(kind)]
+        entries = [(tag(cls), summary(cls) + _fits(cls)) for cls in _components(kind)]
         sections.append((f"{kind.__name__}s", entries))
     return sections
 
@@ -69,11 +70,11 @@ def explain(name: str) -> list[tuple[str, list[tuple[str, str]]]]:
         raise InputError(f"Nothing is named {name!r}. {suggestion(name, known)}")
     sections = []
     for cls in named:
-        sections += _options(cls, f"{name}: {_summary(cls)}{_fits(cls)}", seen := set[type]())
+        sections += _options(cls, f"{name}: {summary(cls)}{_fits(cls)}", seen := set[type]())
         if issubclass(cls, Design):
             sections += _columns(cls)
             for scenario in _nested(cls.scenario_type):
-                sections += _options(scenario, f"scenario{_typed(scenario)}: {_summary(scenario)}", seen)
+                sections += _options(scenario, f"scenario{_typed(scenario)}: {summary(scenario)}", seen)
     return sections
 
 
@@ -90,7 +91,7 @@ def _options(cls: type, heading: str, seen: set[type]) -> list[tuple[str, list[t
         entries.append((key, " ".join(filter(None, parts))))
         for inner in _nested(field.type):
             nested += (
-                _options(inner, f"{key}{_typed(inner)}: {_summary(inner)}", seen) if inner not in seen else []
+                _options(inner, f"{key}{_typed(inner)}: {summary(inner)}", seen) if inner not in seen else []
             )
     return [(heading, entries), *nested]
 
@@ -103,12 +104,8 @@ def _default(field: Any) -> str:
 
 
 def _columns(cls: type[Design]) -> list[tuple[str, list[tuple[str, str]]]]:
-    try:
-        columns = cls().columns()
-    except TypeError, InputError:
-        columns = cls.fixed_columns
     entries = []
-    for column in columns:
+    for column in usual_columns(cls):
         synonyms = f"Also found as: {', '.join(column.synonyms)}." if column.synonyms else ""
         entries.append((column.name, " ".join(filter(None, [column.doc, synonyms]))))
     return [("Columns", entries)] if entries else []
@@ -161,7 +158,7 @@ def _object(cls: type, tagged: bool = False) -> dict[str, Any]:
     ]
     return {
         "type": "object",
-        "description": _summary(cls),
+        "description": summary(cls),
         "properties": properties,
         "required": required,
         "additionalProperties": False,

@@ -1,13 +1,14 @@
 """Checks a whole spec, and then runs its analyses in order."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from attrs import evolve, field, frozen
 
+from dxeval.core.drafts import FILL_IN
 from dxeval.core.structuring import PENDING, Labelled, describe, structure_fields
-from dxeval.errors import DxevalError, InputError, Problems, suggestion
+from dxeval.errors import DxevalError, InputError, KeyPath, Problem, Problems, suggestion
 from dxeval.files import without_folders
 from dxeval.inference.analysis import Analysis
 from dxeval.inference.record import Record
@@ -70,6 +71,7 @@ class Spec:
 def check(path: Path) -> Spec:
     """Find every problem with a spec and its data. Fit nothing."""
     document = read_document(path)
+    _refuse_blanks(document)
     problems, steps = Problems(), []
     values = document.values if isinstance(document.values, Mapping) else {}
     given = structure_fields(values, Outline, problems)
@@ -97,6 +99,28 @@ def check(path: Path) -> Spec:
             *sorted(dict.fromkeys(map(document.locate, problems)), key=lambda p: (p.file, p.line or 0))
         )
     return Spec(document, Outline(**given), steps)
+
+
+def _refuse_blanks(document: Document) -> None:
+    """What `dxeval init` left to the user."""
+    blanks = {
+        (
+            problem := document.locate(
+                Problem(f"Replace {FILL_IN}. The comment above it says how.", path=path)
+            )
+        ).line: problem
+        for path in _paths_to(FILL_IN, document.values)
+    }
+    if blanks:
+        raise InputError(*blanks.values())
+
+
+def _paths_to(wanted: str, values: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
+    if isinstance(values, Mapping | list):
+        for key, item in values.items() if isinstance(values, Mapping) else enumerate(values):
+            yield from _paths_to(wanted, item, (*path, key))
+    elif values == wanted:
+        yield path
 
 
 def _step(name: str, body: Any, folder: Path, offers: Mapping[str, Job | None]) -> Step:

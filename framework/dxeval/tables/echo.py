@@ -1,10 +1,12 @@
 """What was decided in reading a table, said back, so that a user can see a wrong reading."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from dxeval.arrays import Array
+from dxeval.formulas.expressions import is_missing
 from dxeval.tables.contents import Contents
 from dxeval.tables.selection import Selection
 from dxeval.tables.spellings import spell
@@ -42,9 +44,52 @@ def omissions(contents: Contents, omitted: Mapping[str, Array]) -> Iterator[str]
 
 
 def readings(columns: Sequence[Selection]) -> Iterator[str]:
-    """Each used column's role, coding and range."""
+    """A sentence with each used column's role, coding and range."""
     if columns:
         yield f"Columns read: {'; '.join(f'{_role(column)}, {_content(column)}' for column in columns)}."
+
+
+def listing(columns: Sequence[Selection]) -> list[dict[str, str]]:
+    """The same at more length, as a table's rows."""
+    return [
+        {
+            "Column": column.header,
+            "Role": _explained_role(column),
+            "Values": _coding(column)
+            if column.contents.used[column.position] == "binary"
+            else _content(column),
+            "Missing": f"{_missing(column):,}",
+        }
+        for column in columns
+    ]
+
+
+def _explained_role(column: Selection) -> str:
+    contents = column.contents
+    docs = (
+        each.doc or each.name
+        for each in contents.search.columns
+        if contents.found.get(each.name) == column.position
+    )
+    return re.split(r"[.;:](?: |$)", next(docs, "A covariate, group or condition"))[0]
+
+
+def _coding(column: Selection) -> str:
+    flags, cells, parts = column.flags()[0], column.cells.shown, []
+    for flag in (1, 0):
+        rows = column.rows[flags == flag]
+        texts = sorted(set(cells.texts[cells.frequencies(rows) > 0]))
+        spelt = f"{listed(map(quoted, texts), 4)} as " if texts not in ([], [str(flag)]) else ""
+        parts.append(f"{spelt}{flag} ({len(rows):,})")
+    return ", ".join(parts)
+
+
+def _missing(column: Selection) -> int:
+    binary = column.contents.used[column.position] == "binary"
+    return int(is_missing(column.flags()[0] if binary else column.peek()).sum())
+
+
+def merged_spellings(columns: Sequence[Selection]) -> Iterator[str]:
     for column in columns:
         if (
             column.contents.used[column.position] == "categories"

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -18,8 +19,17 @@ from dxeval.tables.workbooks import SIGNATURES, read_workbook
 
 Reader = Callable[[bytes], pd.DataFrame]
 
-#: PDF, gzip (and so R's files), SPSS, RTF, XML and HTML.
-_FOREIGN = (b"%PDF", b"\x1f\x8b", b"$FL2", b"{\\rtf", b"<?xml", b"<html", b"<!DOCTYPE", b"<table")
+#: PDF, gzip (and so R's files), RTF, XML and HTML.
+_FOREIGN = (b"%PDF", b"\x1f\x8b", b"{\\rtf", b"<?xml", b"<html", b"<!DOCTYPE", b"<table")
+
+
+#: By suffix: what messages call it, how it starts, and its reader in pyreadstat.
+_STATISTICAL = {
+    ".dta": ("a Stata file", (b"<stata_dta>",), "read_dta"),
+    ".sav": ("an SPSS file", (b"$FL2", b"$FL3"), "read_sav"),
+    ".sas7bdat": ("a SAS file", (bytes(12) + b"\xc2\xea\x81\x60",), "read_sas7bdat"),
+    ".xpt": ("a SAS transport file", (b"HEADER RECORD*******LIB",), "read_xport"),
+}
 
 
 def load(path: Path) -> bytes:
@@ -50,10 +60,25 @@ def read_sheet(content: bytes, source: Source, search: Search, own: Mapping[str,
         return _read_with(lambda content: _sheet(own[suffix](content)), content, f"a {suffix} file")
     if content.startswith(b"PAR1") or suffix == ".parquet":
         return _read_with(_read_parquet, content, "a Parquet file")
-    if content.startswith(b"<stata_dta>") or suffix == ".dta":
-        return _read_with(_read_stata, content, "a Stata file")
+    by_start = (each for each in _STATISTICAL.values() if content.startswith(each[1]))
+    if statistical := next(by_start, _STATISTICAL.get(suffix)):
+        kind, _, reader = statistical
+        return _read_with(partial(_read_labelled, reader), content, kind)
     if content.startswith(_FOREIGN):
-        known = ", ".join(["csv", "xlsx", "xls", "ods", "dta", "parquet", *(s.lstrip(".") for s in own)])
+        known = ", ".join(
+            [
+                "csv",
+                "xlsx",
+                "xls",
+                "ods",
+                "dta",
+                "sav",
+                "sas7bdat",
+                "xpt",
+                "parquet",
+                *(s.lstrip(".") for s in own),
+            ]
+        )
         raise InputError(f"This kind of file cannot be read. Save the table as one of: {known}.")
     return read_delimited(content, source, search)
 
@@ -73,13 +98,21 @@ def _sheet(frame: pd.DataFrame) -> Sheet:
     return sheet_of_frame(frame)
 
 
-def _read_stata(content: bytes) -> Sheet:
+def _read_labelled(reader: str, content: bytes) -> Sheet:
     import pyreadstat
 
-    frame, about = pyreadstat.read_dta(io.BytesIO(content))
+    read = getattr(pyreadstat, reader)
+    _, about = read(io.BytesIO(content), metadataonly=True)
+    limits.check_shape(about.number_rows or 0, about.number_columns)
+    frame, about = read(io.BytesIO(content))
     singles = [name for name, kind in about.readstat_variable_types.items() if kind == "float"]
     sheet = _sheet(frame.astype(dict.fromkeys(singles, "float32")).infer_objects())
-    labels = about.variable_value_labels
+    # SPSS can label text too, which is read as it stands.
+    labels = {
+        name: own
+        for name, own in about.variable_value_labels.items()
+        if about.readstat_variable_types[name] != "string"
+    }
     columns = [
         labelled_cells(cells_of(frame[name].astype(float)), labels[name]) if name in labels else cells
         for name, cells in zip(frame, sheet.columns, strict=True)

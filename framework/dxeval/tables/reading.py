@@ -37,14 +37,14 @@ def read_table(source: Data, design: Design) -> Table:
     if isinstance(source, str | os.PathLike):
         source = Source(path=os.fspath(source))
     if not isinstance(source, Source):
-        return _table(_sheet_in_memory(source), _IN_MEMORY, _search(design, _IN_MEMORY), design, "")
+        return table_of(_sheet_in_memory(source), _IN_MEMORY, _search(design, _IN_MEMORY), design, "")
     search = _search(design, source)
     place = name = Path(source.path).name or source.path
     try:
         content = load(Path(source.path))
         sheet = read_sheet(content, source, search, design.formats)
         place += f", sheet {sheet.name!r}" if sheet.name else ""
-        table = _table(sheet, source, search, design, place)
+        table = table_of(sheet, source, search, design, place)
     except InputError as error:
         raise InputError(*(evolve(p, file=p.file or place) for p in error.problems)) from error.__cause__
     return evolve(table, source=name, sha256=hashlib.sha256(content).hexdigest())
@@ -72,7 +72,7 @@ def _sheet_in_memory(data: Any) -> Sheet:
     return Sheet([spell(name) for name in names], columns, np.arange(1, len(data) + 1), point_is_usual=True)
 
 
-def _table(sheet: Sheet, source: Source, search: Search, design: Design, place: str) -> Table:
+def table_of(sheet: Sheet, source: Source, search: Search, design: Design, place: str) -> Table:
     if not sheet.headers:
         raise InputError("The table has no rows.")
     headers = distinct_names(sheet.headers)

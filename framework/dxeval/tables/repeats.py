@@ -13,7 +13,7 @@ from dxeval.tables.columns import key
 from dxeval.tables.table import Table
 from dxeval.text import quoted
 
-_IDENTIFIER = re.compile(r"(u?subj|study|p|pat|pt)?id|(patient|subject|participant|record)(id|no|number)?")
+IDENTIFIER = re.compile(r"(u?subj|study|p|pat|pt)?id|(patient|subject|participant|record)(id|no|number)?")
 #: With fewer values, a column says what kind of patient a row is, and not which.
 _FEWEST = 10
 #: Beyond these rows, only the first column is searched for repeats.
@@ -81,7 +81,7 @@ def _repeats(table: Table, name: str) -> Array:
 def _identifiers(table: Table) -> list[str]:
     """Columns of many values that are called so, or else one whose repeats are of whole patients."""
     named = [
-        name for name in table.names if _IDENTIFIER.fullmatch(key(name)) and _distinct(table, name) >= _FEWEST
+        name for name in table.names if IDENTIFIER.fullmatch(key(name)) and _distinct(table, name) >= _FEWEST
     ]
     searched = table.names if len(table) <= _MOST_SEARCHED else table.names[:1]
     unused = (name for name in table.unused if name in searched)

@@ -244,12 +244,18 @@ class Table:
         left_out = [f"{count:,} left out ({reason})" for reason, count in self.left_out.items()]
         return ", ".join([f"{read} read", f"{len(self):,} used", *left_out]) + "."
 
-    def decisions(self) -> list[str]:
-        """Sentences on which rows were left out, and on how each column was read."""
-        columns = [
-            Selection(self._contents, position, self._rows) for position in sorted(self._contents.used)
-        ]
-        return [*self._contents.notes, *self.omissions(), *echo.readings(columns)]
+    def decisions(self, brief: bool = False) -> list[str]:
+        """Sentences on which rows were left out and, unless `brief`, on how each column was read."""
+        columns = self._used_columns()
+        readings = () if brief else echo.readings(columns)
+        return [*self._contents.notes, *self.omissions(), *readings, *echo.merged_spellings(columns)]
+
+    def readings(self) -> list[dict[str, str]]:
+        """For each used column, its role, its coding or range, and how many of its cells are missing."""
+        return echo.listing(self._used_columns())
+
+    def _used_columns(self) -> list[Selection]:
+        return [Selection(self._contents, position, self._rows) for position in sorted(self._contents.used)]
 
     def omissions(self) -> list[str]:
         """Sentences on which rows were left out."""

@@ -42,6 +42,8 @@ class Job:
         The files that were read.
     studies
         Its tables, if their rows are studies.
+    readings
+        Gives a row for each column that was read.
     """
 
     run: Callable[[Setting], Analysis]
@@ -50,6 +52,7 @@ class Job:
     inputs: tuple[Path, ...] = ()
     notes: Sequence[str] = ()
     studies: Sequence[Table] = ()
+    readings: Callable[[], Sequence[Mapping[str, str]]] = tuple
 
 
 def titles(components: Iterable[Component]) -> tuple[str, ...]:

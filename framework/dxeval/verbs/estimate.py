@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -22,6 +21,7 @@ from dxeval.reporting.numbers import format_label
 from dxeval.running.seeding import stream
 from dxeval.running.setting import Setting
 from dxeval.tables import Source, Table, read_table
+from dxeval.tables.frames import as_table
 from dxeval.tables.spellings import spell
 from dxeval.text import counted
 from dxeval.validators import confidence_level
@@ -38,8 +38,8 @@ class Estimate:
     Parameters
     ----------
     data
-        A path (relative to the spec), a mapping with `path` and how to read it, a list of rows, or one
-        row of counts.
+        A path (relative to the spec), a mapping with `path` and how to read it, a list of rows, a list for
+        each column, or one row of counts.
     estimators, estimands
         By default, the design's.
     where
@@ -75,14 +75,17 @@ class _Ready:
     table: Table
     groups: Sequence[Group]
 
-    @property
-    def notes(self) -> list[str]:
-        return [self.table.account(), *self.table.decisions(), *notes_of(self.groups)]
+    def notes(self, brief: bool) -> list[str]:
+        return [self.table.account(), *self.table.decisions(brief), *notes_of(self.groups)]
 
 
 def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     problems = Problems()
-    given = structure_fields({**arguments, **_as_rows(arguments.get("data"))}, Estimate, problems)
+    if "data" in arguments:
+        with problems.at("data"):
+            arguments = {**arguments, "data": as_table(arguments["data"])}
+        problems.raise_any()
+    given = structure_fields(arguments, Estimate, problems)
     if "versus" in given and isinstance(given["versus"], float):
         given["versus"] = format_label(given["versus"])
     tables: dict[str, Table] = {}
@@ -105,7 +108,7 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     main = variants[0]
     given["estimands"] = main.request.estimands
     estimands, source = given["estimands"], _located(given["data"], folder)
-    notes, cautions = _said(variants)
+    notes, cautions = _notes(variants, brief=False), _cautions(variants)
     read = [group for variant in variants for group in variant.groups if group.data is not None]
     unused = set.intersection(*(set(variant.table.unused) for variant in variants))
     described = common.request_of(given | {"data": _as_stored(given["data"], unused)})
@@ -145,8 +148,9 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
         estimands,
         labels,
         (Path(source.path),) if isinstance(source, Source) else (),
-        [*notes, *(each.text for each in cautions), *obstacles],
+        [*_notes(variants, brief=True), *(each.text for each in cautions), *obstacles],
         list(_studies(main).values()),
+        main.table.readings,
     )
 
 
@@ -227,14 +231,20 @@ def _read(
     return _Ready(Estimate(**given), key, table, groups)
 
 
-def _said(variants: Sequence[_Ready]) -> tuple[list[str], list[Caution]]:
-    """The notes and cautions. One that the main analysis lacks, or that only some have, says whose it is."""
-    notes, used = variants[0].notes, len(variants[0].table)
+def _notes(variants: Sequence[_Ready], brief: bool) -> list[str]:
+    """One that the main analysis lacks says whose it is."""
+    main, used = variants[0].notes(brief), len(variants[0].table)
+    notes = list(main)
     for variant in variants[1:]:
         own = [*variant.table.omissions(), *notes_of(variant.groups)]
         own = [f"{counted(len(variant.table), 'row')} used.", *own] if len(variant.table) != used else own
-        if new := [note for note in own if note not in variants[0].notes]:
+        if new := [note for note in own if note not in main]:
             notes.append(f"In “{variant_name(variant.key)}”: {' '.join(new)}")
+    return notes
+
+
+def _cautions(variants: Sequence[_Ready]) -> list[Caution]:
+    """One that only some variants have says whose it is."""
     found = [cautions_of(variant.groups, variant.request.design) for variant in variants]
     cautions: list[Caution] = []
     for variant, said in zip(variants, found, strict=True):
@@ -243,7 +253,7 @@ def _said(variants: Sequence[_Ready]) -> tuple[list[str], list[Caution]]:
                 rows = {**{path: [label] for path, label in variant.key.items()}, **each.rows}
                 each = evolve(each, text=f"In “{variant_name(variant.key)}”: {each.text}", rows=rows)
             cautions += [] if each in cautions else [each]
-    return notes, cautions
+    return cautions
 
 
 def _studies(variant: _Ready) -> dict[str, Table]:
@@ -269,12 +279,6 @@ def _check_versus(versus: str | None, runs: Sequence[Run]) -> None:
     if versus is not None and versus not in names and any(run.has_values for run in runs):
         hint = suggestion(versus, dict.fromkeys(names)) if names else "This analysis compares nothing."
         raise InputError(f"`versus` names {versus!r}, which is no test, marker or group here. {hint}")
-
-
-def _as_rows(data: Any) -> dict[str, Any]:
-    """A mapping of numbers is one row, as the four counts of a table are."""
-    is_row = isinstance(data, Mapping) and data and all(isinstance(each, Real) for each in data.values())
-    return {"data": [data]} if is_row else {}
 
 
 def _located(data: Any, folder: Path) -> Any:
@@ -307,6 +311,7 @@ def _run(variant: _Ready, estimator: Estimator, group: Group, setting: Setting) 
         design=request.design,
         rng=stream(setting.seed, group.name, estimator.title),
         needs=needs_of(estimands),
+        estimands=estimands,
         level=request.level,
         progress=lambda words: setting.progress(f"{where}: {words}", 0, None),
         table=group.table,

@@ -17,6 +17,7 @@ from dxeval.core.interfaces import Design, Estimator
 from dxeval.errors import FitError, InputError, Problem, Problems
 from dxeval.formulas.expressions import Expression
 from dxeval.tables import Table
+from dxeval.tables.redcap import longitudinal_shape
 from dxeval.text import listed
 
 MOST_GROUPS = 50
@@ -64,6 +65,8 @@ def read_groups(
             _read_groups(gathering, given, estimators, Problems())
         spoilt = {problem.column for problem in gathering.faults()}
         found[:] = [*gathering.faults(), *(problem for problem in found if problem.column not in spoilt)]
+    if found and not given.get("where") and (shape := longitudinal_shape(table)):
+        found.insert(0, Problem(shape, table.source))
     problems += found
     return used, groups
 

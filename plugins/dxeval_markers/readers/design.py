@@ -1,21 +1,26 @@
 """The design `reader_study`."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import xarray as xr
-from attrs import frozen
+from attrs import evolve, frozen
 
 from dxeval import (
+    FILL_IN,
     Analysis,
     Array,
     Caution,
     Column,
     Design,
+    Draft,
+    Explained,
     Fit,
     InputError,
     Parameter,
+    Survey,
     Table,
     Vocabulary,
     listed,
@@ -33,6 +38,7 @@ _SYNONYMS = {
     "disease": (*DISEASE_HEADERS, "truth"),
     "rating": ("score",),
 }
+_READER = re.compile(r"(reader|rater|radiologist|observer)[\W_]*\w", re.IGNORECASE)
 _WORDS = {
     "reader_study": "reader study",
     "reader_auc": "reader's AUC",
@@ -117,6 +123,20 @@ class ReaderStudy(Design):
             column("disease"),
             *([Column(self.cluster, doc="The patient whose lesion this is.")] if self.cluster else []),
         ]
+
+    @classmethod
+    def draft(cls, survey: Survey) -> Draft:
+        draft, disease = survey.draft_by_columns(cls), survey.find("disease", *_SYNONYMS["disease"])
+        rating = survey.find("rating", *_SYNONYMS["rating"])
+        options: dict[str, Any] = survey.coding("1 for the disease, and 0 for its absence", disease)
+        wide = [name for name in survey.table.names if _READER.match(name)]
+        if not rating and len(wide) > 1:
+            comment = "For several modalities, write {first: [its columns], second: [its columns]}."
+            options |= {"readers": Explained(wide, comment)}
+            draft = Draft(evidence=2 + len(wide), missing=[] if disease else ["disease"])
+        if not all(map(survey.table.looks_binary, [rating] if rating else wide)) or not (rating or wide):
+            options |= {"risk": Explained(FILL_IN, "Write high or low: which ratings point to the disease?")}
+        return evolve(draft, options=options)
 
     def read(self, table: Table) -> xr.Dataset:
         found = readings(self, table)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from dxeval import Analysis, Draws, Listing, Section
-from dxeval.mcmc import convergence
+from dxeval.mcmc import VEHTARI, convergence
 from dxeval.reporting import (
     YUE,
     Citation,
@@ -41,12 +41,7 @@ _REFERENCES = (
         "The predictive receiver operating characteristic curve for the joint assessment of the positive "
         "and negative predictive values. Philosophical Transactions of the Royal Society A 366:2313–2333.",
     ),
-    Citation(
-        "Vehtari A, Gelman A, Simpson D, Carpenter B, Bürkner PC",
-        2021,
-        "Rank-normalization, folding, and localization: an improved R-hat for assessing convergence of "
-        "MCMC. Bayesian Analysis 16:667–718.",
-    ),
+    VEHTARI,
 )
 
 

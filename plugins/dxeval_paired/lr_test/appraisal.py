@@ -41,6 +41,8 @@ def appraised(
         "least": np.concatenate([limits[name][0] for name in SHOWN]),
         "most": np.concatenate([limits[name][1] for name in SHOWN]),
     }
+    anything = bounds(counts, assume_nothing=True)
+    details["assuming_nothing"] = np.hstack([np.concatenate(anything[name]) for name in SHOWN[:2]])
     cautions = [*_oddities(counts, tests), *_backwards(fit, tests, level)]
     if counts.blind.any():
         cautions += _blind(counts, cells, is_wald)

@@ -3,9 +3,10 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING, ClassVar
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from dxeval import Array, Context, Design, Draws, Estimator, Fit, FitError, Hypothesis, validators
+from dxeval.reporting import Sweep
 from dxeval.stats import Adjustment
 from dxeval_paired.accuracy import accuracy, posterior
 from dxeval_paired.counts import MAX_TESTS, Counts
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
     from dxeval import Analysis, Section
 
+_ODDS_RATIOS = [2 ** (step / 2) for step in range(-6, 7)]
 _SAME_NULL = (
     "The global test is of equal sensitivities and equal specificities, which for informative tests is the "
     "same as equal likelihood ratios."
@@ -96,9 +98,13 @@ class LRTest(Estimator):
         from dxeval_paired.lr_test.appraisal import appraised
 
         counts = Counts.of(data, self.unverified_odds_ratio)
-        return appraised(
-            fit, data, counts, context.level, self.tests_of, is_wald=self.statistic.endswith("wald")
-        )
+        fit = appraised(fit, data, counts, context.level, self.tests_of, self.statistic.endswith("wald"))
+        if not counts.unverified.any() or counts.blind.any():
+            return fit
+        others = {each: evolve(self, unverified_odds_ratio=each) for each in _ODDS_RATIOS}
+        rates = ("sensitivity", "specificity")
+        swept = Sweep.details("unverified", fit, data, context, self.unverified_odds_ratio, others, rates)
+        return evolve(fit, details=fit.details.including(swept))
 
     def tests_of(self, counts: Counts, equal: Array | None = None) -> dict[str, Hypothesis]:
         """None, for a single test."""

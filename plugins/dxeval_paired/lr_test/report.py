@@ -91,12 +91,8 @@ def section(analysis: Analysis) -> list[Section]:
         methods=" ".join(_methods(groups[0], partial, estimators)),
         references=[BEGG, *sources] if partial else sources,
     )
-    doubts = [
-        unverified.section(found, f"_{n}" if found.group else "")
-        for n, found in enumerate(groups, 1)
-        if found.partial and found.identified
-    ]
-    return [main, *doubts]
+    doubts = (unverified.section(found, f"_{n}" if found.group else "") for n, found in enumerate(groups, 1))
+    return [main, *filter(None, doubts)]
 
 
 def _of_unverified(found: PairedFindings) -> str:

@@ -20,6 +20,7 @@ _STEPS = 2801
 _LATTICE = 905
 MOST_CURVES = 60
 _LARGEST_PER_SD = 8
+_NARROW = ("sensitivity", "specificity", "ppv", "npv", "prevalence")
 MEASURE_NAMES = {"auc": "AUC", "sensitivity": "sensitivity", "specificity": "specificity"}
 
 
@@ -119,6 +120,13 @@ def convert(data: xr.Dataset, design: PublishedHazardRatio, needs: Collection[st
             "percentage points, so differences and crossings may come from the curves, not the markers."
         )
         cautions.append(Caution("different_cohorts", text))
+    unsized = [marker for marker, row in rows.items() if np.isnan(row["n"]) and not np.isnan(row["lower"])]
+    if unsized and (narrow := [name for name in _NARROW if name in needs]):
+        text = (
+            "Without the study's size, intervals for anything but the AUC are too narrow: in simulation "
+            "they covered as little as 72%. Give the design `n`."
+        )
+        cautions.append(Caution("no_study_size", text, rows={"marker": unsized, "estimand": narrow}))
     if design.target_auc:
         required = required_hazard_ratio(models, design, units.tolist())
         parameters["required_hazard_ratio"] = evolve(

@@ -39,6 +39,7 @@ from dxeval_trials.equations.stack import Stack
 from dxeval_trials.estimator import TrialEstimator
 from dxeval_trials.reading.gaps import can_impute
 from dxeval_trials.snmm.mixture import Mixture, mixture_for
+from dxeval_trials.snmm.sweeps import swept
 
 _TEST_STAGE = ("test_blip", "test_propensity", "test_outcome")
 _MOST_REFITS = 3
@@ -263,10 +264,13 @@ class SNMM(TrialEstimator):
         arm = "received_test" if "received_test" in columns else "assigned_treatment"
         return {name: columns[name] for name in ("disease", arm, "received_treatment")}
 
-    def patients(self, data: xr.Dataset, design: Design) -> tuple[WeightedRows, Array]:
-        """The rows that real data are fitted from, and their covariates' terms."""
-        rows = next(self._samples(self._selected(data)[0], design)).rows
-        return rows, rows.matrix(self._models(rows.columns).covariates)
+    def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
+        fit = super().appraise(fit, data, context)
+        if self.imputes:
+            return fit
+        rows = next(self._samples(self._selected(data)[0], context.design)).rows
+        covariates = rows.matrix(self._models(rows.columns).covariates)
+        return evolve(fit, details=fit.details.including(swept(self, fit, data, context, rows, covariates)))
 
     @staticmethod
     def section(analysis: Analysis) -> list[Section]:

@@ -30,7 +30,7 @@ def section(analysis: Analysis, kind: type[SNMM]) -> list[Section]:
         methods=" ".join(text for snmm in models.values() for text in _methods(snmm)),
         references=[ROBINS, YUE],
     )
-    shifted = [each for each in Findings.of(analysis, kind) if not each.estimator.imputes]
+    shifted = Findings.of(analysis, kind)
     doubts = (
         noncompliers.section(each, f"_{n}" if each.group else "")
         for n, each in enumerate(shifted, 1)

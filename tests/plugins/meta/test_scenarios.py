@@ -6,7 +6,7 @@ from scipy.stats import lomax, norm
 import dxeval
 from dxeval_meta import BivariateScenario, HSPROCPairScenario, HSPROCScenario
 from dxeval_meta.report.proc import backward_steps
-from dxeval_meta.scenarios import HSPROCMarker
+from dxeval_meta.scenarios.hsproc import HSPROCMarker
 from dxeval_meta.studies import observed
 
 RATES = ("sensitivity", "specificity", "prevalence")
