@@ -56,7 +56,8 @@ def _needed(row: Sequence[float], in_percent: bool) -> int:
     """The usual decimals, or those that show the interval's width, or a lone value's first two digits."""
     estimate, lower, upper = row
     usual = 1 if in_percent else 2
-    if 0 < upper - lower < math.inf:
+    # Limits that differ only by the arithmetic's rounding have no width to show.
+    if max(1e-9 * abs(estimate), 1e-13) < upper - lower < math.inf:
         if not in_percent and all(float(value).is_integer() for value in row) and abs(estimate) > 1:
             return 0
         seen = -_magnitude((upper - lower) / 4)
