@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from dxeval import Array, Caution, Expression, Fit, InputError, Table, counted, format_number, listed
+from dxeval_trials.equations.gestimation import MOST_STOOD_FOR
 from dxeval_trials.equations.regressors import Columns
 from dxeval_trials.equations.rows import is_binary
 
@@ -13,6 +14,10 @@ _FEW = 20
 _VERY_FEW = 5
 #: Weights for censoring.
 _HEAVY, _VERY_HEAVY = 10, 50
+#: A weight for missing outcomes.
+_EXTREME = 20
+#: A ratio of standard errors that is worth a change of model.
+_MUCH_NARROWER = 0.75
 #: An assumption about a smaller share of the patients can do little harm.
 _SMALL_SHARE = 0.05
 #: In standard errors. A bias of 0.5 takes a 95% interval's coverage to 92%, and one of 0.2 to 94.5%.
@@ -66,6 +71,26 @@ def of_outcomes(fit: Fit, outcome: Array, missing: Array) -> Iterator[Caution]:
             "stand in for them, which assumes that outcomes are missing at random."
         )
         yield by_share("missing_outcomes", text, missing.mean())
+    if MOST_STOOD_FOR in fit.details and (largest := fit.details[MOST_STOOD_FOR].item()) > _HEAVY:
+        text = (
+            f"So many outcomes are missing that one patient stands for {largest:,.0f}. The estimates may be "
+            "far out, and their intervals too narrow."
+        )
+        yield Caution("heavy_weights", text, "serious" if largest > _EXTREME else "moderate")
+
+
+def of_unused_randomisation(default: Fit, other: Fit, propensity: str) -> Iterator[Caution]:
+    """For the discordant SNMM, fitted to the same patients by default and with that `propensity`."""
+    if np.any(other.failure != "") or not (default.spread and other.spread):
+        return
+    before, after = (np.linalg.norm(each.values["difference"]) for each in (default.spread, other.spread))
+    if after < _MUCH_NARROWER * before:
+        text = (
+            "The default model learns the treatment's effect only from patients who left the protocol, so it "
+            f"is imprecise here. Give the estimator `treatment_propensity: {propensity}` to use the "
+            "randomisation too."
+        )
+        yield Caution("randomisation_unused", text)
 
 
 def of_uniform_cells(fit: Fit, columns: Columns, outcome: Array) -> Iterator[Caution]:
@@ -126,7 +151,14 @@ def of_confounder(header: str, fit: Fit, adjusted: Fit, gaps: bool) -> Iterator[
         yield of_unadjusted([header])
         return
     before, after = (np.asarray(each.parameters["difference"].value).item() for each in (fit, adjusted))
-    shift = abs(after - before) / np.linalg.norm(adjusted.spread.values["difference"])
+    error = np.linalg.norm(adjusted.spread.values["difference"])
+    if "discordance_rate" in fit.parameters:
+        # The refit has only the patients who were followed up, who may be the discordant ones alone.
+        whole, own = (
+            np.asarray(each.parameters["discordance_rate"].value).item() for each in (fit, adjusted)
+        )
+        after, error = after * whole / own, error * whole / own
+    shift = abs(after - before) / error
     if shift >= _LEAST_SHIFT:
         how = "Adjusted for it, with its gaps filled in" if gaps else "Adjusted for it"
         text = (

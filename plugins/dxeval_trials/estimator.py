@@ -28,6 +28,7 @@ from dxeval_trials import cautions
 from dxeval_trials.confounders import unused_columns
 from dxeval_trials.designs import DiscordantTrial, TwoArmTrial
 from dxeval_trials.equations.censoring import Strata
+from dxeval_trials.equations.gestimation import MOST_STOOD_FOR
 from dxeval_trials.equations.inference import Equations, infer
 from dxeval_trials.equations.models import MODELS, Models, check_roles
 from dxeval_trials.equations.regressors import ROLES, Columns, Regressors
@@ -290,6 +291,8 @@ class TrialEstimator(Estimator):
             failure = np.array([each.failure for each in strata], object)
             details = fit.details.including({"largest_weight": np.array([s.largest_weight for s in strata])})
             fit = evolve(fit, failure=np.where(failure == "", fit.failure, failure), details=details)
+        if context.detailed and MOST_STOOD_FOR in (choices := systems[0].solved.choices):
+            fit = evolve(fit, details=fit.details.including({MOST_STOOD_FOR: choices[MOST_STOOD_FOR]}))
         if randomised.only_randomised_followed(data):
             counts = self._agreement(data)
             fit = randomised.for_all_tested(fit, counts, self._resamples, self.resampling, context.rng)
@@ -309,7 +312,7 @@ class TrialEstimator(Estimator):
         if "result_test0" in data and not (counts := self._agreement(data)[0])[1]:
             found.append(cautions.ONLY_DISCORDANT)
         elif randomised.only_randomised_followed(data):
-            notes.append(randomised.explanation(counts))
+            notes.append(randomised.explanation(counts, data))
         if context.table is not None and not (used := self._used(data)[0]).all():
             context = evolve(context, table=context.table.subset(used))
         data = self._selected(data)[0]

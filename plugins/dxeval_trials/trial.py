@@ -210,11 +210,12 @@ class Trial(Design):
             binary = all(is_binary(data["outcome"].values) for data in analysis.data)
         else:
             binary = isinstance(getattr(analysis.scenario, "outcome", None), BinaryOutcome)
+        unit = f" in {self.time_unit}" if self.time_unit else ""
         labels = {
             "test 0": first,
             "test 1": second,
             "strategy_mean": "risk" if binary else "mean",
-            "difference": f"{'risk difference' if binary else 'difference'}, {second} − {first}",
+            "difference": f"{'risk difference' if binary else f'difference{unit}'}, {second} − {first}",
             "ratio": f"{'risk ratio' if binary else 'ratio'}, {second} / {first}",
             "blip": "structural effect",
             "two_arm_trial": "two-arm trial",

@@ -20,6 +20,8 @@ from dxeval_trials.equations.stack import Stack
 
 Link = Literal["identity", "log"]
 
+#: Where a solved stack keeps its largest weight for missing outcomes.
+MOST_STOOD_FOR = "most_stood_for"
 MEANS = ("mean_test0", "mean_test1")
 
 #: Too weak to move a fit that exists, it picks one result model when covariates separate the results.
@@ -60,7 +62,9 @@ def observation_weight(stack: Stack, terms: Regressors | None) -> Dual:
             "Every outcome is missing for some kind of patient, so nobody can stand in for them. "
             "Give a simpler missing_model.",
         )
-    return observed + observed * (log_odds * -observed).exp()
+    weight = observed + observed * (log_odds * -observed).exp()
+    stack.choose(MOST_STOOD_FOR, lambda: np.where(stack.rows.count > 0, weight.value, 0).max(axis=1))
+    return weight
 
 
 def instrument_of(stack: Stack, stage: Stage, weight: Dual) -> Dual:

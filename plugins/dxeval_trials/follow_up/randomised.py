@@ -15,6 +15,8 @@ from dxeval_trials.follow_up.horizon import missing_in
 
 _UNDEFINED = ("strategy_mean", "ratio", "prevalence")
 _REASON = "Undefined: the patients whose results agreed were not followed up."
+#: Fewer outcomes than this, from a smaller share of the concordant patients, cannot stand in for the rest.
+_FEW, _SMALL_SHARE = 20, 0.1
 
 
 def discordant_in(data: xr.Dataset) -> Array:
@@ -22,16 +24,28 @@ def discordant_in(data: xr.Dataset) -> Array:
 
 
 def only_randomised_followed(data: xr.Dataset) -> bool:
+    """Whether none of the others has an outcome, or only a stray few."""
     if "result_test0" not in data:
         return False
-    agreed = ~discordant_in(data)
-    return bool(agreed.any() and missing_in(data)[agreed].all())
+    agreed, followed = (~discordant_in(data)).sum(axis=1), _others_followed(data)
+    return bool(agreed.any() and ((followed < _FEW) & (followed <= _SMALL_SHARE * agreed)).all())
 
 
-def explanation(counts: Array) -> str:
+def _others_followed(data: xr.Dataset) -> Array:
+    return (~discordant_in(data) & ~missing_in(data)).sum(axis=1)
+
+
+def explanation(counts: Array, data: xr.Dataset) -> str:
     """`counts` are of the patients whose results differed, and of those whose results agreed."""
+    who = f"Only the {counted(counts[0], 'patient')} with discordant results were"
+    opening = f"{who} followed up."
+    if strays := _others_followed(data)[0]:
+        opening = (
+            f"{who} used. Outcomes are known for just {strays} of those whose results agreed, which is too "
+            "few to stand in for the rest."
+        )
     return (
-        f"Only the {counted(counts[0], 'patient')} with discordant results were followed up. The difference "
+        f"{opening} The difference "
         f"is for all {counts.sum():,} who were tested: that among the discordant patients, times their share "
         f"({counts[0] / counts.sum():.1%})."
     )

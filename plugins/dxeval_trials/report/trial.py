@@ -78,12 +78,14 @@ def _answer(design: Trial, fits: Sequence[Findings], binary: bool) -> tuple[str,
     elif design.horizon:
         outcome = f"mean time free of {format_label(design.outcome)}, up to {design.moment},"
     changes = format_column([each.interval("difference") for each in fits], "points" if binary else "plain")
+    if design.time_unit and not binary:
+        changes = [f"{change} {design.time_unit}" for change in changes]
     how = [each.estimator.question + (f" ({each.called})" if each.estimator.label else "") for each in fits]
     p_value = next(iter(first.fit.hypotheses.values())).p_value[0]
     tally = analysis.tallies[0]
-    sample = counted(tally["patients"], "patient") + (
-        f" with {counted(tally['events'], 'event')}" if binary else ""
-    )
+    sample = counted(tally["patients"], "patient")
+    if binary:
+        sample += f" with {counted(tally['events'], 'event')}{' by the horizon' if design.horizon else ''}"
     answer = (
         f"In {sample}, {format_label('test 1')} instead of "
         f"{format_label('test 0')} changes the {outcome} by {changes[0]} "

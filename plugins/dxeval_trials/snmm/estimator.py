@@ -1,6 +1,7 @@
 """The SNMM estimator: its options, and the equations that they choose."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import product
 from typing import Any, ClassVar
 
@@ -265,8 +266,18 @@ class SNMM(TrialEstimator):
             yield Caution("no_direct_effect", text, "minor")
         elif "assigned_test" in data and not self.treatment_blip and is_binary(data["outcome"].values):
             yield from cautions.of_uniform_cells(fit, self._first(data), data["outcome"].values[0])
+        if "assigned_test" not in data and not self.treatment_propensity:
+            yield from self._unused_randomisation(data, context)
         yield from self._omitted_covariates()
         yield from self._unlisted_confounders(fit, data, context)
+
+    def _unused_randomisation(self, data: xr.Dataset, context: Context) -> Iterator[Caution]:
+        names = [name if name.isidentifier() else f"`{name}`" for name in self.covariates]
+        terms = ["disease * result_test0 * result_test1", *names, *filter(None, [self.covariate_terms])]
+        plain = evolve(self, where=None, intervals="sandwich", resamples=1000, resampling="dirichlet")
+        with suppress(FitError, InputError):
+            other = evolve(plain, treatment_propensity=(propensity := " + ".join(terms))).fit(data, context)
+            yield from cautions.of_unused_randomisation(plain.fit(data, context), other, propensity)
 
     def _omitted_covariates(self) -> Iterator[Caution]:
         """One of a stage's two models is enough to adjust for a covariate."""

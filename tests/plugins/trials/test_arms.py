@@ -167,3 +167,40 @@ def test_the_shared_discordant_trial(shared, difference):
     design = {"type": "discordant_trial", "outcome": "log_survival"}
     table = pd.read_csv(shared / "cases/discordant_only.csv")
     assert difference(table, "itt", design).estimate == pytest.approx(-0.002041, abs=1e-6)
+
+
+def with_concordant_outcomes(table, count):
+    agreed = table.result_test0 == table.result_test1
+    return table.assign(outcome=table.outcome.mask(agreed & (agreed.cumsum() > count)))
+
+
+@pytest.mark.parametrize("missing", ["refuse", "weight"])
+def test_a_few_concordant_outcomes_do_not_stand_in_for_the_rest(followed, missing):
+    estimator = {"type": "itt", "missing_outcomes": missing}
+    few, none = (run(with_concordant_outcomes(followed[0], n), estimator, "discordant_trial") for n in (3, 0))
+    pd.testing.assert_frame_equal(few.estimates, none.estimates)
+    assert "just 3 of those" in " ".join(few.analyses[0].runs[0].fit.notes)
+
+
+def test_extreme_weights_say_how_many_one_patient_stands_for(followed):
+    table = with_concordant_outcomes(followed[0], 25)
+    estimator = {"type": "itt", "missing_outcomes": "weight", "missing_model": "result_test0 * result_test1"}
+    found = run(table, estimator, "discordant_trial").cautions.set_index("kind").loc["heavy_weights"]
+    cells = table.groupby(["result_test0", "result_test1"]).outcome
+    assert found["severity"] == "serious"
+    assert f"stands for {(cells.size() / cells.count()).max():,.0f}." in found["caution"]
+
+
+@pytest.mark.parametrize(("complying", "advised"), [(0.95, True), (0.55, False)])
+def test_snmm_points_to_the_randomisation_when_nearly_all_comply(draw, complying, advised):
+    chances = Chances(healthy=(complying,) * 2, diseased=(complying,) * 2)
+    table = draw(DiscordantTrial(), n=4000, concordant_followed_up=False, treatment_compliance=chances)
+    assert ("randomisation_unused" in set(run(table, "snmm", "discordant_trial").cautions.kind)) == advised
+
+
+def test_a_confounders_caution_gives_the_difference_for_all_tested(draw):
+    confounder = Confounder(outcome=0.3, treatment=2)
+    table = draw(DiscordantTrial(), n=8000, concordant_followed_up=False, confounder=confounder)
+    text = run(table, "snmm", "discordant_trial").cautions.set_index("kind").caution["unlisted_confounder"]
+    adjusted = run(table, {"type": "snmm", "covariates": "confounder"}, "discordant_trial").estimates
+    assert dxeval.format_number(adjusted.set_index("estimand").estimate["difference"]) in text

@@ -188,3 +188,12 @@ def test_the_report_from_a_store(trial, page_of, tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "Kaplan–Meier curves of died" in page and "largest weight" in page
     assert "could not be drawn" not in page
+
+
+def test_the_headline_says_which_events_and_what_unit(trial, page_of):
+    risk, mean = (
+        page_of(dxeval.estimate(design=DESIGN | {"time_unit": "years", "measure": measure}, data=trial))
+        for measure in ("risk", "restricted_mean")
+    )
+    assert "events by the horizon" in risk.answer
+    assert ") years as randomised" in mean.answer
