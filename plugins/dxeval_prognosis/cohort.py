@@ -17,6 +17,7 @@ from dxeval import (
     InputError,
     Table,
     Vocabulary,
+    format_number,
     listed,
     repeated_patients,
     validators,
@@ -198,11 +199,12 @@ class Cohort(OverTime):
             raise FitError(f"No patient has an event in the column {table.header(self.event)!r}.")
         censored, events, competing = (f"{(event == code).sum():,}" for code in range(3))
         rivals = f" {competing} had a competing one," if self.competing else ""
+        span = f"and follow-up runs from {format_number(time.min())} to {format_number(time.max())}"
         notes = [
             f"{events} patients had the event,{rivals} and {censored} were censored.",
             self.definition_sentence,
             *([] if self.competing else [_NOT_COMPETING]),
-            *([f"Times are in {self.time_unit or 'days'}."] if isinstance(self.time, Dates) else []),
+            *([f"Times are in {self.time_unit or 'days'}, {span}."] if isinstance(self.time, Dates) else []),
             *repeated_patients(table, self.independent, self.id),
         ]
         markers = self.measured

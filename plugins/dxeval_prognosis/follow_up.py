@@ -57,6 +57,10 @@ class Dates:
                 "The day and the month cannot be told apart. Give the `format`, as '%d/%m/%Y' or '%m/%d/%Y'."
             )
             raise InputError(Problem(message, table.source, column=table.header(self.start)))
+        # A day's grace, for time zones.
+        future = best.iloc[len(table) :] > pd.Timestamp.now("UTC") + pd.Timedelta(days=1)
+        advice = "This date is in the future. If it stands for no event yet, give the day of last contact."
+        table.refuse(future.to_numpy(), self.end, advice)
         start, end = np.split(((best - best.min()) / pd.Timedelta(days=1)).to_numpy(float), 2)
         table.refuse(end < start, self.end, f"This is before {table.header(self.start)}.")
         return end - start

@@ -19,7 +19,8 @@ class Marker(Measurement):
     horizon
         For a predicted risk, the one of the design's several horizons that it is for.
     model
-        Instead of `column`: the terms of a Cox model to be fitted here, such as `age + log(bili)`.
+        Instead of `column`: the terms of a Cox model to be fitted here, such as `age + log(bili)`. If those
+        with a competing event are controls, it is Fine and Gray's model.
     """
 
     threshold: float | None = field(default=None, validator=finite)

@@ -8,7 +8,7 @@ from attrs import frozen
 
 from dxeval import Array
 from dxeval.stats import Censoring, FollowUp, Ranking
-from dxeval_prognosis.timing import OverTime, evenly
+from dxeval_prognosis.timing import CURVE_POSITIVITY, OverTime, evenly
 
 #: With fewer cases or controls than this, a nonparametric estimate is rough.
 FEW = 10
@@ -45,6 +45,17 @@ class Sample:
         return np.stack(
             [((r.lower == 0) | (r.not_higher == size)).all(axis=-1) for r in self.rankings], axis=-1
         )
+
+    @cached_property
+    def positivity(self) -> Array:
+        """A curve's points, in whole patients if there are enough to keep the points apart."""
+        size = self.data.sizes["patient"]
+        return (CURVE_POSITIVITY * size).round() / size if size > len(CURVE_POSITIVITY) else CURVE_POSITIVITY
+
+    @cached_property
+    def fitted(self) -> Array:
+        """Whether each marker is a model that is fitted here."""
+        return np.array([f"terms_{position}" in self.data for position in range(len(self.markers))])
 
     @cached_property
     def markers(self) -> list[str]:

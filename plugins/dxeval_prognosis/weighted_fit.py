@@ -8,7 +8,7 @@ from attrs import evolve
 from dxeval import Array, Caution, Covariance, Fit, Parameter, note_where
 from dxeval.stats import Ranking, RocWeights, influence_roots, roc_points, roc_roots, sums_before
 from dxeval_prognosis.sample import FEW, Sample
-from dxeval_prognosis.timing import CURVE, CURVE_POSITIVITY, MEASURES, sentences
+from dxeval_prognosis.timing import CURVE, MEASURES, sentences
 
 _MOST_POINTS = 500
 _MOST_CURVES = 6
@@ -17,6 +17,11 @@ Weigh = Callable[[int, float, float], RocWeights]
 """From a marker's position, the horizon and the controls' horizon to the patients' weights."""
 
 NO_CONTROLS = "No controls: nobody is followed past this time. Choose an earlier one."
+_READING_CURVES = (
+    "A curve's intervals are for calling a fixed share of patients positive, and not for a fixed cut-off. "
+    "For a cut-off's intervals, give it as the marker's `threshold` and ask for sensitivity and specificity. "
+    "A point that no cut-off gives, as when it splits tied values, has no threshold."
+)
 
 
 def _at_horizon(sample: Sample, weigh: Weigh, horizon: tuple[float, float], curve: bool) -> dict[str, Array]:
@@ -41,8 +46,8 @@ def _at_horizon(sample: Sample, weigh: Weigh, horizon: tuple[float, float], curv
     curves = []
     for position, ranking in enumerate(sample.rankings):
         weights = weigh(position, *horizon)
-        points = roc_points(weights, ranking, CURVE_POSITIVITY)
-        spread = roc_roots(weights, ranking, CURVE_POSITIVITY, points, found["prevalence"][1:, :, position])
+        points = roc_points(weights, ranking, sample.positivity)
+        spread = roc_roots(weights, ranking, sample.positivity, points, found["prevalence"][1:, :, position])
         curves.append(np.concatenate([points[None], spread]))
     return found | dict(zip(CURVE, np.stack(curves, axis=3).swapaxes(0, 1), strict=True))
 
@@ -101,7 +106,9 @@ def weighted_fit(
 
 
 def _backwards(sample: Sample, aucs: Array) -> Iterator[Caution]:
-    for marker, below in zip(sample.markers, aucs < 0.5 - 1e-12, strict=True):
+    # A model has no declared direction to be wrong.
+    backwards = (aucs < 0.5 - 1e-12) & ~sample.fitted[:, None]
+    for marker, below in zip(sample.markers, backwards, strict=True):
         if below.any():
             text = (
                 f"The AUC of {marker} is below one half at one or more horizons: the values declared risky "
@@ -154,11 +161,16 @@ def _corners(weights: RocWeights, ranking: Ranking) -> list[Array]:
 
 
 def with_marker_values(fit: Fit, sample: Sample) -> Fit:
-    """For real data: beside each point of a curve, the `threshold` beyond which patients are positive."""
+    """For real data: beside each point of a curve, the `threshold` that gives it, if any does."""
     if CURVE[0] not in fit.parameters:
         return fit
-    scores = np.quantile(sample.data["score"].values[0], 1 - CURVE_POSITIVITY, axis=-1, method="inverted_cdf")
-    values = Parameter(
-        (scores * sample.data["sign"].values).T[None], ("marker", "positivity"), listed=False, names_rows=True
+    scores = np.sort(sample.data["score"].values[0])
+    negatives = (1 - sample.positivity) * scores.shape[-1]
+    whole = negatives.round().astype(int).clip(1, scores.shape[-1] - 1)
+    last_negative, first_positive = scores[:, whole - 1], scores[:, whole]
+    real = (np.abs(negatives - whole) < 1e-6) & (last_negative < first_positive) & ~sample.fitted[:, None]
+    cuts = np.where(real, last_negative * sample.data["sign"].values[:, None], np.nan)
+    values = Parameter(cuts[None], ("marker", "positivity"), listed=False, names_rows=True)
+    return evolve(
+        fit, parameters={**fit.parameters, "threshold": values}, notes=[*fit.notes, _READING_CURVES]
     )
-    return evolve(fit, parameters={**fit.parameters, "threshold": values})

@@ -36,10 +36,13 @@ def section(analysis: Analysis, kind: type) -> Section | None:
     aucs = aucs[aucs["estimator"] == aucs["estimator"].iloc[0]]
     known = design.times[design.times <= min(model.survival.known_until for model in models.values())]
     horizon = known.max() if known.any() else design.times[design.times > 0].min(initial=design.times.max())
+    subdistribution = design.competing_risks == "subdistribution"
     if design.survival:
-        survival = [wording.whose(design.survival)]
+        survival = [wording.whose(design.survival, subdistribution)]
     else:
-        survival = [f"for {marker}, {wording.whose(curve)}" for marker, curve in curves.items()]
+        survival = [
+            f"for {marker}, {wording.whose(curve, subdistribution)}" for marker, curve in curves.items()
+        ]
     continuous = any(not isinstance(model.marker, Discrete) for model in models.values())
     assumptions = [f"{wording.PROPORTIONAL} A published summary does not allow a check of this."]
     assumptions += [f"{text[0].upper()}{text[1:]}." for text in survival]

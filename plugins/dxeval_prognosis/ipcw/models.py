@@ -1,5 +1,8 @@
 """Markers that are Cox models, fitted to the same patients who judge them.
 
+If those with a competing event are controls, the model is Fine and Gray's (1999), so that it ranks patients
+by the cumulative incidence, which is what is judged.
+
 Each patient is scored by the model without them, to first order. The model's own uncertainty adds to the
 variance: it is how much each estimate moves as the coefficients move over their sampling distribution.
 """
@@ -13,7 +16,8 @@ from attrs import evolve, frozen
 from scipy.special import chdtrc
 
 from dxeval import Array, Context, Covariance, Fit, Hypothesis, newton, note_where
-from dxeval.stats import ties
+from dxeval.stats import product_limit, sums_before, sums_from, ties
+from dxeval_prognosis.timing import timed
 
 _NO_MAXIMUM = (
     "A Cox model has no finite estimate: its terms separate the events. Use fewer, or merge categories."
@@ -34,22 +38,35 @@ class CoxModel:
     has_maximum: bool
 
     @classmethod
-    def of(cls, matrix: Array, time: Array, event: Array) -> CoxModel:
-        """With Breslow's ties. Any other end of follow-up counts as censoring."""
+    def of(cls, matrix: Array, time: Array, cause: Array) -> CoxModel:
+        """With Breslow's ties. `cause` is 1 for the event, and 0 for censoring.
+
+        After a competing event (2) at T, a patient stays at risk with the weight G(t−)/G(T−), where G is the
+        curve of censoring.
+        """
         centred = matrix - matrix.mean(axis=1, keepdims=True)
         _, sizes, rows = np.linalg.svd(
             centred / centred.std(axis=1, keepdims=True).clip(1e-300), full_matrices=False
         )
-        terms, order = rows[sizes > 1e-8 * max(sizes[0], 1)] * np.sqrt(len(time)), time.argsort()
-        x, event, ((start,), (stop,)) = terms[:, order], event[order], ties(time[order][None])
+        terms = rows[sizes > 1e-8 * max(sizes[0], 1)] * np.sqrt(len(time))
+        order = np.lexsort((cause == 0, time))
+        x, event, ((start,), (stop,)) = terms[:, order], cause[order] == 1, ties(time[order][None])
+        uncensored = product_limit(cause[order] == 0)[:-1]
+        staying = (cause[order] == 2) / uncensored
+
+        def over_risk_sets(values: Array) -> Array:
+            return sums_from(values)[:, start] + uncensored * sums_before(values * staying)[:, start]
+
+        def while_at_risk(values: Array) -> Array:
+            return sums_before(values)[:, stop] + staying * sums_from(values * uncensored)[:, stop]
 
         def at(coefficients: Array) -> tuple[float, Array, Array]:
             """The log likelihood, each patient's score, and the information."""
             predictor = coefficients @ x
             risk = np.exp(predictor - predictor.max())
-            at_risk, *sums = np.vstack([risk, risk * x])[:, ::-1].cumsum(axis=1)[:, ::-1][:, start]
+            at_risk, *sums = over_risk_sets(np.vstack([risk, risk * x]))
             jump, mean = event / at_risk, np.reshape(sums, x.shape) / at_risk
-            exposure, weighted = jump.cumsum()[stop - 1], (jump * mean).cumsum(axis=1)[:, stop - 1]
+            exposure, weighted = while_at_risk(jump[None])[0], while_at_risk(jump * mean)
             scores = event * (x - mean) - risk * (x * exposure - weighted)
             information = (x * risk * exposure) @ x.T - (mean * event) @ mean.T
             return (predictor - predictor.max() - np.log(at_risk))[event].sum(), scores, information
@@ -70,10 +87,12 @@ class CoxModel:
 @np.errstate(all="ignore")
 def with_models(data: xr.Dataset, context: Context, fit_scores: Callable[[xr.Dataset, Context], Fit]) -> Fit:
     """The fit of the markers, once any models among them have been fitted."""
-    scores, time, event = data["score"].values, data["follow_up"].values, data["event"].values == 1
+    scores, time, event = data["score"].values, data["follow_up"].values, data["event"].values
     positions = [position for position in range(scores.shape[1]) if f"terms_{position}" in data]
     if not positions:
         return fit_scores(data, context)
+    if timed(context.design).event_free:
+        event = np.where(event == 1, 1, 0)
     models = {
         position: [
             CoxModel.of(*each)

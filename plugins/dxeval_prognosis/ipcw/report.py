@@ -15,8 +15,9 @@ from dxeval.reporting import (
     plot_decision_curves,
     wrapped,
 )
-from dxeval_prognosis.ipcw.risks import DRAWN_THRESHOLDS
+from dxeval_prognosis.ipcw.risks import DRAWN_THRESHOLDS, RIVALS_COUNT
 from dxeval_prognosis.report import wording
+from dxeval_prognosis.timing import timed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,6 +41,12 @@ UNO_CONCORDANCE = Citation(
     "On the C-statistics for evaluating overall adequacy of risk prediction procedures with censored "
     "survival data. Statistics in Medicine 30:1105–1117.",
 )
+FINE = Citation(
+    "Fine JP, Gray RJ",
+    1999,
+    "A proportional hazards model for the subdistribution of a competing risk. Journal of the American "
+    "Statistical Association 94:496–509.",
+)
 
 
 def section(analysis: Analysis, kind: type) -> Section:
@@ -51,7 +58,8 @@ def section(analysis: Analysis, kind: type) -> Section:
         "limits."
     ]
     references = [UNO, BLANCHE]
-    if getattr(analysis.design, "competing", ()):
+    competing, event_free = getattr(analysis.design, "competing", ()), timed(analysis.design).event_free
+    if competing:
         methods.append(
             "Competing events were not censored, so the risk is the Aalen–Johansen cumulative incidence."
         )
@@ -62,16 +70,23 @@ def section(analysis: Analysis, kind: type) -> Section:
             f"{f'weighted ({UNO_CONCORDANCE})' if weighted else 'unweighted, as Harrell defined it'}."
         )
         references += [UNO_CONCORDANCE] if weighted else []
+        methods += [RIVALS_COUNT] if competing and event_free else []
     if risks := [each for each in fits if "risks" in each.fit.details]:
         methods.append(
             "Predicted risks were compared with the outcome at the horizon, under the same weights."
         )
     if any(marker.model for marker in getattr(analysis.design, "measured", ())):
+        model = "cause-specific Cox regression" if competing else "Cox regression"
+        if competing and not event_free:
+            model = f"regression of the subdistribution hazard ({FINE})"
+            references.append(FINE)
         methods.append(
-            "Each model was a Cox regression, and scored each patient by a one-step approximation to its "
+            f"Each model was a {model}, and scored each patient by a one-step approximation to its "
             "fit without them. By a construction of our own, intervals add the variance that comes from "
             "its coefficients."
         )
+    if any("added_value" in each.fit.hypotheses for each in fits):
+        methods.append("Added value was tested by the likelihood ratio of nested models.")
     return Section(
         figures=_risk_charts(risks) if risks else [],
         assumptions=["For the nonparametric estimate, censoring is independent of events and markers."],

@@ -22,6 +22,7 @@ from dxeval_prognosis.sample import Sample
 from dxeval_prognosis.timing import OF_RISKS, sentences
 
 DRAWN_THRESHOLDS = np.arange(1, 100) / 100
+RIVALS_COUNT = "Unlike the AUC, concordance still compares cases with those who had a competing event first."
 _NOT_A_RISK = "This marker is not a predicted risk from 0 to 1. Divide a percentage by 100."
 _NO_LINE = "The logistic model has no estimate, as when a risk is exactly 0 or 1."
 
@@ -37,7 +38,8 @@ def with_concordance(fit: Fit, sample: Sample, weighted: bool) -> Fit:
     # It is defined, and doubtful, where the AUC is.
     auc = fit.parameters["auc"]
     shares = np.where(sample.fewest > 0, np.stack(values, axis=-1), np.nan)
-    note = np.where(np.isnan(shares), auc.note, "" if weighted else "Harrell's.")
+    rivals = RIVALS_COUNT if sample.design.event_free and sample.patients.competing is not None else ""
+    note = np.where(np.isnan(shares), auc.note, sentences("" if weighted else "Harrell's.", rivals))
     parameter = evolve(auc, value=shares, note=note, effective_size=sample.fewest)
     return _including(fit, {"concordance": parameter}, {"concordance": np.stack(roots, axis=-1)})
 
@@ -46,9 +48,7 @@ def with_risks(fit: Fit, sample: Sample, thresholds: Array, context: Context) ->
     scores, horizons = sample.data["score"].values, sample.data["risk_horizon"].values[:, None]
     is_risk = ((scores >= 0) & (scores <= 1)).all(axis=-1) & (sample.data["sign"].values > 0)
     reasons = {
-        "A model that is fitted here is judged only by how well it ranks patients.": np.array(
-            [[f"terms_{n}" in sample.data] for n in range(len(horizons))]
-        ),
+        "A model that is fitted here is judged only by how well it ranks patients.": sample.fitted[:, None],
         _NOT_A_RISK: ~is_risk[..., None],
         "This marker's `horizon` is not this one.": (horizons != sample.design.times)
         & (len(sample.horizons) > 1),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from dxeval import Analysis, Array, Chart, Listing, Section, counted, series_style
+from dxeval import Analysis, Array, Chart, Listing, Section, counted, listed, series_style
 from dxeval.reporting import (
     GUIDE,
     Findings,
@@ -17,6 +17,7 @@ from dxeval.reporting import (
     format_label,
     heading,
     legend_below,
+    p_phrase,
     panels,
     panels_size,
     roc_frame,
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_PANELS = 6
+_MOST_TESTS = 3
+_HEADLINE = ("auc", "observed_expected_ratio", "calibration_slope")
 _ASSUMPTIONS = (
     "Patients are independent, and markers were measured at the start of follow-up.",
     "A marker or threshold that was chosen or fitted on these patients looks better here than it is.",
@@ -48,7 +51,7 @@ def sections(analysis: Analysis) -> list[Section]:
     answer, remark = _answer(aucs.dropna(subset="estimate"), fits)
     opening = Section(
         answer=answer,
-        remark=remark,
+        remark=f"{remark} {_added_value(analysis)}".strip(),
         figures=[*_roc_charts(fits, aucs, ending), _auc_chart(aucs, ending)],
         tables=[_counts(analysis)],
         assumptions=_ASSUMPTIONS,
@@ -79,21 +82,21 @@ def _answer(aucs: pd.DataFrame, fits: Sequence[Findings]) -> tuple[str, str]:
     known = np.isin(sample.design.times, aucs[aucs["estimator"] == titles[min(titles)]]["time"])
     best = np.argmax(np.where(known, sample.fewest[0, 0], -1))
     horizon = sample.design.times[best]
-    said = []
+    said, lone = [], ""
+    asked_for = {estimand.name for estimand in analysis.estimands}
     for modelled, title in sorted(titles.items()):
-        asked = asked_rows(analysis, title, ["auc"])
+        asked = asked_rows(analysis, title, _HEADLINE if "auc" in asked_for else ())
         if "time" in asked and (asked["estimand"] != "auc").any():
-            clauses = stated(analysis, asked[asked["time"] == horizon].drop(columns="time"), "marker")
+            rows = asked[asked["time"] == horizon].drop(columns="time")
+            # The clauses name markers only to tell them apart.
+            if not said and rows["marker"].nunique() == 1:
+                lone = f" for {format_label(rows['marker'].iloc[0])}"
+            clauses = stated(analysis, rows, "marker")
             said.append(f"by the Cox model, {clauses}" if modelled else clauses)
         elif len(rows := aucs[(aucs["estimator"] == title) & (aucs["time"] == horizon)]):
             said.append(f"{'by the Cox model, ' if modelled else ''}the AUC is {wording.auc_phrase(rows)}")
     counts = (
         f"{counted(sample.cases[0, 0, best], 'case')} and {counted(sample.controls[0, 0, best], 'control')}"
-    )
-    lone = (
-        f" for {format_label(sample.markers[0])}"
-        if len(sample.markers) == 1 and "auc" not in set(asked["estimand"])
-        else ""
     )
     opening = (
         f"At {wording.moment(horizon)}, with {counts} among "
@@ -103,6 +106,16 @@ def _answer(aucs: pd.DataFrame, fits: Sequence[Findings]) -> tuple[str, str]:
         ", but see the cautions" if any(each.severity == "serious" for each in analysis.all_cautions) else ""
     )
     return opening, f"{capitalised(said[1])}{doubt}." if said[1:] else ""
+
+
+def _added_value(analysis: Analysis) -> str:
+    """The first few tests of nested models. Those within groups are left to their table."""
+    if "nested" not in analysis.tests or len(analysis.groups) > 1:
+        return ""
+    tests = analysis.tests.query("hypothesis == 'added_value'").dropna(subset="p_value")
+    tests = tests.drop_duplicates("nested")
+    said = [f"{p_phrase(p)} for {name}" for name, p in zip(tests["nested"], tests["p_value"], strict=True)]
+    return f"The test of added value gives {listed(said, _MOST_TESTS)}." if said else ""
 
 
 def _counts(analysis: Analysis) -> Listing:

@@ -20,11 +20,13 @@ PROPORTIONAL = (
 )
 
 
-def whose(survival: Survival) -> str:
+def whose(survival: Survival, subdistribution: bool = False) -> str:
+    curve = "one minus the cumulative incidence" if subdistribution else "survival"
     if survival.of == "cohort":
-        return f"the whole cohort's survival is {survival}"
+        subject = f"{curve} in the whole cohort" if subdistribution else "the whole cohort's survival"
+        return f"{subject} is {survival}"
     where = "" if survival.at is None else f" (marker value {survival.at:g})"
-    return f"survival in the reference group{where} is {survival}"
+    return f"{curve} in the reference group{where} is {survival}"
 
 
 def moment(time: float) -> str:

@@ -187,6 +187,57 @@ def test_added_value_is_the_likelihood_ratio_of_two_cox_models(examples):
     assert test["statistic"] == pytest.approx(161.3517, abs=1e-4)
 
 
+def test_with_competing_events_a_model_is_fine_and_grays(examples, page_of):
+    design = {"time": "months", "event": "outcome", "cause": "progression", "competing": ["death"]}
+    design |= {"markers": [{"model": "age"}, {"model": "age + mspike"}], "horizons": [240]}
+    result = fitted(examples / "data" / "mgus2.csv", ["auc"], **design)
+    # The old progress faster, but mostly die first.
+    assert result.estimates["estimate"][0] > 0.55
+    # From R's survival: finegray, then coxph with Breslow's ties.
+    assert result.tests["statistic"][0] == pytest.approx(33.300, abs=0.01)
+    page = page_of(result)
+    assert "subdistribution" in page.methods and "likelihood ratio" in page.methods
+    assert "added value gives p < 0.0001 for age + mspike against age" in page.remark
+
+
+def test_a_useless_model_is_not_told_to_declare_its_direction():
+    result = fitted(drawn(100).assign(x=np.arange(100) % 2), ["auc"], markers=[{"model": "x"}], **CAUSES)
+    assert result.estimates["estimate"][0] < 0.5
+    assert "coded_backwards" not in set(result.cautions["kind"])
+
+
+def test_concordance_says_that_it_keeps_competing_events(page_of):
+    result = fitted(drawn(200), ["concordance"], controls="event_free", **CAUSES)
+    assert "still compares" in result.estimates["note"][0] and "still compares" in page_of(result).methods
+
+
+def test_the_headline_gives_calibration_and_names_its_marker(page_of):
+    data = drawn(300, risk={})
+    answer = page_of(fitted(data, ["auc", "calibration_slope"], markers=["risk"], **CAUSES)).answer
+    assert "for risk AUC is" in answer and "calibration slope" in answer
+    markers = [{"column": "risk", "horizon": time, "label": f"risk{time}"} for time in (1, 3)]
+    assert "for risk3" in page_of(fitted(data, ["brier"], markers=markers, horizons=[1, 3], **CAUSES)).answer
+
+
+def test_a_subdistributions_curve_is_not_called_survival(convert, page_of):
+    page = page_of(convert([{"hazard_ratio": 2, "positivity": 0.2}], competing_risks="subdistribution"))
+    assert "one minus the cumulative incidence in the whole cohort is" in page.methods
+
+
+@pytest.mark.parametrize("estimator", ["ipcw", "hr_to_roc"])
+def test_only_points_that_a_cut_off_gives_have_a_threshold(estimator, tmp_path):
+    data = drawn(237, competing=None).round({"marker": 1})
+    result = fitted(data, ["roc_curve"], estimator)
+    points = result.estimates.dropna(subset="threshold")
+    cuts = points["threshold"].unique()
+    assert 5 < len(cuts) == points["positivity"].nunique() < 50
+    markers = [{"column": "marker", "threshold": cut, "label": f"at {cut}"} for cut in cuts]
+    at_cuts = fitted(data, ["sensitivity", "specificity"], estimator, markers=markers).estimates
+    assert sorted(at_cuts.query("contrast == ''")["estimate"]) == pytest.approx(sorted(points["estimate"]))
+    result.report(tmp_path / "report.html")
+    assert "not for a fixed cut-off" in (tmp_path / "report.html").read_text("utf-8")
+
+
 def test_a_curves_threshold_gives_its_point():
     data = drawn(200, competing=None)
     low = data.assign(marker=-data["marker"])
@@ -201,7 +252,7 @@ def test_a_curves_threshold_gives_its_point():
 @pytest.fixture(scope="module")
 def dated():
     data = drawn(80, competing=None).assign(time=lambda rows: np.ceil(rows["time"] * 365.25))
-    start = pd.Timestamp("2015-01-01") + pd.to_timedelta(np.arange(80) * 5, "D")
+    start = pd.Timestamp("1965-01-01") + pd.to_timedelta(np.arange(80) * 5, "D")
     return data.assign(start=start, end=start + pd.to_timedelta(data["time"], "D"))
 
 
@@ -216,12 +267,18 @@ def test_dates_and_durations_give_the_times(dated, form):
     assert found.estimates[NUMBERS].to_numpy() == pytest.approx(expected.estimates[NUMBERS].to_numpy())
 
 
+def test_dates_show_the_range_of_follow_up(dated):
+    summary = str(fitted(dated, time={"start": "start", "end": "end"}))
+    assert f"to {dated['time'].max():,.0f}." in " ".join(summary.split())
+
+
 @pytest.mark.parametrize(
     ("ends", "message"),
     [
         (["03/04/2019", "05/06/2019"], "cannot be told apart"),
         (["13/04/2019", "soon"], "not a date"),
         (["13/04/2019", "01/01/2017"], "before start"),
+        (["13/04/2019", "31/12/2199"], "in the future"),
     ],
 )
 def test_doubtful_dates_are_refused(ends, message):

@@ -30,7 +30,7 @@ def test_cirrhosis_against_r(pbc, estimate, values):
     assert "disagree on bili" in result.cautions.query("kind == 'model_disagrees'").caution.sum()
     assert "disagrees" in values(result, "auc", "note", estimator="hr_to_roc")[0]
     assert "The hazard ratio of albumin seems to change" in notes
-    assert "Competing risks" in notes
+    assert "No competing event" in notes
 
 
 @given(st.integers(0, 1000))
