@@ -51,7 +51,7 @@ def init(data: Path, /, *, design: str | None = None, sheet: str | None = None) 
         check(spec)
     except InputError as error:
         print(*(paragraph(str(problem), "- ") for problem in error.problems), sep="\n")
-        print(printable(f"\nMend those in {spec} or in the data. Then: dxeval run {_in_shell(spec)}"))
+        print(printable(f"Mend those in {spec} or in the data. Then: dxeval run {_in_shell(spec)}"))
     else:
         print(printable(f"Next: dxeval run {_in_shell(spec)}"))
     return DONE

@@ -180,11 +180,11 @@ class Markers(Design):
             **survey.coding("1 for the disease, and 0 for its absence", disease),
         }
         fits = bool(survey.two_valued and set(survey.measurements) - {count})
-        hint = (
-            "For accuracy at a cut-off, give a marker a `threshold`. To choose one, add: estimators: "
-            "[empirical, best_cutoff]"
+        hints = (
+            "For accuracy at a cut-off, give a marker a `threshold`. Or to choose the best:",
+            "estimators: [empirical, best_cutoff]",
         )
-        return Draft(evidence=2 * fits, options=options, hints=[hint])
+        return Draft(evidence=2 * fits, options=options, hints=hints)
 
     def columns(self) -> Sequence[Column]:
         names = dict.fromkeys(name for marker in self.measured for name in marker.columns)

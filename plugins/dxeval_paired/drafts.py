@@ -41,5 +41,5 @@ def paired_tests(survey: Survey) -> Draft:
         **survey.coding("1 for the disease or a positive result, and 0 for the other", disease, *tests),
     }
     fits = len(candidates) + bool(disease) > 1
-    hint = "To test against a goal, add: estimands: [{type: sensitivity, goal: 0.8}, specificity]"
-    return Draft(evidence=fits * (3 if tests else 1), options=options, hints=[hint])
+    hints = ("To test against a goal:", "estimands: [{type: sensitivity, goal: 0.8}, specificity]")
+    return Draft(evidence=fits * (3 if tests else 1), options=options, hints=hints)

@@ -47,9 +47,14 @@ class Grid:
             if kind == HETEROGENEITY and along == dim:
                 text = "Heterogeneity"
             elif kind and along == dim:
-                text = f"{text} {_SIGNS[kind]} {label_in(dim, versus)}"
+                text = f"{_bracketed(text)} {_SIGNS[kind]} {_bracketed(label_in(dim, versus))}"
             shown.append(capitalised(text) if dim == "estimator" else text)
         return shown
+
+
+def _bracketed(label: str) -> str:
+    """One side of a comparison, such as the model "age + psa"."""
+    return f"({label})" if " + " in label else label
 
 
 def grids(analysis: Analysis) -> list[Grid]:

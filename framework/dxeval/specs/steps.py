@@ -103,16 +103,10 @@ def check(path: Path) -> Spec:
 
 def _refuse_blanks(document: Document) -> None:
     """What `dxeval init` left to the user."""
-    blanks = {
-        (
-            problem := document.locate(
-                Problem(f"Replace {FILL_IN}. The comment above it says how.", path=path)
-            )
-        ).line: problem
-        for path in _paths_to(FILL_IN, document.values)
-    }
-    if blanks:
-        raise InputError(*blanks.values())
+    places = (document.locate(Problem("", path=path)) for path in _paths_to(FILL_IN, document.values))
+    if lines := sorted({place.line or 0 for place in places}):
+        message = f"Replace {FILL_IN}. The comment above it says how."
+        raise InputError(*(Problem(message, str(document.path), line=line) for line in lines))
 
 
 def _paths_to(wanted: str, values: Any, path: KeyPath = ()) -> Iterator[KeyPath]:

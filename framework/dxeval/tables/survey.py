@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import attrs
+import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
@@ -101,12 +102,16 @@ class Survey:
     @cached_property
     def _unnamed(self) -> list[str]:
         """The columns that hold something, and do not name patients."""
-        table = self.table
         return [
-            name
-            for name in table.names
-            if not IDENTIFIER.fullmatch(key(name)) and not table.blank(name).all()
+            name for name in self.table.names if not (self._identifies(name) or self.table.blank(name).all())
         ]
+
+    def _identifies(self, header: str) -> bool:
+        values = self.table.peek(header)
+        serial = values.dtype.kind == "f" and len(values) > 20 and bool((np.diff(values) == 1).all())
+        return (
+            serial or key(header) in ("patient", "subject", "case") or bool(IDENTIFIER.fullmatch(key(header)))
+        )
 
     def _mostly_numbers(self, header: str) -> bool:
         some = self.distinct(header)[:200]

@@ -8,9 +8,9 @@ from dxeval import Design, Draft, Explained, InputError, Survey
 from dxeval_meta.reading.naming import study_labels
 from dxeval_meta.studies import CELLS, RATES
 
-_HINT = (
-    "For results per 1,000 at your own prevalence, add: "
-    "estimands: [sensitivity, specificity, {type: ppv, prevalence: 0.2}]"
+_HINTS = (
+    "For predictive values, and results per 1,000, at your own prevalence:",
+    "estimands: [sensitivity, specificity, {type: ppv, prevalence: 0.2}, {type: npv, prevalence: 0.2}]",
 )
 
 
@@ -46,4 +46,4 @@ def review(survey: Survey, design: Design) -> Draft:
             )
         else:
             arguments["by"] = Explained(test, "Each test is pooled alone, and then they are compared.")
-    return Draft(evidence=4 * (len(table) > 1), arguments=arguments, hints=[_HINT])
+    return Draft(evidence=4 * (len(table) > 1), arguments=arguments, hints=_HINTS)
