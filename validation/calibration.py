@@ -1,4 +1,4 @@
-"""Simulation-based calibration of HSPROC (Talts and others 2018). Prints a Markdown table.
+"""Simulation-based calibration of HSPROC (Talts and others 2018).
 
 Each review is simulated from parameters drawn from the priors, and then fitted with those priors. If the
 sampler is right, the true value's rank among the posterior draws is uniform.
@@ -11,6 +11,7 @@ from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
+from recording import percent, record
 from scipy.special import expit
 from scipy.stats import chisquare
 
@@ -75,27 +76,32 @@ def share_below(draws: Array, value: float, rng: np.random.Generator) -> float:
 
 
 def main(
-    description: str, settings: Sequence[str], ranks: Callable[..., tuple[dict[str, float], bool]]
+    name: str, settings: Sequence[str], ranks: Callable[..., tuple[dict[str, float], bool]], replicates: int
 ) -> int:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--replicates", type=int, default=300, help="for each setting")
+    parser = argparse.ArgumentParser(description="Simulation-based calibration.")
+    parser.add_argument("--replicates", type=int, default=replicates, help="for each setting")
     parser.add_argument("--workers", type=int, default=1)
     options = parser.parse_args()
-    print("| Setting | Parameter | Converged | In 50% interval | In 95% interval | p, uniform ranks |")
-    print("|---|---|---|---|---|---|")
-    p_values = []
+    table = []
     with ProcessPoolExecutor(options.workers, mp_context=get_context("spawn")) as pool:
         for setting, label in enumerate(settings):
             found = list(pool.map(partial(ranks, setting=setting), range(options.replicates), chunksize=10))
             fitted = [shares for shares, _ in found if shares]
-            converged = f"{sum(ok for _, ok in found)} of {len(found)}"
-            for name in fitted[0]:
-                shares = np.array([each[name] for each in fitted])
-                p_values.append(chisquare(np.histogram(shares, BINS, (0, 1))[0]).pvalue)
-                half, most = (np.mean(abs(shares - 0.5) < level / 2) for level in (0.5, 0.95))
-                print(f"| {label} | `{name}` | {converged} | {half:.1%} | {most:.1%} | {p_values[-1]:.3f} |")
-    return int(min(p_values) * len(p_values) < FALSE_ALARM)
+            for parameter in fitted[0]:
+                shares = np.array([each[parameter] for each in fitted])
+                table.append(
+                    {
+                        "setting": label,
+                        "parameter": parameter,
+                        "replicates": len(found),
+                        "converged": sum(ok for _, ok in found),
+                    }
+                    | {f"in_{level}": percent(np.mean(abs(shares - 0.5) < level / 200)) for level in (50, 95)}
+                    | {"p_uniform": float(f"{chisquare(np.histogram(shares, BINS, (0, 1))[0]).pvalue:.3g}")}
+                )
+    record(name, table)
+    return int(min(row["p_uniform"] for row in table) * len(table) < FALSE_ALARM)
 
 
 if __name__ == "__main__":
-    raise SystemExit(main(__doc__, list(SETTINGS), ranks))
+    raise SystemExit(main("calibration", list(SETTINGS), ranks, 300))

@@ -1,17 +1,11 @@
-"""Simulation-based calibration of the latent class model (Talts and others 2018). Prints a Markdown table.
+"""Simulation-based calibration of the latent class model (Talts and others 2018).
 
 Each study is simulated from parameters drawn from the priors, within the label constraint, and then fitted
 with those priors. If the sampler is right, the true value's rank among the posterior draws is uniform.
 """
 
-import argparse
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
-
 import numpy as np
-import pandas as pd
-from calibration import BINS, FALSE_ALARM, share_below
-from scipy.stats import chisquare
+from calibration import main, share_below
 
 from dxeval import Context
 from dxeval.mcmc import Beta
@@ -61,24 +55,5 @@ def ranks(replicate: int, setting: int) -> tuple[dict[str, float], bool]:
     }, not fit.unconverged[0]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=100, help="for each setting")
-    parser.add_argument("--workers", type=int, default=1)
-    options, p_values = parser.parse_args(), []
-    print("| Setting | Parameter | Converged | In 50% interval | In 95% interval | p, uniform ranks |")
-    print("|---" * 6 + "|")
-    for setting, label in enumerate(SETTINGS):
-        with ProcessPoolExecutor(options.workers) as pool:
-            found = pool.map(partial(ranks, setting=setting), range(options.replicates))
-            shares, converged = zip(*found, strict=True)
-        for name, own in pd.DataFrame(shares).items():
-            p_values.append(chisquare(np.histogram(own, BINS, (0, 1))[0]).pvalue)
-            inside = [f"{own.between(tail, 1 - tail).mean():.1%}" for tail in (0.25, 0.025)]
-            cells = [label, f"`{name}`", f"{sum(converged)} of {len(own)}", *inside, f"{p_values[-1]:.3f}"]
-            print(f"| {' | '.join(cells)} |", flush=True)
-    return int(min(p_values) * len(p_values) < FALSE_ALARM)
-
-
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(main("calibration_latent", list(SETTINGS), ranks, 100))

@@ -39,4 +39,4 @@ def ranks(replicate: int, setting: int) -> tuple[dict[str, float], bool]:
 
 
 if __name__ == "__main__":
-    raise SystemExit(main(__doc__, list(SETTINGS), ranks))
+    raise SystemExit(main("calibration_reference", list(SETTINGS), ranks, 70))

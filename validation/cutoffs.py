@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+from recording import extremes, record
 from scipy.special import ndtr, ndtri
 
 import dxeval
@@ -30,11 +31,10 @@ def replicate(cases, controls, auc, spread, rng):
     return [*((rows["lower"] <= true) & (true <= rows["upper"])), rows["estimate"].iloc[-1] - true[-1]]
 
 
-rng, least = np.random.default_rng(1), 1
-print("| Cases | Controls | AUC | Cases' SD | Coverage, % | Bias of Youden's index |\n" + "|---" * 6 + "|")
+rng, table = np.random.default_rng(1), []
 for setting in SETTINGS:
     *covered, bias = np.mean([replicate(*setting, rng) for _ in range(REPLICATES)], axis=0)
-    least = min(least, *covered)
-    span = f"{100 * min(covered):.1f} to {100 * max(covered):.1f}"
-    print(f"| {' | '.join(map(str, setting))} | {span} | {bias:.3f} |")
-sys.exit(int(least < 0.92))
+    named = dict(zip(("cases", "controls", "auc", "cases_sd"), setting, strict=True))
+    table.append(named | extremes("coverage", covered) | {"youden_bias": round(bias, 3)})
+record("cutoffs", table)
+sys.exit(int(min(row["least_coverage"] for row in table) < 92))

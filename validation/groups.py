@@ -6,6 +6,7 @@
 import sys
 
 import numpy as np
+from recording import extremes, record
 
 import dxeval
 from dxeval.core.structuring import structure
@@ -25,15 +26,10 @@ SETTINGS = [
 ]
 
 
-def span(values):
-    return f"{100 * np.min(values):.1f} to {100 * np.max(values):.1f}"
-
-
 def main():
     design, rng = TwoByTwo(), np.random.default_rng(1)
     estimands, passed = structure(NAMES, tuple[dxeval.Estimand, ...]), True
-    print("| Patients in each group | Replicates | Coverage, % | Size of the test of heterogeneity, % |")
-    print("|---" * 4 + "|")
+    table = []
     for sizes, sensitivity, specificity in SETTINGS:
         fits = {}
         for n in sizes:
@@ -53,9 +49,16 @@ def main():
             coverage += list(((lower <= null) & (null <= upper)).sum(axis=0) / (~np.isnan(lower)).sum(axis=0))
         size = (tests["heterogeneity"].values["p_value"] < 0.05).mean(axis=0)
         passed &= min(coverage) >= 0.92 and size.max() <= 0.065
-        print(
-            f"| {', '.join(map(str, sizes))} | {REPLICATES:,} | {span(coverage)} | {span(size)} |", flush=True
+        setting = ", ".join(map(str, sizes))
+        table.append(
+            {
+                "patients": setting,
+                "replicates": REPLICATES,
+                **extremes("coverage", coverage),
+                **extremes("size", size),
+            }
         )
+    record("groups", table)
     return 0 if passed else 1
 
 

@@ -1,6 +1,7 @@
 """Coverage of the accuracy that a published hazard ratio implies, with and without the study's `n`."""
 
 import numpy as np
+from recording import percent, record
 from scipy.special import ndtri
 
 import dxeval
@@ -28,8 +29,7 @@ def paper(n: int, rng: np.random.Generator) -> tuple[dict, float]:
 def main() -> int:
     survival = np.exp(-HAZARD * HORIZON * np.array([1, RATIO])) @ [1 - POSITIVITY, POSITIVITY]
     truth = implied({"hr": RATIO, "positivity": POSITIVITY}, survival)["estimate"]
-    print(f"| Patients | `n` given | {' | '.join(MEASURES)} |\n" + "|---" * (len(MEASURES) + 2) + "|")
-    passed = True
+    table, passed = [], True
     for n in (150, 1000):
         papers = [paper(n, np.random.default_rng([n, each])) for each in range(REPLICATES)]
         for given in (None, n):
@@ -37,11 +37,15 @@ def main() -> int:
             coverage = np.mean(
                 [(each["lower"] <= truth) & (truth <= each["upper"]) for each in found], axis=0
             )
-            print(
-                f"| {n:,} | {'yes' if given else 'no'} | "
-                f"{' | '.join(f'{100 * each:.1f}' for each in coverage)} |"
+            table.append(
+                {
+                    "patients": n,
+                    "n_given": bool(given),
+                    **dict(zip(MEASURES, map(percent, coverage), strict=True)),
+                }
             )
             passed &= not given or coverage.min() >= 0.92 - 2 * np.sqrt(0.92 * 0.08 / REPLICATES)
+    record("published", table)
     return 0 if passed else 1
 
 

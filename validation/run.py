@@ -1,4 +1,4 @@
-"""Simulates every estimator, and prints the tables of docs/validation.md.
+"""Simulates every estimator, and writes a file of rows for each part into results/.
 
 python validation/run.py [NAME ...] [--workers N]
 
@@ -12,18 +12,12 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+from recording import extremes, percent, record
 
 import dxeval
 
 HERE = Path(__file__).parent
-SCRIPTS = {
-    "groups": "Comparisons of groups",
-    "cutoffs": "Accuracy at a chosen cut-off",
-    "calibration": "Simulation-based calibration of HSPROC",
-    "calibration_reference": "Simulation-based calibration of the imperfect-reference model",
-    "calibration_latent": "Simulation-based calibration of the latent class model",
-    "published": "Published hazard ratios, with and without the study's size",
-}
+SCRIPTS = ("groups", "cutoffs", "published", "calibration", "calibration_reference", "calibration_latent")
 #: Settings that show why an option is not the default, or why a caution is given.
 WARNINGS = ("delong", "wald", "size_three_readers", "unmodelled_dependence")
 LEAST_COVERAGE, GREATEST_SIZE, GREATEST_ONE_SIDED = 0.92, 0.065, 0.035
@@ -33,15 +27,7 @@ def is_warning(name: str) -> bool:
     return name in WARNINGS or name.endswith("_ignored")
 
 
-def span(values: pd.Series) -> str:
-    return (
-        " to ".join(dict.fromkeys(f"{100 * value:.1f}" for value in (values.min(), values.max())))
-        if len(values)
-        else ""
-    )
-
-
-def row(rows: pd.DataFrame, replicates: int) -> tuple[list[str], pd.DataFrame]:
+def row(rows: pd.DataFrame, replicates: int) -> tuple[dict[str, object], pd.DataFrame]:
     """One estimator in one analysis, and its values that are past a limit."""
     of = {
         name: rows[rows.measure == name].dropna(subset="value")
@@ -54,15 +40,15 @@ def row(rows: pd.DataFrame, replicates: int) -> tuple[list[str], pd.DataFrame]:
     sizes = tests[tests.analysis.str.startswith("size_") | family_wise | at_margin]
     # A bias's Monte Carlo error is the empirical SE over the root of the replicates.
     bias = (of["bias"].value / (of["bias"].mcse * of["bias"].n_used ** 0.5)).abs()[of["bias"].mcse > 0]
-    cells = [
-        rows.analysis.iloc[0],
-        rows.estimator.iloc[0],
-        f"{replicates:,}",
-        f"{bias.max():.2f}" if bias.notna().any() else "",
-        span(of["coverage"].value),
-        span(sizes.value),
-        span(1 - of["coverage"].n_used / replicates).split(" to ")[-1],
-    ]
+    cells = {
+        "setting": rows.analysis.iloc[0],
+        "estimator": rows.estimator.iloc[0],
+        "replicates": replicates,
+        "most_bias": round(bias.max(), 2),
+        **extremes("coverage", of["coverage"].value),
+        **extremes("size", sizes.value),
+        "most_without_interval": percent(1 - of["coverage"].n_used.min() / replicates),
+    }
     most = sizes.target.isin(["goal", "non_inferiority"]).map(
         {True: GREATEST_ONE_SIDED, False: GREATEST_SIZE}
     )
@@ -72,21 +58,17 @@ def row(rows: pd.DataFrame, replicates: int) -> tuple[list[str], pd.DataFrame]:
     )
 
 
-def table(name: str, workers: int) -> bool:
+def simulation(name: str, workers: int) -> bool:
     result = dxeval.run(HERE / f"{name}.yaml", workers=workers)
-    print(f"\n### {result.title}\n")
-    print(
-        "| Setting | Estimator | Replicates | Most bias, SDs | Coverage, % | Size, % | No interval, most % |"
-    )
-    print("|---" * 7 + "|")
-    past = []
+    table, past = [], []
     for analysis in result.analyses:
         if analysis.error:
-            print(f"| {analysis.name} | {analysis.error} |")
+            print(f"{analysis.name}: {analysis.error}")
         for _, rows in analysis.performance.groupby("estimator", sort=False) if analysis.runs else ():
             cells, beyond = row(rows, analysis.request["replicates"])
-            print("| " + " | ".join(cells) + " |", flush=True)
+            table.append(cells)
             past += [found for _, found in beyond.iterrows() if not is_warning(analysis.name)]
+    record(name, table)
     print("\nPast a limit, with Monte Carlo standard errors:\n" if past else "", end="\n" if past else "")
     for found in past:
         where = ", ".join(
@@ -97,7 +79,6 @@ def table(name: str, workers: int) -> bool:
 
 
 def script(name: str, workers: int) -> bool:
-    print(f"\n### {SCRIPTS[name]}\n", flush=True)
     return not subprocess.run([sys.executable, HERE / f"{name}.py", "--workers", str(workers)]).returncode
 
 
@@ -108,7 +89,7 @@ def main() -> int:
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     passed = [
-        (script if name in SCRIPTS else table)(name, options.workers) for name in options.names or known
+        (script if name in SCRIPTS else simulation)(name, options.workers) for name in options.names or known
     ]
     return 0 if all(passed) else 1
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import matplotlib.style
@@ -16,6 +17,8 @@ from matplotlib.rcsetup import cycler
 from dxeval.reporting.sections import Chart
 from dxeval.reporting.style import series_style
 
+# Quick to embed in a PDF; see fonts/README.md.
+_COMMON = "DejaVu Sans Common"
 # Tried in turn for the characters that DejaVu Sans lacks.
 _OTHER_SCRIPTS = (
     *("Noto Sans CJK JP", "Noto Sans CJK SC", "Noto Sans Devanagari", "Noto Sans Thai", "Arial Unicode MS"),
@@ -29,10 +32,22 @@ _UNDATED: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationD
 @cache
 def _settings() -> dict[Any, Any]:
     installed = set(font_manager.get_font_names())
+    for name, weight in {"regular": 400, "bold": 700}.items():
+        file = Path(__file__).with_name("fonts") / f"{name}.ttf"
+        font_manager.fontManager.ttflist.append(
+            font_manager.FontEntry(str(file), name=_COMMON, weight=weight, size="scalable")
+        )
     return {
-        "font.family": ["DejaVu Sans", *(name for name in _OTHER_SCRIPTS if name in installed), "sans-serif"],
+        "font.family": [
+            _COMMON,
+            "DejaVu Sans",
+            *(name for name in _OTHER_SCRIPTS if name in installed),
+            "sans-serif",
+        ],
         "font.size": 8.5,
         "axes.titlesize": 9,
+        # Otherwise every draw measures the axes again, to place the title.
+        "axes.titley": 1.0,
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.prop_cycle": cycler(color=[series_style(position)["color"] for position in range(8)]),

@@ -24,6 +24,8 @@ from dxeval_meta.studies import CELLS, binomial, observed, sizes
 
 _ROWS_A_PAGE = 55
 _MOST_SUBGROUPS = 6
+#: Nobody reads more than ten pages of forest plot.
+_MOST_DRAWN = 10 * _ROWS_A_PAGE
 _ACCURACY, _PREDICTIVE = ("sensitivity", "specificity"), ("ppv", "npv")
 _LIMITS = ["estimate", "lower", "upper"]
 
@@ -42,6 +44,8 @@ def forest_charts(analysis: Analysis, series: Sequence[Series]) -> list[Chart]:
 def _charts(name: str, rates: tuple[str, str], analysis: Analysis, series: Sequence[Series]) -> list[Chart]:
     charts: list[Chart] = []
     for group, level, data, members in subgroups(analysis):
+        if members.sum() > _MOST_DRAWN:
+            continue
         studies = _sorted(_studies(data, rates, analysis.level)[members], data, members)
         pooled = summary_of(series, group, members)
         parts = np.array_split(np.arange(len(studies)), ceil(len(studies) / _ROWS_A_PAGE))
@@ -145,4 +149,6 @@ def studies_table(analysis: Analysis, predictive: bool) -> Listing:
         )
         parts.append(part.assign(Group=format_label(group))[["Group", *part]] if group else part)
     caption = f"Each study's own results, with exact {analysis.level * 100:g}% intervals."
-    return Listing(caption, pd.concat(parts, ignore_index=True), name="studies")
+    undrawn = any(members.sum() > _MOST_DRAWN for *_, members in subgroups(analysis))
+    footnotes = [f"A group of over {_MOST_DRAWN} studies gets no forest plot."] if undrawn else []
+    return Listing(caption, pd.concat(parts, ignore_index=True), footnotes, name="studies")
