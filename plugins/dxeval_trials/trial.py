@@ -156,8 +156,16 @@ class Trial(Design):
             "or the event"
         )
         options |= survey.coding(meaning, *(found[role] for role in cls.roles), outcome)
+        hints = (
+            "For the effect had everyone complied, beside that by intention to treat:",
+            "estimators: [itt, snmm]",
+        )
         named = sum(bool(found[role]) for role in cls.roles)
-        return Draft(evidence=all(found[role] for role in cls.essential) * (2 + 2 * named), options=options)
+        return Draft(
+            evidence=all(found[role] for role in cls.essential) * (2 + 2 * named),
+            options=options,
+            hints=hints,
+        )
 
     def _column(self, table: Table, role: str, header: str) -> Array:
         if role == "time":
