@@ -112,6 +112,13 @@ def command(*arguments: Any, answer: Callable[[str], Any] = lambda output: None,
     return measure
 
 
+def whole_job(out: Path, request: dict[str, Any], *options: str, **more: Any) -> Side:
+    """`dxeval run` on a spec of one estimate. `more` is as for `command`."""
+    spec = out.with_suffix(".yaml")
+    spec.write_text(json.dumps({"analyses": {"job": {"estimate": request}}}))
+    return command(*DXEVAL, "run", spec, "--out", out, *options, **more)
+
+
 def r(script: str, *arguments: Any) -> Side:
     """A script in cases/peers/ that times its own work, leaving out R's start-up.
 

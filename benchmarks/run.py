@@ -1,4 +1,7 @@
-"""Runs the benchmarks and prints a Markdown table: python benchmarks/run.py [MODULE ...] [--size SIZE]"""
+"""Runs the benchmarks: python benchmarks/run.py [MODULE ...] [--size SIZE] [--match TEXT]
+
+A module that is run whole replaces its file in results/.
+"""
 
 import argparse
 import compileall
@@ -6,34 +9,37 @@ import importlib
 import tempfile
 from pathlib import Path
 
-from harness import Case, Timing
+import pandas as pd
+from harness import Case
 
 SIZES = ("small", "typical", "large")
 MODULES = sorted(path.stem for path in (Path(__file__).parent / "cases").glob("*.py"))
 
 
-def seconds(timing: Timing) -> str:
-    each = timing.seconds / timing.work
-    return (
-        f"{each:.3g} s" if each >= 1 else f"{each * 1e3:.3g} ms" if each >= 1e-3 else f"{each * 1e6:.3g} µs"
-    )
+def figures(value: float) -> float:
+    return float(f"{value:.3g}")
 
 
-def row(case: Case) -> list[str]:
+def row(case: Case) -> dict[str, object]:
+    """Seconds are for each unit of work. The ratio is the peer's over ours."""
     ours = case.ours()
-    memory = (
-        "" if ours.megabytes != ours.megabytes else f"{ours.megabytes:,.0f}" if ours.megabytes >= 1 else "< 1"
-    )
+    cells = {
+        "case": case.name,
+        "seconds": figures(ours.seconds / ours.work),
+        "megabytes": figures(ours.megabytes),
+    }
     if not case.peer:
-        return [case.name, seconds(ours), memory, "", "", "", "", ""]
+        return cells
     peer = case.peer()
     ratio = (peer.seconds / peer.work) / (ours.seconds / ours.work)
-    target = (
-        "" if case.target is None else f"{case.target:,g}" + (" **missed**" if ratio < case.target else "")
-    )
-    agrees = {True: "yes", False: "**NO**", None: ""}[case.agrees(ours, peer)]
-    shown = f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.3g}"
-    return [case.name, seconds(ours), memory, case.peer_name, seconds(peer), shown, target, agrees]
+    return cells | {
+        "peer": case.peer_name,
+        "peer_seconds": figures(peer.seconds / peer.work),
+        "ratio": figures(ratio),
+        "target": case.target,
+        "met": None if case.target is None else ratio >= case.target,
+        "same_answer": case.agrees(ours, peer),
+    }
 
 
 def main() -> None:
@@ -47,17 +53,16 @@ def main() -> None:
         compileall.compile_dir(Path(__file__).parents[1] / source, quiet=1)
     for name in options.modules or MODULES:
         module = importlib.import_module(f"cases.{name}")
-        print(f"\n### {module.__doc__.splitlines()[0].rstrip('.')}\n")
-        print(
-            "| Case | dxeval | Peak MB | Peer | Its time | Ratio | Target | Same answer |\n"
-            + "|---" * 8
-            + "|"
-        )
+        print(f"\n{module.__doc__.splitlines()[0]}\n")
+        rows = []
         for size in options.size or SIZES:
             with tempfile.TemporaryDirectory() as folder:
                 for case in module.cases(Path(folder), size):
                     if options.match in case.name:
-                        print("| " + " | ".join(row(case)) + " |", flush=True)
+                        rows.append(row(case))
+                        print(*(f"{key}: {value}" for key, value in rows[-1].items()), sep="; ", flush=True)
+        if not options.size and not options.match:
+            pd.DataFrame(rows).to_csv(Path(__file__).parent / "results" / f"{name}.csv", index=False)
 
 
 if __name__ == "__main__":

@@ -3,12 +3,11 @@
 Set THRESHOLDS_CSV to time a review of your own, with a column `cutoff`, in place of the typical one.
 """
 
-import json
 import os
 
 import numpy as np
 import pandas as pd
-from harness import DXEVAL, Case, command, python, r
+from harness import Case, python, r, whole_job
 
 import dxeval
 from dxeval_meta import ThresholdScenario
@@ -43,14 +42,10 @@ def cases(folder, size):
     ours = python(lambda: dxeval.estimate(**REQUEST, data=path).estimates["estimate"].to_numpy())
     yield Case(name=f"thresholds, {name}", ours=ours, target=20, **peer)
 
-    spec, out = folder / "thresholds.yaml", folder / "thresholds"
-    spec.write_text(json.dumps({"analyses": {"review": {"estimate": REQUEST | {"data": str(path)}}}}))
-    ours = command(
-        *DXEVAL,
-        "run",
-        spec,
-        "--out",
+    out = folder / "thresholds"
+    ours = whole_job(
         out,
+        REQUEST | {"data": str(path)},
         "--no-report",
         answer=lambda _: pd.read_csv(out / "estimates.csv")["estimate"].to_numpy(),
     )
