@@ -91,6 +91,7 @@ def simulate(
     estimands: Sequence[Estimand | Written] | None = None,
     vary: Mapping[str, Sequence[Any]] | None = None,
     uncertain: Mapping[str, Any] | None = None,
+    versus: str | None = None,
     level: float = 0.95,
     seed: int | None = None,
     name: str = "analysis",

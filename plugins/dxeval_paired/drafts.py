@@ -38,7 +38,11 @@ def paired_tests(survey: Survey) -> Draft:
         if sure
         else Explained([FILL_IN], f"List the columns of the tests' results, from {listed(candidates, 20)}."),
         **({"count": Explained(count, "Each row stands for this many patients.")} if count else {}),
-        **survey.coding("1 for the disease or a positive result, and 0 for the other", disease, *tests),
+        **survey.coding(
+            "1 for the disease or a positive result, and 0 for the other",
+            disease,
+            *(tests if sure else [None]),
+        ),
     }
     fits = len(candidates) + bool(disease) > 1
     hints = ("To test against a goal:", "estimands: [{type: sensitivity, goal: 0.8}, specificity]")

@@ -10,10 +10,12 @@ from attrs import evolve, field, frozen
 
 from dxeval import (
     CELL_COLUMNS,
+    FILL_IN,
     Array,
     Column,
     Design,
     Draft,
+    Explained,
     Fit,
     FitError,
     InputError,
@@ -112,11 +114,18 @@ class TwoByTwo(Design):
     @classmethod
     def draft(cls, survey: Survey) -> Draft:
         missing = [column.name for column in CELL_COLUMNS if not survey.find(column.name, *column.synonyms)]
-        hint = (
-            "If patients were chosen by their disease status, write: design: {type: two_by_two, "
+        hints = [
+            "If patients were chosen by their disease status, make the design {type: two_by_two, "
             "case_control: true}"
-        )
-        return Draft(evidence=5 * (not missing and len(survey.table) == 1), missing=missing, hints=[hint])
+        ]
+        table = survey.table
+        if not missing or len(table) == 1:
+            return Draft(evidence=5 * (not missing and len(table) == 1), missing=missing, hints=hints)
+        # Nothing says whether a cross-table's rows are the test's results or the reference standard's.
+        is_crossed = len(table) <= 3 and 2 <= sum(map(table.looks_numeric, table.names)) <= 3
+        question = "Type the counts: true positives, false positives, false negatives and true negatives."
+        counts = Explained(dict.fromkeys(("TP", "FP", "FN", "TN"), FILL_IN), question)
+        return Draft(evidence=4 * is_crossed, arguments={"data": counts}, hints=hints)
 
     def default_estimators(self, source: Any) -> Sequence[str]:
         return ["proportions"]

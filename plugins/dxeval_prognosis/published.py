@@ -212,8 +212,9 @@ def _steps_in_sd(table: Table, columns: Mapping[str, Array]) -> Array:
     table.refuse(
         ~binary & ~per_sd & np.isnan(sd),
         "hazard_ratio",
-        "A hazard ratio says nothing without the marker's spread. For a binary marker give `positivity`. "
-        "For a continuous one give `sd` and `per`, or SD under `per`.",
+        "A hazard ratio says nothing without the marker's spread. For a binary marker, add a column "
+        "`positivity`, with the share of patients who have it. For a continuous one, add the columns `sd` "
+        "and `per`, or write SD under `per`.",
     )
     table.refuse(
         ~binary & ~per_sd & np.isnan(per) & (sd != 1),

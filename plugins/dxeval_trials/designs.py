@@ -124,5 +124,9 @@ class DiscordantTrial(Trial):
             headers = [
                 table.header(name) for name in (self.result_test0, self.result_test1, self.received_treatment)
             ]
-            cautions += treated_against(assigned, columns["received_treatment"], headers)
+            treated = columns["received_treatment"]
+            # The concordant patients can hide an arm that is coded backwards.
+            cautions += treated_against(assigned, treated, headers) or treated_against(
+                assigned[discordant], treated[discordant], [table.header(header)]
+            )
         return self._described(columns, table, notes, cautions)

@@ -40,13 +40,29 @@ _COLUMNS = {
     "outcome": (("y",), "A number, or a binary event."),
     "time": ((), "The time from randomisation to the event, or to censoring."),
     "disease": (("disease_status", "diseased", "reference_standard"), "Whether the patient has the disease."),
-    "assigned_test": (("arm", "allocated_test", "randomised_test", "randomized_test"), "The test assigned."),
+    "assigned_test": (
+        (
+            "arm",
+            "allocated_test",
+            "randomised_test",
+            "randomized_test",
+            "randomised_group",
+            "randomized_group",
+            "allocation",
+            "randomised_to",
+            "randomized_to",
+        ),
+        "The test assigned.",
+    ),
     "received_test": (("test_done", "actual_test"), "The test received. Empty if neither."),
     "test_result": (("result",), "The result of the test received."),
     "received_treatment": (("treated", "actual_treatment"), "Whether the patient was treated."),
     "result_test0": (("test0", "test0_result"), "The result of test 0."),
     "result_test1": (("test1", "test1_result"), "The result of test 1."),
-    "followed_test": (("arm",), "The test that a patient with discordant results was randomised to follow."),
+    "followed_test": (
+        ("arm", "randomised_to", "randomized_to"),
+        "The test that a patient with discordant results was randomised to follow.",
+    ),
     "assigned_treatment": (("allocated_treatment",), "The treatment that the protocol gave."),
 }
 
@@ -144,10 +160,12 @@ class Trial(Design):
         others = [name for name in (*survey.measurements, *survey.two_valued) if name not in found.values()]
         outcome = event if time else others[0] if len(others) == 1 else survey.find("outcome", "y")
         options = {"outcome": survey.column(outcome, "Which column has the outcome?", others)}
-        for role in (role for role in cls.essential if not found[role]):
-            options[role] = survey.column(
-                None, f"Which column has this? {_COLUMNS[role][1]}", survey.two_valued
+        arm = ("followed_test",) if cls.both_tests and not found["assigned_treatment"] else ()
+        for role in (role for role in (*cls.essential, *arm) if not found[role]):
+            question = (
+                f"{_COLUMNS[role][1]} Test 0 is the usual one, and test 1 the new. Which column is this?"
             )
+            options[role] = survey.column(None, question, survey.two_valued)
         if time:
             question = f"At which time are the tests compared?{survey.span(time)}"
             options |= {"time": time, "horizon": Explained(FILL_IN, question)}
@@ -155,17 +173,17 @@ class Trial(Design):
             "0 for the usual test and 1 for the new one. Otherwise write 1 for positive, treated, diseased "
             "or the event"
         )
-        options |= survey.coding(meaning, *(found[role] for role in cls.roles), outcome)
+        options |= survey.coding(
+            meaning, *filter(None, found.values()), *map(found.get, (*cls.essential, *arm)), outcome
+        )
         hints = (
             "For the effect had everyone complied, beside that by intention to treat:",
             "estimators: [itt, snmm]",
         )
         named = sum(bool(found[role]) for role in cls.roles)
-        return Draft(
-            evidence=all(found[role] for role in cls.essential) * (2 + 2 * named),
-            options=options,
-            hints=hints,
-        )
+        randomised = bool(found.get("followed_test"))
+        evidence = 2 + 2 * named if all(found[role] for role in cls.essential) else int(randomised)
+        return Draft(evidence=evidence, options=options, hints=hints)
 
     def _column(self, table: Table, role: str, header: str) -> Array:
         if role == "time":

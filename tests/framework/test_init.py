@@ -195,3 +195,20 @@ def test_derive_at_another_level_equals_a_fit_at_that_level(design, rows):
     }
     derived = dxeval.estimate(**arguments).derive(["lr_positive"], level=0.8)
     assert derived.equals(dxeval.estimate(**arguments, level=0.8).estimates)
+
+
+def test_a_cross_table_asks_for_its_counts_and_no_column_serves_twice(cli, tmp_path):
+    (tmp_path / "cross.csv").write_text(",Disease,No disease,Total\nPositive,80,15,95\nNegative,20,135,155\n")
+    assert "two_by_two" in cli("init", "cross.csv").out
+    assert filled(tmp_path / "cross.yaml", "80", "15", "20", "135").estimates.estimate[0] == 0.8
+    twice = {"TP": "Disease", "FN": "Disease", "FP": "No disease", "TN": "No disease"}
+    with pytest.raises(dxeval.InputError, match="given twice"):
+        dxeval.estimate(design="two_by_two", data={"path": "cross.csv", "columns": twice})
+
+
+def test_readers_side_by_side_keep_their_modalities_apart(cli, tmp_path):
+    ratings = {f"Reader {n} {kind}": level for n in (1, 2, 3) for kind in ("Film", "Digital")}
+    patients(Biopsy=words("Benign", "Malignant"), **ratings).to_csv("wide.csv", index=False)
+    cli("init", "wide.csv")
+    result = filled(tmp_path / "wide.yaml", "Biopsy", "low", "0", "1")
+    assert set(result.estimates.modality) == {"Film", "Digital"}

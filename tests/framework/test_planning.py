@@ -170,3 +170,34 @@ def test_an_earlier_fit_gives_its_whole_joint_distribution(tmp_path, examples):
     assert pytest.approx(printed, abs=0.01) == np.quantile(truths, [0.025, 0.5, 0.975], axis=0).T
     between = review.parameters.set_index("estimand").estimate["correlation"]
     assert np.corrcoef(logit(truths).T)[0, 1] == pytest.approx(between, abs=0.08)
+
+
+def test_a_margin_can_be_turned_round():
+    scenario = STUDY | {"sensitivity": {"old": 0.8, "new": 0.85}, "specificity": [0.8, 0.8]}
+    target = {"power": 0.8, "estimand": "sensitivity", "margin": 0.1}
+    first, turned = (plan(target | at, scenario, "paired_tests") for at in ({}, {"at": {"versus": "old"}}))
+    assert "of old against new" in first.analyses[0].runs[0].fit.notes[0]
+    # The distances to the margin are 5 and 15 points.
+    assert sizes(first).estimate.item() == pytest.approx(9 * sizes(turned).estimate.item(), rel=0.2)
+
+
+def test_a_trial_is_sized_on_a_goal_and_its_direction():
+    target = {"power": 0.8, "estimand": "difference", "goal": 0.0, "better": "higher"}
+    scenario = TRIAL | {"outcome": TRIAL["outcome"] | {"diseased": [0, 5]}}
+    one_sided = sizes(plan(target, scenario, "two_arm_trial", replicates=300)).estimate.item()
+    excluded = {"power": 0.8, "estimand": "difference", "excludes": 0.0}
+    assert one_sided == sizes(plan(excluded, scenario, "two_arm_trial", replicates=300)).estimate.item()
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_flat_curve_gets_more_replicates(seed):
+    arguments = {
+        "scenario": STUDY,
+        "uncertain": {"sensitivity": {"type": "beta", "a": 12, "b": 2}},
+        "seed": seed,
+    }
+    found = sizes(
+        dxeval.plan(design="two_by_two", target={"power": 0.68, **GOAL}, replicates=300, **arguments)
+    )
+    # By enumeration, 2,610 patients. Their assurance is 0.68, and that of 2,200 is 0.67.
+    assert found.lower.item() < 2610 < found.upper.item() < 1.5 * found.lower.item()

@@ -5,7 +5,7 @@ from typing import Any
 
 from attrs import evolve, field, fields, frozen
 
-from dxeval.core.interfaces import Contrast, Estimand
+from dxeval.core.interfaces import Contrast, Direction, Estimand
 from dxeval.errors import InputError
 from dxeval.validators import inside, positive
 
@@ -21,6 +21,9 @@ class Aim:
     ----------
     goal, margin
         The one-sided test that `estimand` would have with this option must succeed.
+    better
+        Which values are good, `higher` or `lower`, for an estimand that does not know, such as a trial's
+        difference.
     excludes
         The interval of `estimand` must leave out this value.
     width
@@ -33,6 +36,7 @@ class Aim:
     estimand: Estimand | None = None
     goal: float | None = None
     margin: float | Mapping[Contrast, float] | None = None
+    better: Direction | None = None
     excludes: float | None = None
     width: float | None = field(default=None, validator=positive)
     at: Mapping[str, str | float] = field(factory=dict)
@@ -62,7 +66,9 @@ class Aim:
     def claimed(self) -> Estimand | None:
         """The estimand, with any goal or margin."""
         claims: dict[str, Any] = {
-            name: getattr(self, name) for name in ("goal", "margin") if getattr(self, name) is not None
+            name: getattr(self, name)
+            for name in ("goal", "margin", "better")
+            if getattr(self, name) is not None
         }
         return self.estimand and evolve(self.estimand, **claims)
 
@@ -106,6 +112,11 @@ class Target(Aim):
             titles |= {aim.estimand.title} if aim.estimand else set()
             aims.append(aim)
         return tuple(aims)
+
+    @property
+    def versus(self) -> str | None:
+        """The test or marker that others are compared with, if an aim names one."""
+        return next((str(aim.at["versus"]) for aim in self.aims if "versus" in aim.at), None)
 
     @property
     def estimands(self) -> tuple[Estimand, ...]:

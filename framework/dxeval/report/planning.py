@@ -60,9 +60,9 @@ def planning_section(analysis: Analysis) -> Section:
             f"The smallest number of {counted} that gives {aim} was found by "
             f"simulation.{own_truths(analysis)} The size was doubled or halved, with up to 200 studies at "
             f"each, until the target was bracketed. Then {request['replicates']:,} studies were drawn at "
-            "each of several sizes around it. A probit curve in the square root of the size was fitted to "
-            "the share of studies that met the target, and solved, with a delta-method interval. Each "
-            "study was analysed by "
+            "each of several sizes around it, or more if the curve was flat. A probit curve in the square "
+            "root of the size was fitted to the share of studies that met the target, and solved, with a "
+            "delta-method interval. Each study was analysed by "
             f"{listed(f'“{format_label(each)}”' for each in sizes['estimator'].unique())}."
         ),
         references=[O_HAGAN] if uncertain and "power" in target else [],

@@ -71,15 +71,15 @@ class Sweep:
         values, used, limits, tested, claims = (fit.details[f"{name}_{part}"] for part in _PARTS)
         return cls(values, used > 0, limits, tested, claims, ratio)
 
-    def on_claims(self, assumption: str) -> str:
-        """Where the conclusion on the goals and margins turns, or "" if there are none."""
-        if np.isnan(self.claims).all():
-            return ""
-        keeping = (self.claims * np.where(self.claims[self.used] > 0, 1, -1)).min(axis=1)
-        return self.turning("The conclusion on what the study set out to show", keeping, assumption)
+    def on_claims(self, what: str, unit: str = "", factor: float = 1) -> str:
+        """As `turning`, for the goals and margins together; or "" if there are none."""
+        evidence = self.claims.min(axis=1)
+        met = "met" if evidence[self.used] > 0 else "not met"
+        aims = "the goal or margin is" if self.claims.shape[1] == 1 else "the goals and margins are"
+        return self.turning(f"The conclusion that {aims} {met}", evidence, what, unit, factor)
 
-    def turning(self, conclusion: str, evidence: Array, assumption: str) -> str:
-        """A sentence on where `evidence` changes its sign, as "… would change if `assumption` were …"."""
+    def turning(self, conclusion: str, evidence: Array, what: str, unit: str = "", factor: float = 1) -> str:
+        """Where `evidence` changes its sign, as "`conclusion` would change if `what` were above 2 `unit`"."""
         known = ~np.isnan(evidence)
         if not known[self.used].all() or known.sum() < 2:
             return ""
@@ -88,12 +88,12 @@ class Sweep:
         at = np.flatnonzero((evidence[:-1] > 0) != (evidence[1:] > 0))
         turns = scale[at] + (scale[at + 1] - scale[at]) * evidence[at] / (evidence[at] - evidence[at + 1])
         turns, before = np.exp(turns) if self.ratio else turns, values[at] < self.values[self.used]
-        sides = [f"below {format_number(each, 2)}" for each in turns[before][-1:]]
-        sides += [f"above {format_number(each, 2)}" for each in turns[~before][:1]]
-        if sides:
-            return f"{conclusion} would change if {assumption} were {' or '.join(sides)}."
-        least, most = (format_number(each, 2) for each in values[[0, -1]])
-        return f"{conclusion} stays the same with {assumption} anywhere from {least} to {most}."
+        sides = [f"below {format_number(factor * each, 2)}" for each in turns[before][-1:]]
+        sides += [f"above {format_number(factor * each, 2)}" for each in turns[~before][:1]]
+        least, most = (format_number(factor * each, 2) for each in values[[0, -1]])
+        where = f"would change if {what} were {' or '.join(sides)}"
+        where = where if sides else f"would stand if {what} were anywhere from {least} to {most}"
+        return f"{conclusion} {where} {unit}".strip() + "."
 
     def plot(self, axes: Axes, row: int, factor: float = 1, **style: Any) -> None:
         """One row with its interval as a band, and a point where the analysis stands."""
@@ -122,10 +122,8 @@ def _refitted(
     summaries = {}
     for value in values:
         # One seed for all, so that Monte Carlo error does not roughen the curve.
-        quick = evolve(
-            context, rng=np.random.default_rng(0), needs=needs_of([*shown, *claimed]), detailed=False
-        )
-        own = fit if value == used else fit_or_fail(estimators[value], data, quick)
+        again = evolve(context, rng=np.random.default_rng(0), needs=needs_of([*shown, *claimed]))
+        own = fit if value == used else fit_or_fail(estimators[value], data, again)
         if not np.any(own.failure != ""):
             rows = Rows.stack(list(value_rows(own, shown, level).values()))
             tests = tests_of(own, claimed, level, context.versus)

@@ -56,6 +56,7 @@ class Block:
     estimators: Sequence[Estimator]
     estimands: Sequence[Estimand]
     level: float
+    versus: str | None = None
     seed: int
     number: int
     replicates: int
@@ -69,7 +70,7 @@ class Block:
             size = self.design.block_size(self.scenario)
             sources = populations(self.scenario, self.doubt, size, rng)
             if not self.estimators:
-                return [true_values(self.design, sources, self.estimands).first(self.replicates)]
+                return [true_values(self.design, sources, self.estimands, self.versus).first(self.replicates)]
             drawn = joined_data([self.design.simulate(*each, rng) for each in sources])
             batches = list(_first(self.replicates, drawn))
             return [
@@ -81,13 +82,15 @@ class Block:
         self, estimator: Estimator, batches: Sequence[xr.Dataset], rng: np.random.Generator
     ) -> Outcome:
         needs = needs_of(self.estimands)
-        context = Context(design=self.design, rng=rng, needs=needs, level=self.level, detailed=False)
+        context = Context(
+            design=self.design, rng=rng, needs=needs, level=self.level, detailed=False, versus=self.versus
+        )
         outcomes = []
         for data in batches:
             fit = fit_or_fail(estimator, data, context)
             reasons = np.asarray(join_notes(fit.failure, fit.unconverged), dtype=object)
             failure = np.broadcast_to(reasons, data.sizes["replicate"])
-            asked = (evolve(fit, failure=failure), self.estimands, self.level)
+            asked = (evolve(fit, failure=failure), self.estimands, self.level, self.versus)
             outcomes.append(Outcome(failure, estimate_rows(*asked), tests_of(*asked)))
         return Outcome.of(outcomes)
 
@@ -102,13 +105,15 @@ def _first(replicates: int, batches: Iterable[xr.Dataset]) -> Iterator[xr.Datase
         replicates -= data.sizes["replicate"]
 
 
-def true_values(design: Design, sources: Sequence[Population], estimands: Sequence[Estimand]) -> Outcome:
+def true_values(
+    design: Design, sources: Sequence[Population], estimands: Sequence[Estimand], versus: str | None
+) -> Outcome:
     """With a replicate for each of the populations' studies."""
     outcomes = []
     for truth in joined_truths([design.truth(each.scenario, needs_of(estimands)) for each in sources]):
         studies = len(np.asarray(next(iter(truth.parameters.values())).value))
         outcomes.append(
-            Outcome(np.full(studies, "", dtype=object), estimate_rows(truth, estimands, 0.95), {})
+            Outcome(np.full(studies, "", dtype=object), estimate_rows(truth, estimands, 0.95, versus), {})
         )
     return Outcome.of(outcomes)
 

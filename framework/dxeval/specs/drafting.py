@@ -42,12 +42,14 @@ def write_spec(data: Path, design: str | None, sheet: str | None) -> tuple[Path,
             file.writelines(f"{line}\n" for line in _spec(data, best, drafts[best], survey))
     except FileExistsError:
         raise InputError(
-            f"{spec} exists already, and was left as it is. Move it, or work in another folder."
+            f"{spec} exists already, and was left as it is. Delete it, or work in another folder."
         ) from None
     said = [f"{'The design is' if design else 'The columns fit the design'} {best}: {summary(designs[best])}"]
-    if others := [name for name in others if drafts[name].evidence]:
+    if not design:
+        others = [name for name in others if drafts[name].evidence]
+        also = f"They may also fit {listed(others)}. " if others else ""
         said.append(
-            f"They may also fit {listed(others)}. To choose, delete {spec} and add --design {others[0]}."
+            f"{also}For another design, delete {spec} and add --design NAME. `dxeval list` has the names."
         )
     return spec, [*said, *filter(None, [longitudinal_shape(survey.table)])]
 
@@ -62,7 +64,8 @@ def _spec(data: Path, design: str, draft: Draft, survey: Survey) -> Iterator[str
     yield f"# `dxeval list {design}` explains the design's options."
     yield from _lines({"title": data.stem, "seed": 1}, "")
     yield from ("analyses:", "  main:", "    estimate:")
-    for key, block in {"data": source, "design": {"type": design, **draft.options}}.items():
+    blocks = {"data": source, "design": {"type": design, **draft.options}}
+    for key, block in ((key, block) for key, block in blocks.items() if key not in draft.arguments):
         if len(block) == 1:
             yield from _lines({key: next(iter(block.values()))}, " " * 6)
         else:
@@ -73,13 +76,18 @@ def _spec(data: Path, design: str, draft: Draft, survey: Survey) -> Iterator[str
 
 
 def _lines(values: Mapping[str, Any], indent: str) -> Iterator[str]:
-    """A line for each key, or for each of a list of mappings."""
+    """A line for each key, or for each part of a nested value."""
     for key, value in values.items():
         if isinstance(value, Explained):
             yield from _comment(value.comment, indent)
             value = value.value
         if isinstance(value, list) and all(isinstance(item, Mapping) for item in value):
             yield from (f"{indent}{key}:", *(f"{indent}  - {_in_one_line(item)}" for item in value))
+        elif isinstance(value, Mapping) and all(isinstance(item, Mapping | list) for item in value.values()):
+            yield from (
+                f"{indent}{key}:",
+                *(f"{indent}  {_in_one_line({name: item})[1:-1]}" for name, item in value.items()),
+            )
         else:
             yield f"{indent}{key}: {_in_one_line(value)}"
 
@@ -96,5 +104,8 @@ def _in_one_line(value: Any) -> str:
         10**6,
         False,
     )
-    yaml.dump([value], text)
-    return text.getvalue().strip()[1:-1]
+    if isinstance(value, Mapping | list):
+        yaml.dump(value, text)
+        return text.getvalue().strip()
+    # Alone, a word would be written as a whole document.
+    return _in_one_line([value])[1:-1]

@@ -100,7 +100,9 @@ def resolve(reference: Reference, analysis: Analysis) -> tuple[float | Labelled 
         )
     note = str(join_notes("", *rows.values["note"][0, chosen]))
     if reference.whole:
-        return _distribution(reference, analysis, rows.identities()[chosen[0]]), note
+        if any(run.fit and f"predicted_{reference.estimand}" in run.fit.parameters for run in runs):
+            note += f" It is the average study's. A new study's own is `predicted_{reference.estimand}`."
+        return _distribution(reference, analysis, rows.identities()[chosen[0]]), note.strip()
     if not varying:
         return values.item(), note
     labels = map(str, label_array(rows.keys[varying[0]][chosen]))

@@ -71,7 +71,7 @@ def _explained_role(column: Selection) -> str:
         for each in contents.search.columns
         if contents.found.get(each.name) == column.position
     )
-    return re.split(r"[.;:](?: |$)", next(docs, "A covariate, group or condition"))[0]
+    return re.split(r"[.;](?: |$)", next(docs, "A covariate, group or condition"))[0]
 
 
 def _coding(column: Selection) -> str:

@@ -20,7 +20,7 @@ def as_table(data: Any) -> Any:
         hasattr(data, "__arrow_c_stream__") or hasattr(data, "collect")
     ):
         return data
-    import narwhals
+    import narwhals.stable.v2 as narwhals
 
     frame = narwhals.from_native(data, pass_through=True)
     frame = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame

@@ -58,6 +58,8 @@ def _search(design: Design, source: Source) -> Search:
         column = search.recognise(name)
         if column is None:
             raise InputError(f"In `columns`: the design has no column {name!r}. {suggestion(name, names)}")
+        if header in chosen.values():
+            raise InputError(f"In `columns`: {header!r} is given twice, but a column has one role.")
         chosen[name if name in names else column.name] = header
     return Search(columns, chosen) if chosen else search
 

@@ -1,5 +1,6 @@
 """A first look at a file whose design is not yet known."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +26,7 @@ from dxeval.tables.table import Table
 from dxeval.text import listed
 
 _MOST_MARKERS = 12
+_NAMES_PATIENTS = re.compile(r"patient|subject|case(id|no|number)?")
 
 
 def usual_columns(design: type[Design]) -> Sequence[Column]:
@@ -109,9 +111,7 @@ class Survey:
     def _identifies(self, header: str) -> bool:
         values = self.table.peek(header)
         serial = values.dtype.kind == "f" and len(values) > 20 and bool((np.diff(values) == 1).all())
-        return (
-            serial or key(header) in ("patient", "subject", "case") or bool(IDENTIFIER.fullmatch(key(header)))
-        )
+        return serial or any(each.fullmatch(key(header)) for each in (IDENTIFIER, _NAMES_PATIENTS))
 
     def _mostly_numbers(self, header: str) -> bool:
         some = self.distinct(header)[:200]
@@ -123,10 +123,15 @@ class Survey:
         return header or Explained(FILL_IN, f"{question}{choices}")
 
     def coding(self, meaning: str, *headers: str | None) -> dict[str, Any]:
-        """The option `coding`, with blanks, for those of two values that are not 0 and 1 or the like."""
-        unclear = [each for each in headers if each in self.two_valued and not self.table.looks_binary(each)]
+        """The option `coding`, with blanks, for those of two values that are not 0 and 1 or the like.
+
+        A header that is None has yet to be chosen, so then any column may need one.
+        """
+        wanted = self.two_valued if None in headers else [each for each in self.two_valued if each in headers]
+        unclear = [each for each in wanted if not self.table.looks_binary(each)][:_MOST_MARKERS]
         blanks = {header: dict.fromkeys(self.distinct(header), FILL_IN) for header in unclear}
-        return {"coding": Explained(blanks, f"Write {meaning}.")} if blanks else {}
+        spare = " Delete the line of a column that you do not use." if None in headers else ""
+        return {"coding": Explained(blanks, f"Write {meaning}.{spare}")} if blanks else {}
 
     def markers(self, outcome: str, *taken: str | None) -> Explained:
         """The option `markers`, each with a blank for its direction."""

@@ -26,6 +26,8 @@ class Claim(NamedTuple):
     true: float
     bound: float
     above: bool
+    #: As "CT against MRI", if it is a comparison.
+    compared: str
 
     @property
     def side(self) -> str:
@@ -37,7 +39,7 @@ class Claim(NamedTuple):
         return gap > 0 if self.above else gap < 0
 
 
-def claim_of(aim: Aim, design: Design, scenario: Any) -> Claim | None:
+def claim_of(aim: Aim, design: Design, scenario: Any, versus: str | None) -> Claim | None:
     """What the aim would show. None for a width or a hypothesis, or where the scenario gives no truth."""
     estimand, picks = aim.claimed, dict(aim.at)
     if estimand is None or aim.width:
@@ -49,12 +51,16 @@ def claim_of(aim: Aim, design: Design, scenario: Any) -> Claim | None:
     else:
         kind, bound = estimand.tolerated()
         picks |= {} if estimand.compares else {"contrast": kind}
-    rows = true_values(design, [Population(scenario, 1)], [estimand]).estimates.get(estimand.title)
+    rows = true_values(design, [Population(scenario, 1)], [estimand], versus).estimates.get(estimand.title)
     with suppress(InputError):
         if rows and len(found := rows.matching(picks)) == 1:
             true = rows.values["estimate"][0, found[0]]
             above = true > bound if aim.excludes is not None else estimand.direction == "higher"
-            return None if np.isnan(true) else Claim(estimand.title, picks, true, bound, bool(above))
+            keys = {name: labels[found[0]] for name, labels in rows.keys.items() if name != "contrast"}
+            compared = f"{next(iter(keys.values()))} against {keys['versus']}" if keys.get("versus") else ""
+            return (
+                None if np.isnan(true) else Claim(estimand.title, picks, true, bound, bool(above), compared)
+            )
     return None
 
 
@@ -73,9 +79,8 @@ def out_of_reach(
         return ""
     # A few draws settle most targets.
     for studies in (100, 200_000 if doubt.is_batched(scenario) else 2000):
-        true = true_values(
-            design, populations(scenario, doubt, studies, stream(0)), target.estimands
-        ).estimates
+        sources = populations(scenario, doubt, studies, stream(0))
+        true = true_values(design, sources, target.estimands, target.versus).estimates
         values = [true[c.title].values["estimate"][:, true[c.title].matching(c.picks)[0]] for c in claims]
         ceiling = np.all([c.holds(each) for c, each in zip(claims, values, strict=True)], axis=0).mean()
         if wilson(ceiling * studies, np.asarray(studies), 0.99)[0] > target.power:

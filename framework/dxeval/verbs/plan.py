@@ -138,9 +138,8 @@ class _Search:
 
     @cached_property
     def claims(self) -> list[aims.Claim | None]:
-        return [
-            aims.claim_of(aim, self.request.design, self.cell.scenario) for aim in self.request.target.aims
-        ]
+        design, target = self.request.design, self.request.target
+        return [aims.claim_of(aim, design, self.cell.scenario, target.versus) for aim in target.aims]
 
     @cached_property
     def out_of_reach(self) -> str:
@@ -161,6 +160,7 @@ class _Search:
             estimands=request.target.estimands,
             replicates=replicates,
             uncertain=request.uncertain,
+            versus=request.target.versus,
             level=request.level,
         )
         return outcomes_of(simulation, [Cell({}, simulation.scenario)], setting)[0][0]
@@ -227,6 +227,11 @@ class _Search:
         notes, cautions, sides = [], [], []
         for aim, claim in zip(self.request.target.aims, self.claims, strict=True):
             sides.append(claim.side if claim else "")
+            if claim and claim.compared and "versus" not in aim.at:
+                notes.append(
+                    f"The comparison is of {claim.compared}. To turn it round, give the target `at: "
+                    f"{{versus: ...}}`."
+                )
             if aim.excludes is None or not (claim and aim.estimand):
                 continue
             text = (

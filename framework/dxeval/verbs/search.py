@@ -12,6 +12,10 @@ from dxeval.core.fit import Covariance
 from dxeval.stats.numerics import newton
 
 _SCOUTING = 200
+#: Where the curve's slope is under this many standard errors, its root could be anywhere.
+_LEAST_SLOPE = 4
+#: The replicates are then multiplied, by at most this.
+_MOST_GROWTH = 16
 _SPREAD = np.array([-1, -0.5, 0, 0.5, 1])
 
 
@@ -49,26 +53,32 @@ def smallest_size(
         low, high = (low, middle) if reaches(middle) else (middle, high)
     centre, half_width = math.sqrt(low * high), max(0.6 * math.log(high / low), 0.01)
     near: set[int] = set()
-    for _ in range(6):
+    count = replicates
+    for _ in range(8):
         near |= {int(size) for size in np.clip(np.round(centre * np.exp(half_width * _SPREAD)), least, most)}
         near |= (
             {max(math.floor(centre), least), min(math.floor(centre) + 1, most)} if len(near) < 5 else set()
         )
-        met = [size for size in sorted(near) if reaches(size, replicates)]
-        root, se = _crossing({size: tried[size] for size in sorted(near)}, goal)
+        met = [size for size in sorted(near) if reaches(size, count)]
+        root, se, is_flat = _crossing({size: tried[size] for size in sorted(near)}, goal)
+        if is_flat and count < _MOST_GROWTH * replicates:
+            count *= 4
+            continue
         if min(near) <= root <= max(near):
             return Found(math.ceil(root), se)
-        if met and (met[0] == least or (math.isnan(root) and len(met) < len(near))):
+        if met and (met[0] == least or (math.isnan(root) and not is_flat and len(met) < len(near))):
             return Found(met[0], note="It is the smallest size tried that met the target.")
-        too_large = bool(met) if math.isnan(root) else root < min(near)
+        too_large = len(met) > len(near) / 2 if math.isnan(root) else root < min(near)
         centre = min(near) if too_large else max(near)
-    return Found(
-        math.nan, note="The chance of success does not rise steadily near the target. Add replicates."
+    note = (
+        f"The chance of success hardly changes from {min(near):,} to {max(near):,}, where it is near the "
+        "target. Lower the target, or add replicates."
     )
+    return Found(math.nan, note=note)
 
 
-def _crossing(tried: dict[int, Array], goal: float) -> tuple[float, float]:
-    """Where a probit curve in √size, like a z test's power, reaches the goal; and its standard error."""
+def _crossing(tried: dict[int, Array], goal: float) -> tuple[float, float, bool]:
+    """Where a probit curve in √size reaches the goal; its standard error; and if it is too flat to tell."""
     roots = np.sqrt(list(tried))
     centre, spread = roots.mean(), roots.std() or 1
     terms = np.stack([np.ones_like(roots), (roots - centre) / spread], axis=1)
@@ -88,7 +98,10 @@ def _crossing(tried: dict[int, Array], goal: float) -> tuple[float, float]:
 
     mixed = (successes > 0) & (successes < counts)
     fitted = newton(likelihood, np.zeros((1, 2)))
-    if mixed.sum() < 2 or not fitted.converged[0] or fitted.coefficients[0, 1] <= 0:
-        return math.nan, math.nan
-    slopes = Covariance.of(size, fitted.coefficients, np.linalg.inv(fitted.information)).values["size"]
-    return size(fitted.coefficients)["size"].item(), float(np.linalg.norm(slopes))
+    if mixed.sum() < 2 or not fitted.converged[0]:
+        return math.nan, math.nan, False
+    covariance = np.linalg.inv(fitted.information)
+    if fitted.coefficients[0, 1] < _LEAST_SLOPE * math.sqrt(covariance[0, 1, 1]):
+        return math.nan, math.nan, True
+    slopes = Covariance.of(size, fitted.coefficients, covariance).values["size"]
+    return size(fitted.coefficients)["size"].item(), float(np.linalg.norm(slopes)), False

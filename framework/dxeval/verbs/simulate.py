@@ -52,6 +52,8 @@ class Simulate:
         For fields of the scenario, the values to cross. `a.b` reaches a nested field.
     uncertain
         For fields of the scenario, a distribution from which each study draws its own true value.
+    versus
+        The one test or marker that the others are compared with. By default, every pair is.
     level
         Of intervals. Tests reject at 1 − level.
     """
@@ -63,6 +65,7 @@ class Simulate:
     replicates: int = field(validator=between(1, 1_000_000))
     vary: Mapping[str, tuple[Any, ...]] = field(factory=dict)
     uncertain: Mapping[str, Distribution] = field(factory=dict)
+    versus: str | None = None
     level: float = field(default=0.95, validator=confidence_level)
 
     @cached_property
@@ -183,7 +186,7 @@ def _truths(request: Simulate, scenario: Any) -> Mapping[str, Rows]:
     if not request.estimands:
         return {}
     truth = request.design.truth(scenario, needs_of(request.estimands))
-    return estimate_rows(truth, request.estimands, request.level)
+    return estimate_rows(truth, request.estimands, request.level, request.versus)
 
 
 def _blocks(request: Simulate, scenario: Any, seed: int) -> list[Block]:
@@ -196,6 +199,7 @@ def _blocks(request: Simulate, scenario: Any, seed: int) -> list[Block]:
             estimators=request.estimators,
             estimands=request.estimands or (),
             level=request.level,
+            versus=request.versus,
             seed=seed,
             number=number,
             replicates=min(size, request.replicates - number * size),

@@ -1,22 +1,19 @@
 """The design `reader_study`."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import xarray as xr
-from attrs import evolve, frozen
+from attrs import frozen
 
 from dxeval import (
-    FILL_IN,
     Analysis,
     Array,
     Caution,
     Column,
     Design,
     Draft,
-    Explained,
     Fit,
     InputError,
     Parameter,
@@ -27,6 +24,7 @@ from dxeval import (
     suggestion,
 )
 from dxeval_markers.design import DISEASE_HEADERS
+from dxeval_markers.readers import drafts
 from dxeval_markers.readers.components import COMPONENTS
 from dxeval_markers.readers.readings import READERS, Readings, readings
 from dxeval_markers.readers.scenario import RoeMetz
@@ -34,11 +32,10 @@ from dxeval_markers.readers.scenario import RoeMetz
 _SYNONYMS = {
     "reader": ("reader_id", "radiologist", "observer", "rater"),
     "modality": ("modality_id", "treatment"),
-    "case": ("case_id", "patient", "patient_id"),
+    "case": ("case_id", "case_no", "case_number", "patient", "patient_id"),
     "disease": (*DISEASE_HEADERS, "truth"),
     "rating": ("score",),
 }
-_READER = re.compile(r"(reader|rater|radiologist|observer)[\W_]*\w", re.IGNORECASE)
 _WORDS = {
     "reader_study": "reader study",
     "reader_auc": "reader's AUC",
@@ -126,17 +123,8 @@ class ReaderStudy(Design):
 
     @classmethod
     def draft(cls, survey: Survey) -> Draft:
-        draft, disease = survey.draft_by_columns(cls), survey.find("disease", *_SYNONYMS["disease"])
-        rating = survey.find("rating", *_SYNONYMS["rating"])
-        options: dict[str, Any] = survey.coding("1 for the disease, and 0 for its absence", disease)
-        wide = [name for name in survey.table.names if _READER.match(name)]
-        if not rating and len(wide) > 1:
-            comment = "For several modalities, write {first: [its columns], second: [its columns]}."
-            options |= {"readers": Explained(wide, comment)}
-            draft = Draft(evidence=2 + len(wide), missing=[] if disease else ["disease"])
-        if not all(map(survey.table.looks_binary, [rating] if rating else wide)) or not (rating or wide):
-            options |= {"risk": Explained(FILL_IN, "Write high or low: which ratings point to the disease?")}
-        return evolve(draft, options=options)
+        found = {role: survey.find(role, *synonyms) for role, synonyms in _SYNONYMS.items()}
+        return drafts.reader_study(survey, found)
 
     def read(self, table: Table) -> xr.Dataset:
         found = readings(self, table)

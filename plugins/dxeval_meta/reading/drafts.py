@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from dxeval import Design, Draft, Explained, InputError, Survey
+from dxeval import FILL_IN, Design, Draft, Explained, InputError, Survey
 from dxeval_meta.reading.naming import study_labels
 from dxeval_meta.studies import CELLS, RATES
 
@@ -46,4 +46,12 @@ def review(survey: Survey, design: Design) -> Draft:
             )
         else:
             arguments["by"] = Explained(test, "Each test is pooled alone, and then they are compared.")
+    if label and not arguments and rows["study"].duplicated().any():
+        others = [name for name in table.unused if not table.looks_numeric(name)]
+        question = (
+            "Some studies have several rows. If those are of different tests, which column names the test?"
+        )
+        arguments["estimators"] = Explained(
+            [{"type": "network", "test": FILL_IN}], survey.column(None, question, others).comment
+        )
     return Draft(evidence=4 * (len(table) > 1), arguments=arguments, hints=_HINTS)

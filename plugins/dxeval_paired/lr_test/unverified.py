@@ -16,13 +16,16 @@ if TYPE_CHECKING:
 #: The sweep's rows are every test's sensitivity, and then every test's specificity.
 _RATES = ("Sensitivity", "Specificity")
 _TABULATED = (0.25, 0.5, 1, 2, 4)
-_ASSUMPTION = "the odds ratio of disease, unverified against verified,"
+_ASSUMPTION = (
+    "the unverified patients' odds of disease",
+    "times those of verified ones with the same results",
+)
 
 
 def section(found: PairedFindings, suffix: str) -> Section | None:
     if not (sweep := Sweep.of(found.fit, "unverified", ratio=True)):
         return None
-    tipping = sweep.on_claims(_ASSUMPTION) or _on_accuracy(found, sweep)
+    tipping = sweep.on_claims(*_ASSUMPTION) or _on_accuracy(found, sweep)
     caption = (
         f"{found.lead}Accuracy if the unverified patients differ from the verified who have the same "
         f"results, with {found.confidence} intervals. Points mark what was assumed. {tipping}"
@@ -36,10 +39,10 @@ def section(found: PairedFindings, suffix: str) -> Section | None:
 
 def _on_accuracy(found: PairedFindings, sweep: Sweep) -> str:
     if len(found.names) > 1:
-        return sweep.turning("The global test's conclusion", sweep.tested[:, 0], _ASSUMPTION)
+        return sweep.turning("The global test's conclusion", sweep.tested[:, 0], *_ASSUMPTION)
     estimate, (lower, upper) = sweep.limits[0], sweep.limits[1:, sweep.used]
     room = np.minimum(estimate - lower, upper - estimate).min(axis=1) + 1e-12
-    return sweep.turning("The conclusion that both rates lie in their intervals", room, _ASSUMPTION)
+    return sweep.turning("The conclusion that both rates lie in their intervals", room, *_ASSUMPTION)
 
 
 def _table(found: PairedFindings, sweep: Sweep) -> Listing:

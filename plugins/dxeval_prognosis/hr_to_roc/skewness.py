@@ -111,7 +111,7 @@ def _tipping(name: str, aucs: Array, skewness: Array, normal: pd.Series) -> str:
     span = f"from {np.nanmin(aucs):.2f} to {np.nanmax(aucs):.2f}"
     outside = ((aucs < normal["lower"]) | (aucs > normal["upper"])).any(axis=0)
     leaves = (
-        f", and would leave its interval at a skewness of {skewness[outside][0]:g}" if outside.any() else ""
+        f", and would leave its interval by a skewness of {skewness[outside][0]:g}" if outside.any() else ""
     )
     return f"If {name} is skewed and not normal, its AUC could be {span}{leaves}."
 

@@ -1,5 +1,6 @@
 """What `dxeval init` proposes for a cohort's rows, and for published hazard ratios."""
 
+import re
 from typing import Any
 
 from attrs import evolve
@@ -18,6 +19,11 @@ def cohort(survey: Survey) -> Draft:
         "event": survey.column(
             event, "Which column says whether follow-up ended in the event?", survey.two_valued
         ),
+        **(
+            {"time_unit": unit[0]}
+            if (unit := re.findall("days|weeks|months|years", (time or "").lower()))
+            else {}
+        ),
         "horizons": Explained([FILL_IN], f"{_HORIZONS}{survey.span(time)}"),
         "markers": survey.markers("an early event", time, event),
         **survey.coding("1 for the event, and 0 for censoring", event),
@@ -29,7 +35,7 @@ def cohort(survey: Survey) -> Draft:
         options["competing"] = Explained(
             [FILL_IN], "Which are competing events? The one value left means censored."
         )
-    return Draft(evidence=4 if time and event else int(bool(time and survey.two_valued)), options=options)
+    return Draft(evidence=4 if time and event else 3 * bool(time and survey.two_valued), options=options)
 
 
 def papers(survey: Survey, design: type[Design]) -> Draft:
@@ -40,6 +46,10 @@ def papers(survey: Survey, design: type[Design]) -> Draft:
             curve, "A time, and the share of the whole cohort who are free of the event then, such as 0.7."
         ),
     }
-    hint = "Give the design `n`, the study's patients, so that the intervals allow for its size."
+    hints = (
+        []
+        if survey.find("n", "patients", "sample size")
+        else ["Give the design `n`, the study's patients, so that the intervals allow for its size."]
+    )
     draft = survey.draft_by_columns(design)
-    return evolve(draft, evidence=draft.evidence and draft.evidence + 2, options=options, hints=[hint])
+    return evolve(draft, evidence=draft.evidence and draft.evidence + 2, options=options, hints=hints)

@@ -206,6 +206,9 @@ class SNMM(TrialEstimator):
         unused += ["test_noncomplier_shift"] if self.test_noncomplier_shift is not None else []
         if unused and "assigned_test" not in data:
             raise InputError(f"{unused[0]} does not apply to a discordant trial: everyone has both tests.")
+        largest = max(map(abs, self.shifts.by_stage.values()), default=0)
+        if self.link == "identity" and largest >= 1 and is_binary(data["outcome"].values):
+            raise InputError(f"A risk cannot be shifted by {largest:g}. For 5 points, write 0.05.")
         if self.imputes and not can_impute(data):
             raise FitError(
                 "Disease cannot be imputed when outcomes are censored, or when only the discordant patients "

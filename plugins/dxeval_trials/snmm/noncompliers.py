@@ -27,10 +27,12 @@ class _Stage:
     is_risk: bool
 
     def tipping(self) -> str:
-        outcome = "risk" if self.is_risk else "outcome"
-        shift = (
-            f"the {'ratio' if self.sweep.ratio else 'shift'} in {outcome} of those who left their {self.name}"
-        )
+        whose = f"the {'risk' if self.is_risk else 'mean outcome'} of those who left their {self.name}"
+        words: tuple[str, str, float] = (f"{whose}, less that of similar compliers,", "", 1)
+        if self.sweep.ratio:
+            words = (whose, "times that of similar compliers", 1)
+        elif self.is_risk:
+            words = (words[0], "points", 100)
         _, lower, upper = self.sweep.limits[..., 0]
         here = self.sweep.used
         if lower[here] > 0 or upper[here] < 0:
@@ -40,14 +42,15 @@ class _Stage:
             )
         else:
             conclusion, evidence = "The conclusion that no difference is shown", np.minimum(-lower, upper)
-        return self.sweep.on_claims(shift) or self.sweep.turning(conclusion, evidence, shift)
+        return self.sweep.on_claims(*words) or self.sweep.turning(conclusion, evidence, *words)
 
     def notes(self) -> Iterator[str]:
         estimate = self.sweep.limits[0, :, 0]
         slope = (estimate[-1] - estimate[0]) / (np.ptp(self.sweep.values) or 1)
         if not self.sweep.ratio and abs(slope) > 1e-9:
             zero = self.sweep.values[0] - estimate[0] / slope
-            yield f"For the {self.name}, the estimate itself is 0 at a shift of {format_number(zero)}."
+            if abs(zero) < 1 or not self.is_risk:
+                yield f"For the {self.name}, the estimate itself is 0 at a shift of {format_number(zero)}."
         if not np.isnan(self.yardstick):
             yield (
                 f"As a yardstick, the measured covariates alone set those who left their {self.name} apart "

@@ -35,9 +35,9 @@ def test_the_report_gives_the_bounds_and_the_odds_ratio_at_which_a_goal_is_lost(
     page = page_of(hepatic(goal))
     table = next(each for each in page.tables if each.name == "unverified").rows
     assert list(table.iloc[-1])[2:] == ["58.0% to 93.6%", "21.4% to 85.8%"]
-    tipping = float(page.remark.rpartition("were above ")[2].rstrip("."))
+    tipping = float(page.remark.rpartition("were above ")[2].split()[0])
     before, after = (
-        hepatic(goal, unverified_odds_ratio=tipping * by).tests.p_value.item() for by in (0.85, 1.15)
+        hepatic(goal, unverified_odds_ratio=tipping * by).tests.p_value.item() for by in (0.9, 1.1)
     )
     assert before < 0.025 < after
 

@@ -88,3 +88,18 @@ def test_the_yardstick_is_what_the_covariates_set_apart(page_of):
 def test_a_shift_that_has_no_meaning_is_refused(options):
     with pytest.raises(dxeval.InputError, match="shift"):
         fit(patients(n=200), **options)
+
+
+def test_a_shift_in_risk_that_is_given_in_points_is_refused():
+    rows = patients(n=400, outcome={"type": "binary", "healthy": [0.2, 0.2], "diseased": [0.5, 0.3]})
+    with pytest.raises(dxeval.InputError, match=r"write 0\.05"):
+        fit(rows, noncomplier_shift=5)
+
+
+def test_a_discordant_trials_arm_that_is_coded_backwards_is_pointed_out():
+    drawn = draw_patients(structure(TRIAL, TrialScenario), True, 1, np.random.default_rng(1))
+    rows = pd.DataFrame({name: values[0] for name, values in drawn.items()})
+    rows["followed_test"] = 1 * (rows.pop("assigned_treatment") == rows.result_test0)
+    assert "treated_against_results" in set(
+        dxeval.estimate(design="discordant_trial", data=rows).cautions.kind
+    )
