@@ -1,6 +1,5 @@
 """The design `paired_tests`."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar, Literal
@@ -16,19 +15,15 @@ from dxeval import (
     Column,
     Design,
     Draft,
-    Expression,
     Fit,
     FitError,
     InputError,
-    Problem,
     Survey,
     Table,
     Target,
-    in_yaml,
     repeated_patients,
 )
-from dxeval.counting import INDETERMINATE, Cells
-from dxeval.reporting import format_label
+from dxeval.counting import Cells
 from dxeval_paired import drafts, unlisted
 from dxeval_paired.accuracy import accuracy
 from dxeval_paired.counts import MAX_TESTS, STATUSES, cells_of, pairs
@@ -36,14 +31,14 @@ from dxeval_paired.latent.model import RATES
 from dxeval_paired.latent.scenario import LatentScenario
 from dxeval_paired.parameters import available, describe, labels_of
 from dxeval_paired.proportions import agreement
+from dxeval_paired.results import columns_of, is_condition, results_of
 from dxeval_paired.scenario import PairedScenario
 from dxeval_paired.textbook import textbook_size
-from dxeval_paired.words import CASE_CONTROL, UNREAD, vocabulary
+from dxeval_paired.words import CASE_CONTROL, vocabulary
 
 Scenario = PairedScenario | LatentScenario
 
 MAX_STRATA = 200
-_MOST_CODES = 4
 
 _UNVERIFIED = STATUSES.index("unverified")
 
@@ -130,7 +125,7 @@ class PairedTests(Design):
 
         synonyms = free(*drafts.DISEASE_HEADERS) if self.disease == "disease" else ()
         columns = [
-            Column(test, required=not _is_condition(test), doc="A test's result.") for test in self.tests
+            Column(test, required=not is_condition(test), doc="A test's result.") for test in self.tests
         ]
         if self.disease:
             columns.append(
@@ -162,7 +157,7 @@ class PairedTests(Design):
             raise InputError("paired_tests needs `tests`: the columns that hold the tests' results.")
         if self.incomplete == "refuse":
             return table
-        gaps = [np.isnan(self._results(table, test)) for test in self.tests]
+        gaps = [np.isnan(results_of(table, test, self.indeterminate)) for test in self.tests]
         lacking = np.any(gaps + [table.text(name) == "" for name in self.strata], axis=0)
         reason = f"a test result{' or stratum' if self.strata else ''} is missing"
         if self.count:
@@ -177,10 +172,10 @@ class PairedTests(Design):
     def read(self, table: Table) -> xr.Dataset:
         patients, status = self._patients(table), self._status(table)
         stratum, strata = self._strata(table)
-        results = [self._results(table, test) for test in self.tests]
+        results = [results_of(table, test, self.indeterminate) for test in self.tests]
         cell, base = stratum, 3 if self._has_cells else 2
         for test, result in zip(self.tests, results, strict=True):
-            table.refuse(np.isnan(result), _columns_of(table, test)[0], _lacking("test result"))
+            table.refuse(np.isnan(result), columns_of(table, test)[0], _lacking("test result"))
             cell *= base
             cell += result == 1 if base == 2 else np.nan_to_num(result).astype(int)
         if self.disease and not patients @ (status != _UNVERIFIED):
@@ -226,17 +221,6 @@ class PairedTests(Design):
             table.refuse((names == "")[patient], self.cluster, "The patient is missing.")
         cells = Cells.count(results[None], status[None] == 0, patients, patient)
         return cells.dataset(test_label=("test", np.array(self.tests)))
-
-    def _results(self, table: Table, test: str) -> Array:
-        """0, 1, INDETERMINATE, or NaN where it is missing."""
-        if not self.indeterminate:
-            return _results(table, test)
-        marks = [format_label(each).casefold() for each in self.indeterminate]
-        cells = [pd.Series(table.text(name), dtype=str).str.casefold() for name in _columns_of(table, test)]
-        unread = np.any([each.isin(marks) for each in cells], axis=0)
-        results = np.full(len(table), float(INDETERMINATE))
-        results[~unread] = _results(table.keep(~unread, "indeterminate"), test)
-        return results
 
     def _patients(self, table: Table) -> Array:
         if not self.count:
@@ -380,41 +364,6 @@ class PairedTests(Design):
 
     def block_size(self, scenario: Scenario) -> int:
         return 20 if isinstance(scenario, LatentScenario) else min(1000, 9000 // scenario.tests**2)
-
-
-def _is_condition(test: str) -> bool:
-    return bool(re.search(r"[<>≤≥]|[=!]=", test))
-
-
-def _columns_of(table: Table, test: str) -> list[str]:
-    return [test] if table.has(test) else sorted(Expression(test).columns)
-
-
-def _results(table: Table, test: str) -> Array:
-    """A header that reads like a condition, such as "Troponin > 14", is still that column."""
-    if not table.has(test):
-        results = table.evaluate(Expression(test))
-        if results.dtype.kind != "f" or not np.isin(results[~np.isnan(results)], (0, 1)).all():
-            raise InputError(f"The test {test!r} is not a condition. Write one such as 'level > 0.5'.")
-        return results
-    if not table.looks_binary(test) and not table.coding(test):
-        values = table.peek(test)
-        if unread := [
-            text
-            for text in (sorted(set(values)) if values.dtype == object else ())
-            if text.casefold() in UNREAD
-        ]:
-            message = f"Some results are {unread[0]!r}. Give the design `indeterminate: [{unread[0]}]`."
-            raise InputError(Problem(message, table.source, column=table.header(test)))
-        if values.dtype.kind == "f" and len(np.unique(values)) > _MOST_CODES:
-            header = table.header(test)
-            condition = f"{header if header.isidentifier() else f'`{header}`'} > ..."
-            message = (
-                "This is a measurement, not a binary result. Give its cut-off: `tests: "
-                f"[{in_yaml(condition)}]`. For its whole ROC curve, use the design markers."
-            )
-            raise InputError(Problem(message, table.source, column=header))
-    return table.binary(test)
 
 
 def _lacking(what: str) -> str:
