@@ -40,6 +40,7 @@ def risks():
 
 
 #: For each design: its options, data, a scenario, and the scenario's size.
+SAMPLED = ("hsproc", "imperfect_reference", "latent_class")
 SETTINGS = {
     "meta_analysis": (
         {},
@@ -216,7 +217,8 @@ def test_simulate(design, estimator, tmp_path):
     assert_survives(result, tmp_path)
 
 
-@pytest.mark.parametrize(("design", "estimator"), SIMULATED)
+# A plan fits a hundred studies, which is slow by sampling, and asks no more of an estimator than `simulate`.
+@pytest.mark.parametrize(("design", "estimator"), [pair for pair in SIMULATED if pair[1] not in SAMPLED])
 def test_plan(design, estimator, tmp_path):
     scenario, size = scenario_for(design, estimator), SETTINGS[design][3]
     supplies = estimator_of(estimator).supplies(design_of(design))

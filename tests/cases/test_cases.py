@@ -48,7 +48,8 @@ def own(result, column="estimate"):
     ],
 )
 def test_a_sheet_gives_its_maximum_likelihood(file, where, expected):
-    assert own(review(file, where=where))[: len(expected)] == pytest.approx(expected, abs=5e-4)
+    by_likelihood = {"type": "bivariate", "inference": "wald"}
+    assert own(review(file, by_likelihood, where=where))[: len(expected)] == pytest.approx(expected, abs=5e-4)
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,8 @@ def test_a_run_that_gives_nothing_leaves_earlier_results_whole(spec, cli):
     before = contents("out")
     failing = SPEC.replace("false", "true").replace("[toy_mean]", "[{type: toy_mean, fail_above: 0}]")
     failing += (
-        "      third:\n        simulate: {design: meta_analysis, estimators: [bivariate], replicates: 2,\n"
+        "      third:\n        simulate: {design: meta_analysis, estimators: [{type: bivariate, inference: "
+        "wald}], replicates: 2,\n"
     )
     failing += "          scenario: {sensitivity: 0.8, specificity: 0.8, studies: 1}}"
     assert cli("run", spec("    seed: 1" + failing), "--out", "out").status == 1

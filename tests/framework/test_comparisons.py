@@ -115,7 +115,11 @@ def test_each_variant_is_the_analysis_run_alone(examples):
 
 
 def test_a_variant_that_cannot_be_fitted_costs_no_other(examples, page_of):
-    result = review(examples, vary={"where": {"all": None, "one": "study == 'Keller'"}})
+    result = review(
+        examples,
+        estimators=[{"type": "bivariate", "inference": "wald"}],
+        vary={"where": {"all": None, "one": "study == 'Keller'"}},
+    )
     assert list(result.estimates.status) == ["ok", "ok", "failed", "failed"]
     assert page_of(result).answer.startswith("From 13 studies")
 

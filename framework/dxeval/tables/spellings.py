@@ -74,7 +74,8 @@ def is_number(text: str) -> bool:
 
 def is_value(text: str) -> bool:
     """Whether tidy text is a number or a binary value, as opposed to a label."""
-    return is_number(text) or text.casefold() in BINARY or text in DASHES
+    is_numeric = is_number(text) or bool(FAILED_NUMBER.fullmatch(text))
+    return is_numeric or text.casefold() in BINARY or text in DASHES
 
 
 def is_placeholder(text: str) -> bool:

@@ -113,7 +113,7 @@ def _draw_curve(axes: Axes, x: Array, y: Array, number: int, series: Sequence[Po
 
 def _legend(figure: Figure, series: Sequence[PosteriorSeries], **changes: Any) -> None:
     if len(series) > 1:
-        legend_below(figure, {each.name: series_style(n) | changes for n, each in enumerate(series)})
+        legend_below(figure, {each.full_name: series_style(n) | changes for n, each in enumerate(series)})
 
 
 def _draw_summary(figure: Figure, series: Sequence[PosteriorSeries], prevalence: float) -> None:
@@ -154,7 +154,7 @@ def _draw_prevalences(figure: Figure, series: Sequence[PosteriorSeries]) -> None
             axes.plot(
                 *curve, color=series_style(number)["color"], linestyle=dashes, label=f"{prevalence:.2g}"
             )
-        axes.set_title(short(each.name, 24))
+        axes.set_title(short(each.full_name, 24))
         axes.legend(title="Prevalence", fontsize=7, title_fontsize=7)
 
 

@@ -92,8 +92,9 @@ def _predictive_values(own: Sequence[PosteriorSeries]) -> str:
     chance = rows.groupby("estimand")["probability_greater"].first()
     shared = "each one's own" if first.estimator.prevalence else "the pooled"
     return (
-        f"At {shared} prevalence, the probability that {first.name} has a higher PPV than {own[1].name} "
-        f"is {format_chance(chance['ppv'])}, and a higher NPV {format_chance(chance['npv'])}."
+        f"At {shared} prevalence, the probability that {first.full_name} has a higher PPV than "
+        f"{own[1].full_name} is {format_chance(chance['ppv'])}, and a higher NPV "
+        f"{format_chance(chance['npv'])}."
     )
 
 

@@ -11,7 +11,8 @@ from dxeval_meta.report.series import Series, joined
 @frozen(eq=False)
 class PosteriorSeries(Series):
     @property
-    def name(self) -> str:
+    def full_name(self) -> str:
+        """Among all the HSPROC series of the analysis."""
         return joined(self._title_if_needed, self.label)
 
     @property

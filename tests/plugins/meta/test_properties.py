@@ -1,4 +1,4 @@
-"""Changes to a review that must leave the bivariate and trivariate answers alone, or move them as known."""
+"""Changes to a review that must leave the maximum-likelihood answers alone, or move them as known."""
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ def reviews(draw):
 def pooled(answers):
     def fit(model, review, **options):
         design = {"type": "meta_analysis", "independent": True}
-        return answers(design, review, {"type": model, **options}, [*ESTIMANDS, "auc"])
+        return answers(design, review, {"type": model, "inference": "wald", **options}, [*ESTIMANDS, "auc"])
 
     return fit
 

@@ -6,7 +6,11 @@ import pandas as pd
 import pytest
 
 import dxeval
-from dxeval_paired.lr_test.report import section as section_of
+from dxeval_paired.lr_test.report import section as sections_of
+
+
+def section_of(analysis):
+    return sections_of(analysis)[0]
 
 
 def test_the_coronary_report(coronary):

@@ -42,7 +42,7 @@ def test_the_population_has_the_scenarios_margins_and_correlations():
 
 
 def test_verification_can_follow_the_first_test_alone():
-    chances = PairedScenario(**TWO, verification={"++": 1, "+-": 1, "-+": 0, "--": 0}).chances
+    chances = PairedScenario(**TWO, verification={"++": 1, "+-": 1, "-+": 0, "--": 0}).chances[0, :, 0]
     assert_allclose(chances.sum(axis=1)[:2], [0.3 * 0.9, 0.7 * 0.2])
 
 

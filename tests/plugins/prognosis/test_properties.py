@@ -100,7 +100,9 @@ def test_a_markers_unit_and_origin_do_not_matter(followed, estimator, cohort, un
 def test_ipcw_uses_only_the_order_of_a_markers_values(followed, cohort):
     estimands = [*ACCURACY, "roc_curve"]
     skewed = cohort.assign(a=np.exp(cohort["a"]), b=cohort["b"] ** 3)
-    followed("ipcw", skewed, estimands).assert_same(followed("ipcw", cohort, estimands))
+    first, second = (followed("ipcw", rows, estimands) for rows in (skewed, cohort))
+    # A point's threshold is in the marker's own units.
+    first.changed(threshold=lambda _: "").assert_same(second.changed(threshold=lambda _: ""))
 
 
 @either_estimator

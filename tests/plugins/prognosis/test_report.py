@@ -106,4 +106,4 @@ def test_many_published_markers(convert):
     result = convert(rows, [2], target_auc=[0.8])
     assert "is from 0.50" in section_of(result).answer
     assert "per SD to give an AUC of 0.8" in section_of(result).remark
-    assert drawn(result) == {"auc", "auc_intervals", "rates", "youden", "roc"}
+    assert drawn(result) == {"auc", "auc_intervals", "rates", "youden", "roc", "skewness"}

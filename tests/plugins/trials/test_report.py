@@ -34,7 +34,7 @@ def test_the_section_of_a_two_arm_trial(draw, tmp_path):
     loaded = dxeval.load(tmp_path / "trial.nc")
     assert assemble(loaded.analyses[0]).answer == section.answer
     figures = loaded.figures()
-    assert len(figures) == len(section.figures) == 3
+    assert len(figures) == len(section.figures) == 4
     flow = " ".join(
         text.get_text() for name, f in figures.items() if "flow" in name for text in f.axes[0].texts
     )
@@ -50,7 +50,9 @@ def test_groups_one_of_which_fails(draw):
     assert section.answer.startswith("In <b>$x$, the only one of 2 groups")
     assert "50 bootstrap resamples" in section.methods
     assert set(compliance_in(section).rows.Group) == {"東京", "<b>$x$"}
-    assert [chart.name for chart in section.figures] == ["overview", "flow"] and len(result.figures()) >= 2
+    assert [chart.name for chart in section.figures] == ["overview", "flow", "noncompliers_1"] and len(
+        result.figures()
+    ) >= 2
     assert any("alike in the treatment assigned" in assumption for assumption in section.assumptions)
 
 
