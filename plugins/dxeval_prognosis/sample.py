@@ -21,6 +21,7 @@ class Sample:
     data: xr.Dataset
     design: OverTime
     until: float = np.inf
+    is_real: bool = False
 
     @cached_property
     def patients(self) -> FollowUp:
@@ -47,10 +48,27 @@ class Sample:
         )
 
     @cached_property
-    def positivity(self) -> Array:
-        """A curve's points, in whole patients if there are enough to keep the points apart."""
+    def curve_points(self) -> tuple[Array, Array]:
+        """The share positive at each point of a curve, and the score of its cut-off: each (marker, point).
+
+        For real data, a point moves to the nearest cut-off within half a step. With none so near it splits
+        tied values, and its cut-off is NaN.
+        """
         size = self.data.sizes["patient"]
-        return (CURVE_POSITIVITY * size).round() / size if size > len(CURVE_POSITIVITY) else CURVE_POSITIVITY
+        whole = (CURVE_POSITIVITY * size).round() / size if size > len(CURVE_POSITIVITY) else CURVE_POSITIVITY
+        shares = np.tile(whole, (len(self.markers), 1))
+        cuts, reach = np.full_like(shares, np.nan), np.diff(CURVE_POSITIVITY).min() / 2
+        for position, scores in enumerate(self.data["score"].values[0] if self.is_real else ()):
+            values, counts = np.unique(scores, return_counts=True)
+            above = (len(scores) - counts.cumsum()[-2::-1]) / len(scores)
+            if len(above):
+                nearest = np.interp(CURVE_POSITIVITY, above, np.arange(len(above))).round().astype(int)
+                near = np.abs(above[nearest] - CURVE_POSITIVITY) < reach - 1e-9
+                shares[position, near], cuts[position, near] = (
+                    above[nearest[near]],
+                    values[-2::-1][nearest[near]],
+                )
+        return shares, cuts
 
     @cached_property
     def fitted(self) -> Array:

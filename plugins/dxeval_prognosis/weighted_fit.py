@@ -45,9 +45,9 @@ def _at_horizon(sample: Sample, weigh: Weigh, horizon: tuple[float, float], curv
         return found
     curves = []
     for position, ranking in enumerate(sample.rankings):
-        weights = weigh(position, *horizon)
-        points = roc_points(weights, ranking, sample.positivity)
-        spread = roc_roots(weights, ranking, sample.positivity, points, found["prevalence"][1:, :, position])
+        weights, positivity = weigh(position, *horizon), sample.curve_points[0][position]
+        points = roc_points(weights, ranking, positivity)
+        spread = roc_roots(weights, ranking, positivity, points, found["prevalence"][1:, :, position])
         curves.append(np.concatenate([points[None], spread]))
     return found | dict(zip(CURVE, np.stack(curves, axis=3).swapaxes(0, 1), strict=True))
 
@@ -164,12 +164,9 @@ def with_marker_values(fit: Fit, sample: Sample) -> Fit:
     """For real data: beside each point of a curve, the `threshold` that gives it, if any does."""
     if CURVE[0] not in fit.parameters:
         return fit
-    scores = np.sort(sample.data["score"].values[0])
-    negatives = (1 - sample.positivity) * scores.shape[-1]
-    whole = negatives.round().astype(int).clip(1, scores.shape[-1] - 1)
-    last_negative, first_positive = scores[:, whole - 1], scores[:, whole]
-    real = (np.abs(negatives - whole) < 1e-6) & (last_negative < first_positive) & ~sample.fitted[:, None]
-    cuts = np.where(real, last_negative * sample.data["sign"].values[:, None], np.nan)
+    cuts = np.where(
+        sample.fitted[:, None], np.nan, sample.curve_points[1] * sample.data["sign"].values[:, None]
+    )
     values = Parameter(cuts[None], ("marker", "positivity"), listed=False, names_rows=True)
     return evolve(
         fit, parameters={**fit.parameters, "threshold": values}, notes=[*fit.notes, _READING_CURVES]

@@ -43,8 +43,8 @@ class Parameter:
         False if it is about the patients, so that its values along `Fit.compare` estimate one thing.
     names_rows
         Its values, such as a curve's thresholds, become a column of every row that has its dimensions. Rows
-        where it is NaN are dropped, so markers may have curves of different lengths. With only one
-        value besides NaN, it makes no column.
+        where both it and the estimate are NaN are dropped, so markers may have curves of different lengths.
+        With only one value besides NaN, it makes no column.
     """
 
     value: Array | None = None

@@ -106,12 +106,18 @@ class Subject:
     def flattened(self, values: Mapping[str, Any]) -> Rows:
         labels = self.quantity.labels
         rows = Rows.flatten(labels, values, len(self.interval.estimate))
+        shape, unnamed = tuple(map(len, labels.values())), np.zeros(len(rows), dtype=bool)
         for name, parameter in self.question.fit.parameters.items():
             if parameter.names_rows and labels.keys() >= set(parameter.dims) and not self.question.contrast:
                 own = align(np.asarray(parameter.value)[0], parameter.dims, list(labels))
-                column = np.broadcast_to(own, tuple(map(len, labels.values()))).ravel()
-                named = {name: column} if len(np.unique(own[~np.isnan(own)])) > 1 else {}
-                rows = Rows({**rows.keys, **named}, rows.values).where(~np.isnan(column))
+                column = np.broadcast_to(own, shape).ravel()
+                unnamed |= np.isnan(column)
+                if len(np.unique(own[~np.isnan(own)])) > 1:
+                    rows = Rows({**rows.keys, name: column}, rows.values)
+        if unnamed.any():
+            rows = rows.where(
+                ~(unnamed & np.isnan(np.broadcast_to(self.interval.estimate[0], shape)).ravel())
+            )
         return rows.labelled(**self.keys)
 
 

@@ -53,7 +53,7 @@ class HRToROC(Estimator):
         design = timed(context.design)
         if isinstance(design, PublishedHazardRatio):
             return convert(data, design, context.needs)
-        sample = Sample(data, design)
+        sample = Sample(data, design, is_real=context.detailed)
         fit = fit_cox(sample, self.ties == "efron", wants_curve(context.needs))
         return with_marker_values(fit, sample) if context.detailed else fit
 

@@ -66,7 +66,7 @@ class IPCW(Estimator):
     def _fit_scores(self, data: xr.Dataset, context: Context) -> Fit:
         design = context.design
         assert isinstance(design, Cohort)
-        sample = Sample(data, design, until=design.control_times.max())
+        sample = Sample(data, design, until=design.control_times.max(), is_real=context.detailed)
         fit = _fit(sample, wants_curve(context.needs))
         if "concordance" in context.needs:
             fit = with_concordance(fit, sample, weighted=self.concordance == "uno")

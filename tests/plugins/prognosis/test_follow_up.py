@@ -332,3 +332,19 @@ def test_a_published_hazard_ratio_must_say_its_kind():
         convert("SHR")
     with pytest.raises(dxeval.InputError, match="does not fix who has the event"):
         convert("HR", competing_risks="cause_specific")
+
+
+def test_a_tied_markers_curve_keeps_every_point_and_names_each_common_value(examples):
+    design = {
+        "type": "cohort",
+        "time": "months",
+        "event": "outcome",
+        "cause": "progression",
+        "competing": ["death"],
+    }
+    rows = pd.read_csv(examples / "data" / "mgus2.csv")
+    found = dxeval.estimate(
+        design=design | {"markers": ["mspike"], "horizons": [120]}, data=rows, estimands=["roc_curve"]
+    ).estimates
+    common = rows["mspike"].value_counts(normalize=True).loc[lambda share: share > 0.02].index
+    assert found["positivity"].nunique() == 99 and set(common) <= set(found["threshold"])

@@ -102,7 +102,9 @@ def test_ipcw_uses_only_the_order_of_a_markers_values(followed, cohort):
     skewed = cohort.assign(a=np.exp(cohort["a"]), b=cohort["b"] ** 3)
     first, second = (followed("ipcw", rows, estimands) for rows in (skewed, cohort))
     # A point's threshold is in the marker's own units.
-    first.changed(threshold=lambda _: "").assert_same(second.changed(threshold=lambda _: ""))
+    for each in (first, second):
+        each.table.drop(columns="threshold", errors="ignore", inplace=True)
+    first.assert_same(second)
 
 
 @either_estimator
