@@ -167,7 +167,7 @@ def supplied(design, estimator):
     return following_from(estimator_of(estimator).supplies(design_of(design)))
 
 
-def assert_survives(result, folder):
+def assert_survives(result, folder, drawn=True):
     assert not result.analyses[0].error and result.has_results
     result.save(folder / "results.nc")
     loaded = dxeval.load(folder / "results.nc")
@@ -175,8 +175,15 @@ def assert_survives(result, folder):
         pd.testing.assert_frame_equal(getattr(loaded, table), getattr(result, table))
     with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)
-        loaded.report(folder / "report.html")
-    assert "could not be drawn" not in (folder / "report.html").read_text("utf-8")
+        if drawn:
+            loaded.report(folder / "report.html")
+        page = (folder / "report.html").read_text("utf-8") if drawn else loaded._repr_html_()
+    assert "could not be drawn" not in page
+
+
+def draws_for_its_design(design, estimator):
+    """The figures of a simulation or a plan are the same code for every estimator of a design."""
+    return dict(SIMULATED)[design] == estimator
 
 
 def test_every_design_has_a_setting():
@@ -214,7 +221,7 @@ def test_simulate(design, estimator, tmp_path):
         replicates=3,
         seed=1,
     )
-    assert_survives(result, tmp_path)
+    assert_survives(result, tmp_path, draws_for_its_design(design, estimator))
 
 
 # A plan fits a hundred studies, which is slow by sampling, and asks no more of an estimator than `simulate`.
@@ -242,4 +249,4 @@ def test_plan(design, estimator, tmp_path):
         replicates=50,
         seed=1,
     )
-    assert_survives(result, tmp_path)
+    assert_survives(result, tmp_path, draws_for_its_design(design, estimator))

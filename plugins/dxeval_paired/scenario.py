@@ -148,7 +148,7 @@ class PairedScenario:
     def population(self) -> Counts:
         """The share of patients with each pattern, fully verified. Uncertain values make it a batch."""
         parts = np.broadcast_arrays(*(weight * part._shares() for weight, part in self._parts))
-        diseased, healthy = np.sum(parts, axis=0) / sum(weight for weight, _ in self._parts)
+        diseased, healthy = np.stack(parts).sum(axis=0) / sum(weight for weight, _ in self._parts)
         return Counts(diseased, healthy, np.zeros_like(diseased), patterns(self.tests))
 
     @cached_property

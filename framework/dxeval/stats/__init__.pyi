@@ -12,7 +12,7 @@ from .calibration import calibration_line as calibration_line
 from .censoring import Censoring as Censoring
 from .censoring import FollowUp as FollowUp
 from .censoring import product_limit as product_limit
-from .concordance import concordance as concordance
+from .concordant_pairs import concordance as concordance
 from .dependence import dependent_cells as dependent_cells
 from .glm import CERTAIN_LOG_ODDS as CERTAIN_LOG_ODDS
 from .glm import gram as gram

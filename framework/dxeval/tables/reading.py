@@ -53,7 +53,7 @@ def read_table(source: Data, design: Design) -> Table:
 def _search(design: Design, source: Source) -> Search:
     columns = tuple(design.columns())
     search, names = Search(columns), [column.name for column in columns]
-    chosen = {}
+    chosen: dict[str, str] = {}
     for name, header in source.columns.items():
         column = search.recognise(name)
         if column is None:

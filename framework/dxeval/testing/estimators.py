@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from attrs import field, frozen
 
@@ -35,10 +34,10 @@ class EstimatorCase(Case):
         )
         return Answers.of(fit_or_fail(self.estimator, data, context), self.estimands, data.sizes["replicate"])
 
-    def estimate(self, rows: pd.DataFrame | None, seed: int) -> Any:
+    def estimate(self, rows: Any, seed: int) -> Any:
         return dxeval.estimate(data=rows, seed=seed, **self._request)
 
-    def real_answers(self, rows: pd.DataFrame | None, seed: int) -> Answers:
+    def real_answers(self, rows: Any, seed: int) -> Answers:
         run = self.estimate(rows, seed).analyses[0].runs[0]
         require(not run.failure, f"The data could not be fitted: {run.failure}")
         return Answers.of(run.fit, self.estimands, 1)[0]

@@ -83,7 +83,7 @@ def out_of_reach(
         true = true_values(design, sources, target.estimands, target.versus).estimates
         values = [true[c.title].values["estimate"][:, true[c.title].matching(c.picks)[0]] for c in claims]
         ceiling = np.all([c.holds(each) for c, each in zip(claims, values, strict=True)], axis=0).mean()
-        if wilson(ceiling * studies, np.asarray(studies), 0.99)[0] > target.power:
+        if wilson(np.asarray(ceiling * studies), np.asarray(studies), 0.99)[0] > target.power:
             return ""
     shown = " and ".join(f"{_subject(claim)} is {claim.side} {claim.bound:g}" for claim in claims)
     return (

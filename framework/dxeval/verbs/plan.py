@@ -207,7 +207,7 @@ class _Search:
     def _expected(self, size: int, setting: Setting) -> dict[str, Array]:
         """The mean of what the design counts, in simulated studies of this size."""
         design, scenario, rng = self.request.design, self.sized(size), stream(setting.seed)
-        block, tallies = min(design.block_size(scenario), 1000), []
+        block, tallies = min(design.block_size(scenario), 1000), list[Mapping[str, Array]]()
         for _ in range(min(math.ceil(1000 / block), 20)):
             drawn = [design.simulate(*each, rng) for each in populations(scenario, self.doubt, block, rng)]
             tallies += map(design.tally, joined_data(drawn))

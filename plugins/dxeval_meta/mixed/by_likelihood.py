@@ -29,9 +29,7 @@ def by_likelihood(task: Task, fitted: Fitted, corrected: bool) -> Fit:
     parameters, roots = from_maximum(layout, fitted, obstacles, task.wanted, df)
     if term_df is not None and "coefficient" in parameters:
         parameters["coefficient"] = evolve(parameters["coefficient"], df=term_df[:, None])
-    further, further_roots = task.further(
-        maximum=fitted.maximum.coefficients[0] if task.context.detailed else None
-    )
+    further, further_roots = task.further()
 
     hypotheses = {}
     if any(layout.terms):

@@ -75,9 +75,7 @@ class Task:
             labels["omitted"] = study_labels(layout, self.data)
         return labels
 
-    def further(
-        self, draws: int = 0, maximum: Array | None = None
-    ) -> tuple[dict[str, Parameter], dict[str, Array]]:
+    def further(self, draws: int = 0) -> tuple[dict[str, Parameter], dict[str, Array]]:
         """The curve's grid, and the refits without each study, with their roots or as many `draws`."""
         parameters, spread, settings = {}, {}, self.layout.settings
         if self.wanted.fpr is not None:
@@ -85,7 +83,7 @@ class Task:
             parameters["curve_specificity"] = Parameter(specificity, ("fpr",), "logit", listed=False)
         if self.needs(*REMAINING):
             studies = np.arange(len(self.layout.model.members))
-            rates, own, reasons = leave_one_out(self.layout, studies, self.nodes, draws, maximum)
+            rates, own, reasons = leave_one_out(self.layout, studies, self.nodes, draws)
             for j, name in enumerate(REMAINING):
                 value, note = (settings.squeeze(each[..., j], 1) for each in (rates, reasons))
                 parameters[name] = Parameter(value, (*settings.dims, "omitted"), "logit", note, listed=False)

@@ -32,7 +32,7 @@ def fit_cox(sample: Sample, efron: bool, curve: bool) -> Fit:
     unfitted = note_where(np.isnan(log_hr), _NO_HAZARD_RATIO)
     if sample.patients.competing is not None:
         causes = [CauseSpecific.beside(model, design.event_free) for model in models]
-        rival_unfitted = np.isnan([model.rival.log_hr for model in causes]).T
+        rival_unfitted = np.isnan(np.stack([model.rival.log_hr for model in causes], axis=-1))
         models, unfitted = [*causes], sentences(unfitted, note_where(rival_unfitted, _NO_RIVAL))
     beyond = note_where(sample.controls == 0, NO_CONTROLS)
     early = note_where(sample.cases == 0, "No event by this time, so this is the model's limit at time 0.")

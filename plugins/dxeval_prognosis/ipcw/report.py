@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dxeval import Analysis, Chart, Section
 from dxeval.reporting import (
@@ -96,7 +96,7 @@ def section(analysis: Analysis, kind: type) -> Section:
 
 
 def _risk_charts(fits: Sequence[Findings]) -> list[Chart]:
-    curves = [
+    curves: list[Any] = [
         (each, at, *place) for each in fits for at, place in enumerate(each.fit.details["risks"].tolist())
     ]
     moments = list(dict.fromkeys((each, time) for each, _, _, time in curves))[:_MOST_PANELS]

@@ -37,10 +37,10 @@ def with_concordance(fit: Fit, sample: Sample, weighted: bool) -> Fit:
         roots.append(influence_roots(np.stack(influences, axis=1)))
     # It is defined, and doubtful, where the AUC is.
     auc = fit.parameters["auc"]
-    shares = np.where(sample.fewest > 0, np.stack(values, axis=-1), np.nan)
+    found = np.where(sample.fewest > 0, np.stack(values, axis=-1), np.nan)
     rivals = RIVALS_COUNT if sample.design.event_free and sample.patients.competing is not None else ""
-    note = np.where(np.isnan(shares), auc.note, sentences("" if weighted else "Harrell's.", rivals))
-    parameter = evolve(auc, value=shares, note=note, effective_size=sample.fewest)
+    note = np.where(np.isnan(found), auc.note, sentences("" if weighted else "Harrell's.", rivals))
+    parameter = evolve(auc, value=found, note=note, effective_size=sample.fewest)
     return _including(fit, {"concordance": parameter}, {"concordance": np.stack(roots, axis=-1)})
 
 
@@ -73,14 +73,14 @@ def with_risks(fit: Fit, sample: Sample, thresholds: Array, context: Context) ->
         outcome, weight = 1.0 * patients.cases(horizon)[r], sample.censoring.known(horizon)[r]
         each = (_measures(patients.markers[m][r], outcome, weight, thresholds, names) for m in usable)
         for found in zip(*each, strict=True):
-            name, value, by_weight, direct = (list(part) for part in zip(*found, strict=True))
+            titles, measured, by_weight, direct = (list(part) for part in zip(*found, strict=True))
             influences = censoring.influence(np.vstack(by_weight), horizon).reshape(
                 len(usable), -1, len(weight)
             )
             root = influence_roots((influences + np.array(direct, ndmin=2)[:, None]).swapaxes(0, 1))
-            values[name[0]][r, usable, t] = value
-            roots[name[0]][: len(usable), r, usable, t] = root.swapaxes(1, 2).reshape(
-                len(usable), *np.shape(value)
+            values[titles[0]][r, usable, t] = measured
+            roots[titles[0]][: len(usable), r, usable, t] = root.swapaxes(1, 2).reshape(
+                len(usable), *np.shape(measured)
             )
 
     parameters = {}

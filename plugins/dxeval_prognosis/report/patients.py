@@ -82,7 +82,7 @@ def _answer(aucs: pd.DataFrame, fits: Sequence[Findings]) -> tuple[str, str]:
     known = np.isin(sample.design.times, aucs[aucs["estimator"] == titles[min(titles)]]["time"])
     best = np.argmax(np.where(known, sample.fewest[0, 0], -1))
     horizon = sample.design.times[best]
-    said, lone = [], ""
+    said, lone = list[str](), ""
     asked_for = {estimand.name for estimand in analysis.estimands}
     for modelled, title in sorted(titles.items()):
         asked = asked_rows(analysis, title, _HEADLINE if "auc" in asked_for else ())

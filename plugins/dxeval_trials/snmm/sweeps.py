@@ -35,7 +35,7 @@ def swept(
         if not weights @ left:
             continue
         values = (4.0**_STEPS if ratio else reach * _STEPS).tolist()
-        others = {value: evolve(quick, **{OPTIONS[stage]: value}) for value in values}
+        others = {value: evolve(quick, **dict[str, Any]({OPTIONS[stage]: value})) for value in values}
         used = snmm.shifts.by_stage.get(stage, float(ratio))
         details |= Sweep.details(stage, fit, data, context, used, others, ["difference"])
         if len(covariates):

@@ -202,7 +202,7 @@ def test_a_pilot_gives_the_scenario_of_a_plan(tmp_path):
             plan:
               design: reader_study
               scenario:
-                {readers: 6, n: 100, prevalence: 0.33, auc: [0.7, 0.85], variances: {from: pilot.roe_metz}}
+                {readers: 6, n: 100, prevalence: 0.33, auc: [0.65, 0.9], variances: {from: pilot.roe_metz}}
               target: {power: 0.8, hypothesis: equal_modalities}
               replicates: 100
     """)

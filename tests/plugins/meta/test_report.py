@@ -122,7 +122,11 @@ def test_a_store_is_drawn_with_no_refit(troponin, tmp_path, monkeypatch):
     refits = dxeval.estimate(**request, estimands=["leave_one_out"]).estimates
     dxeval.estimate(**request).save(tmp_path / "results.nc")
     monkeypatch.delattr("dxeval_meta.mixed.fitting.maximise")
-    figures = dxeval.load(tmp_path / "results.nc").figures()
+    loaded = dxeval.load(tmp_path / "results.nc")
+    figures = loaded.figures()
     panel = next(figure for name, figure in figures.items() if "leave_one_out" in name).axes[0]
     expected = refits.query("output == 'sensitivity'")["estimate"]
-    assert sorted(panel.lines[-1].get_xdata()) == pytest.approx(sorted(expected))
+    stored = sorted(loaded.analyses[0].runs[0].fit.details["without_influential"][..., 0].ravel())
+    assert sorted(panel.lines[-1].get_xdata()) == pytest.approx(stored)
+    # Those refits are taken only far enough to draw.
+    assert stored == pytest.approx(sorted(expected), abs=1e-4)
