@@ -82,6 +82,7 @@ class _Slices:
     competing: Array
     positivity: float
 
+    @np.errstate(invalid="ignore")
     def accuracy(self, event_free: bool) -> dict[str, Array]:
         cases = self.events.sum(axis=0)
         controls = self.shares - cases - event_free * self.competing.sum(axis=0)
@@ -101,6 +102,7 @@ class _Slices:
             "curve_specificity": cleared[1:],
         }
 
+    @np.errstate(invalid="ignore")
     def concordance(self) -> float:
         """Rounded, so that markers which rank patients alike are exactly equal."""
         others = self.shares - self.events.cumsum(axis=0) + self.events / 2
