@@ -48,11 +48,16 @@ class Case:
     peer_name: str = ""
     target: float | None = 2
     tolerance: float = 1e-6
+    #: Which of the answer's numbers must agree, if not all.
+    compared: Sequence[int] | None = None
 
     def agrees(self, ours: Timing, peer: Timing) -> bool | None:
         if ours.answer is None or peer.answer is None:
             return None
-        return bool(np.allclose(ours.answer, peer.answer, rtol=self.tolerance, atol=self.tolerance))
+        answers = (
+            np.take(each.answer, self.compared) if self.compared else each.answer for each in (ours, peer)
+        )
+        return bool(np.allclose(*answers, rtol=self.tolerance, atol=self.tolerance))
 
 
 def python(function: Callable[[], Any], work: float = 1, memory: bool = True) -> Side:

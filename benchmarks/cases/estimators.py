@@ -24,7 +24,15 @@ def patients(count):
     verified = np.where(rng.random(count) < expit(1 + level), disease, np.nan)
     tests = {name: 1 * (rng.random(count) < np.where(disease, 0.85, 0.1)) for name in "abc"}
     return pd.DataFrame(
-        {"age": age, "level": level, "risk": risk, "truth": disease, "seen": verified, **tests}
+        {
+            "age": age,
+            "level": level,
+            "rating": np.digitize(level, [-1, 0, 0.5, 1.2]),
+            "risk": risk,
+            "truth": disease,
+            "seen": verified,
+            **tests,
+        }
     )
 
 
@@ -50,7 +58,7 @@ def requests(folder, count, studies):
         "agreement": (tests(None), rows, {}),
         "latent_class": (tests(None), rows, {}),
         "empirical": (markers("level"), rows, {}),
-        "binormal": (markers("level"), rows, {}),
+        "binormal": (markers("rating"), rows, {}),
         "best_cutoff": (markers("level"), rows, {}),
         "calibration": (markers("risk"), rows, {}),
         "covariate_adjusted": (markers("level"), rows, {"covariates": ["age"]}),

@@ -45,6 +45,8 @@ def cases(folder, size):
             )
         ),
         peer=r("prognosis_score.R", path, HORIZON, "score") if size != "large" else None,
+        # At 100,000 patients the peer's standard error of the AUC is a seventh of what smaller cohorts imply.
+        compared=[0, 1, 2, 3] if size == "small" else [0, 1, 3],
         peer_name="riskRegression",
         target=10 if size == "typical" else 2,
         tolerance=1e-5,

@@ -56,10 +56,10 @@ def with_risks(fit: Fit, sample: Sample, thresholds: Array, context: Context) ->
     }
     obstacle = first_reason(dict(zip(reasons, np.broadcast_arrays(*reasons.values()), strict=True)))
     labels = {"risk_threshold": thresholds, "step": np.arange(len(RISKS))}
-    # The report's figures need the curve.
-    names = [
-        name for name in OF_RISKS if name in context.needs or (context.detailed and name == "observed_risk")
-    ]
+    names = [name for name in OF_RISKS if name in context.needs]
+    # The report's figures need the curve, which would take most of the time of a Brier score alone.
+    if drawn := context.detailed and not set(names) <= {"brier", "scaled_brier"}:
+        names = [name for name in OF_RISKS if name in (*names, "observed_risk")]
     shapes = {name: (*obstacle.shape, *(len(labels[dim]) for dim in OF_RISKS[name])) for name in names}
     values = {name: np.full(shape, np.nan) for name, shape in shapes.items()}
     roots = {name: np.zeros((len(horizons), *shape)) for name, shape in shapes.items()}
@@ -95,7 +95,7 @@ def with_risks(fit: Fit, sample: Sample, thresholds: Array, context: Context) ->
             value, dims, note=note, listed=False, df=(sample.fewest - 1.0).clip(1)[extra], compared=compared
         )
     fit = evolve(_including(fit, parameters, roots), labels={**fit.labels, **labels})
-    if not context.detailed:
+    if not drawn:
         return fit
     predicted = np.where(np.isnan(values["observed_risk"]), np.nan, RISKS)
     along = Parameter(predicted, ("marker", "time", "step"), listed=False, names_rows=True)

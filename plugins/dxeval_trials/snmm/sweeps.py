@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from dxeval_trials.snmm.estimator import SNMM
 
 OPTIONS = {"treatment": "noncomplier_shift", "test": "test_noncomplier_shift"}
-_STEPS = np.linspace(-1, 1, 5)
+#: With more rows than this, the curve has three points and not five.
+_MANY_ROWS = 20_000
 
 
 def swept(
@@ -30,11 +31,12 @@ def swept(
     # Enough to double or abolish a risk, or to move a mean by one standard deviation.
     reach = float(f"{min(mean, 1 - mean) if is_binary(data['outcome'].values) else sd:.1g}")
     quick = evolve(snmm, intervals="sandwich", resamples=1000, resampling="dirichlet")
+    steps = np.linspace(-1, 1, 3 if len(rows) > _MANY_ROWS else 5)
     details: dict[str, Any] = {}
     for stage, left in noncompliers(rows.columns).items():
         if not weights @ left:
             continue
-        values = (4.0**_STEPS if ratio else reach * _STEPS).tolist()
+        values = (4.0**steps if ratio else reach * steps).tolist()
         others = {value: evolve(quick, **dict[str, Any]({OPTIONS[stage]: value})) for value in values}
         used = snmm.shifts.by_stage.get(stage, float(ratio))
         details |= Sweep.details(stage, fit, data, context, used, others, ["difference"])
