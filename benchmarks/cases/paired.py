@@ -106,7 +106,7 @@ def read(file: Path) -> None:
 
 
 def write_patients(folder: Path, patients: int) -> Path:
-    chances = evolve(SCENARIO, sensitivity=(0.9, 0.85, 0.8)).chances
+    chances = evolve(SCENARIO, sensitivity=(0.9, 0.85, 0.8)).chances[0, :, 0]
     drawn = np.random.default_rng(patients).choice(chances.size, patients, p=chances.ravel())
     status, pattern = np.unravel_index(drawn, chances.shape)
     rows = pd.DataFrame(patterns(3)[pattern].astype(int), columns=list(DESIGN.tests))

@@ -71,7 +71,8 @@ def section(analysis: Analysis, kind: type) -> Section:
         )
         references += [UNO_CONCORDANCE] if weighted else []
         methods += [RIVALS_COUNT] if competing and event_free else []
-    if risks := [each for each in fits if "risks" in each.fit.details]:
+    risks = [each for each in fits if "risks" in each.fit.details]
+    if any("risk_threshold" in each.fit.labels for each in fits):
         methods.append(
             "Predicted risks were compared with the outcome at the horizon, under the same weights."
         )
