@@ -307,7 +307,7 @@ def test_refusals(design, message):
 def test_each_risk_is_judged_at_its_own_horizon_and_the_report_has_its_figures(tmp_path):
     data = drawn(300, risk={}).assign(early=lambda rows: rows["risk"] / 2)
     markers = [{"column": "early", "horizon": 1}, {"column": "risk", "horizon": 3}, "marker"]
-    result = fitted(data, ["brier"], markers=markers, horizons=[1, 3], **CAUSES)
+    result = fitted(data, ["calibration_slope"], markers=markers, horizons=[1, 3], **CAUSES)
     values = result.estimates.query("contrast == ''").dropna(subset="estimate")
     assert list(zip(values["marker"], values["time"], strict=True)) == [("early", 1), ("risk", 3)]
     result.save(tmp_path / "results.nc")
