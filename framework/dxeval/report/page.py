@@ -67,7 +67,7 @@ def build(
     record: Record, spec: str, options: ReportOptions, formats: Sequence[str], edited: Mapping[str, Figure]
 ) -> Page:
     """A figure in `edited` stands in for the one of that name."""
-    from dxeval.report.figures import draw, render
+    from dxeval.report.figures import render
 
     files, tables, parts, names = dict[str, bytes](), dict[str, pd.DataFrame](), [], []
     for analysis in record.analyses:
@@ -77,15 +77,14 @@ def build(
             for name, chart in _named(analysis, (*section.figures, *section.diagnostics), Chart):
                 names.append(name)
                 try:
-                    figure = edited.get(name) or draw(chart)
-                    rendered = render(figure, formats)
+                    rendered = render(edited.get(name, chart), formats)
                 except Exception as error:
                     # The numbers stand without a figure, and a long fit must not be lost to one.
                     part["alerts"].append(f"The figure {name} could not be drawn: {assembly.located(error)}")
                     warnings.warn(part["alerts"][-1], PluginWarning, stacklevel=1)
                     continue
-                files |= {f"{name}.{suffix}": content for suffix, content in rendered.items()}
-                part["images"][chart] = (base64.b64encode(rendered["svg"]).decode(), figure.get_figwidth())
+                files |= {f"{name}.{suffix}": content for suffix, content in rendered.files.items()}
+                part["images"][chart] = (base64.b64encode(rendered.files["svg"]).decode(), rendered.width)
         every = _named(analysis, (*section.tables, *section.diagnostics, *part["parameters"]), Listing)
         tables |= {f"{name}.csv": _for_file(listing) for name, listing in every}
         parts.append(part)
