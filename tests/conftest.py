@@ -1,3 +1,4 @@
+import compileall
 import os
 from pathlib import Path
 
@@ -28,6 +29,10 @@ settings.load_profile("quick")
 def pytest_configure(config):
     # Compiled samplers are shared between test processes, and kept out of the user's own cache.
     os.environ["XDG_CACHE_HOME"] = str(ROOT / ".pytest_cache" / "xdg")
+    # Many tests start Python anew. Where it is told to keep no bytecode, each would compile dxeval again.
+    if not hasattr(config, "workerinput"):
+        for source in ("framework", "plugins"):
+            compileall.compile_dir(ROOT / source, quiet=1)
 
 
 @pytest.fixture(scope="session")

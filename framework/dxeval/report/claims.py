@@ -7,7 +7,7 @@ from dxeval.core.targets import GOAL
 from dxeval.inference.analysis import Analysis, dimensions
 from dxeval.inference.claims import CO_PRIMARY
 from dxeval.report.listings import footnoted, marked
-from dxeval.reporting.answers import unit_of
+from dxeval.reporting.answers import estimand_titled, unit_of
 from dxeval.reporting.numbers import format_label, format_p, p_phrase
 from dxeval.reporting.options import report_options
 from dxeval.reporting.sections import Listing
@@ -32,7 +32,7 @@ def _subject(row: Mapping[str, Any], analysis: Analysis) -> str:
 
 def _claim(row: Mapping[str, Any], analysis: Analysis) -> str:
     """As "sensitivity above 70%", or "difference in sensitivity above −10 points"."""
-    estimand = next((each for each in analysis.estimands if each.title == row["estimand"]), None)
+    estimand = estimand_titled(analysis, row["estimand"])
     if not estimand or not estimand.claims:
         return (
             "all of these"

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from dxeval.report.layout import lay_out
-from dxeval.report.recording import DPI, NeedsPixels, RecordingCanvas
+from dxeval.report.recording import NeedsPixels, RecordingCanvas
 from dxeval.reporting.sections import Chart
 from dxeval.reporting.style import series_style
 
@@ -117,7 +117,7 @@ def render(shown: Chart | Figure, formats: Sequence[str]) -> Rendered:
 
 def _render_quickly(chart: Chart, formats: Sequence[str]) -> Rendered:
     with _house_style(every_script=False):
-        figure = Figure(figsize=chart.size, dpi=DPI, layout="constrained")
+        figure = Figure(figsize=chart.size, layout="constrained")
         chart.draw(figure)
         canvas = RecordingCanvas(figure)
         lay_out(figure)

@@ -13,7 +13,7 @@ from dxeval.inference.analysis import Analysis, dimensions
 from dxeval.inference.subgroups import HETEROGENEITY
 from dxeval.inference.variants import varied
 from dxeval.report.listings import interval_name, marked
-from dxeval.reporting.answers import p_of, unit_of
+from dxeval.reporting.answers import between_groups, p_of, unit_of
 from dxeval.reporting.numbers import format_column, format_intervals, format_label, format_p, p_phrase
 from dxeval.reporting.sections import Listing
 from dxeval.reporting.words import capitalised, heading, label_in, place
@@ -91,10 +91,9 @@ def _rows(analysis: Analysis) -> pd.DataFrame:
     if not len(rows := analysis.estimates):
         return rows
     rows = rows.assign(**{name: rows.get(name, "") for name in ("contrast", "versus", "output")})
-    between = sum(len(each) for run in analysis.comparisons for each in run.estimates.values())
     within = {run.estimator: run.fit.compare for run in analysis.runs if run.fit and run.fit.compare}
     rows["along"] = np.where(
-        np.arange(len(rows)) < len(rows) - between, rows["estimator"].map(within), "group"
+        np.arange(len(rows)) < len(rows) - between_groups(analysis), rows["estimator"].map(within), "group"
     )
     if len(tests := analysis.tests) and "group" in rows and rows["group"].nunique() > 2:
         spread = tests[tests["hypothesis"] == HETEROGENEITY].assign(contrast=HETEROGENEITY, along="group")

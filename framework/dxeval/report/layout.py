@@ -20,7 +20,8 @@ def lay_out(figure: Figure) -> None:
     """Afterwards the figure can be drawn, but no longer edited."""
     for axes in figure.axes:
         for each in (axes, *axes.child_axes):
-            if each.axison and each.name == "rectilinear":
+            # With `axis("equal")` the limits follow the layout, and so must the ticks.
+            if each.axison and each.name == "rectilinear" and each.get_adjustable() == "box":
                 _measure(each, figure)
     if engine := figure.get_layout_engine():
         engine.execute(figure)

@@ -175,11 +175,16 @@ def _performance(caption: str, long: pd.DataFrame) -> Listing:
     )
 
 
+def format_rate(share: float) -> str:
+    """A share of the replicates, which is never rounded to none."""
+    return f"{100 * share:.1f}%" if share == 0 or share >= 0.0005 else "< 0.1%"
+
+
 def _measured(measure: str, value: float, error: float, decimals: int) -> str:
     if value != value:
         return ""
     if measure in ("coverage", "rejection_rate", "failure_rate"):
-        rate = f"{100 * value:.1f}%" if value == 0 or value >= 0.0005 else "< 0.1%"
+        rate = format_rate(value)
         return rate if measure == "failure_rate" else f"{rate} ({100 * error:.1f})"
     if not 0 < error < math.inf or error < 1e-9 * abs(value):
         return fixed(value, decimals)

@@ -12,7 +12,15 @@ from dxeval.inference.analysis import Analysis
 from dxeval.inference.variants import varied
 from dxeval.report.grids import Grid, tallies_of
 from dxeval.report.listings import interval_name
-from dxeval.reporting.answers import asked_rows, measures, sample_of, stated, unit_of
+from dxeval.reporting.answers import (
+    asked_rows,
+    between_groups,
+    estimand_titled,
+    measures,
+    sample_of,
+    stated,
+    unit_of,
+)
 from dxeval.reporting.findings import without_comparisons
 from dxeval.reporting.forests import ForestPanel, forest
 from dxeval.reporting.frames import legend_below, panels, panels_size, wrapped
@@ -54,8 +62,7 @@ def leading(analysis: Analysis, estimator: str) -> pd.DataFrame:
     rows = asked_rows(analysis, estimator)
     if "contrast" not in rows:
         return rows
-    between = sum(len(each) for run in analysis.comparisons for each in run.estimates.values())
-    return rows[(rows["contrast"] == "") | (rows.index >= len(analysis.estimates) - between)]
+    return rows[(rows["contrast"] == "") | (rows.index >= len(analysis.estimates) - between_groups(analysis))]
 
 
 def range_across(analysis: Analysis, what: str) -> str:
@@ -146,7 +153,7 @@ def _forest(analysis: Analysis, grid: Grid) -> Chart:
     fits = firsts["label"].str.len().max() <= 28
     shown = []
     for name, own in rows.groupby("measure", sort=False):
-        estimand = next((each for each in analysis.estimands if each.title == own["estimand"].iloc[0]), None)
+        estimand = estimand_titled(analysis, own["estimand"].iloc[0])
         log = bool(estimand and estimand.scale == "log")
         null = 1 if log else 0 if estimand and estimand.compares else None
         aligned = own.drop_duplicates("label").set_index("label").reindex(firsts["label"]).reset_index()

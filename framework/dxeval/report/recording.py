@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 
 #: A point is the unit of both formats.
-DPI = 72
+_DPI = 72
 
 
 class NeedsPixels(Exception):
@@ -63,10 +63,11 @@ _text_size = lru_cache(4096)(RendererBase().get_text_width_height_descent)
 
 
 class RecordingCanvas(FigureCanvasBase):
-    """For a figure of `DPI`. Its layout and its drawing share one renderer, and so its measurements."""
+    """The figure's layout and its drawing share one renderer, and so its measurements."""
 
     def __init__(self, figure: Figure) -> None:
         super().__init__(figure)
+        figure.set_dpi(_DPI)
         self.recorder = Recorder(*figure.bbox.size)
 
     def get_renderer(self) -> Recorder:
@@ -75,7 +76,7 @@ class RecordingCanvas(FigureCanvasBase):
     def recorded(self) -> Figure:
         """A figure that draws the same, and has nothing left to work out."""
         self.figure.draw(self.recorder)
-        copied = Figure(self.figure.get_size_inches(), DPI, frameon=False)
+        copied = Figure(self.figure.get_size_inches(), _DPI, frameon=False)
         copied.add_artist(_Replay(self.recorder))
         return copied
 

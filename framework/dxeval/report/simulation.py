@@ -10,7 +10,7 @@ import pandas as pd
 from dxeval.core.targets import GOAL, NON_INFERIORITY
 from dxeval.inference.analysis import Analysis, dimensions
 from dxeval.inference.claims import CO_PRIMARY
-from dxeval.report.listings import simulated_decimals
+from dxeval.report.listings import format_rate, simulated_decimals
 from dxeval.report.scenarios import own_truths, scenario_table
 from dxeval.reporting.citations import Citation
 from dxeval.reporting.findings import without_comparisons
@@ -66,13 +66,9 @@ def simulation_section(analysis: Analysis) -> Section:
     )
 
 
-def _percent(value: float) -> str:
-    return f"{100 * value:.1f}%" if value == 0 or value >= 0.001 else "0.1%"
-
-
 def _span(values: pd.Series, decimals: int | None = None) -> str:
     low, high = (
-        _percent(v) if decimals is None else fixed(v, decimals) for v in (values.min(), values.max())
+        format_rate(v) if decimals is None else fixed(v, decimals) for v in (values.min(), values.max())
     )
     return low if low == high else f"{low} to {high}"
 

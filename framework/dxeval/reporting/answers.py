@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dxeval.core.interfaces import Estimand
 from dxeval.inference.analysis import Analysis, dimensions
 from dxeval.inference.subgroups import HETEROGENEITY, held_equal
 from dxeval.reporting.findings import without_comparisons
@@ -14,9 +15,19 @@ from dxeval.reporting.words import counts_in_words, in_words, label_in, place
 from dxeval.text import listed
 
 
+def estimand_titled(analysis: Analysis, title: str) -> Estimand | None:
+    """None for a model's own parameter, or where the estimand's plugin is missing."""
+    return next((each for each in analysis.estimands if each.title == title), None)
+
+
+def between_groups(analysis: Analysis) -> int:
+    """How many of the estimates compare groups. They are the last rows."""
+    return sum(len(each) for run in analysis.comparisons for each in run.estimates.values())
+
+
 def unit_of(analysis: Analysis, title: str, contrast: str = "") -> Unit:
     """How an estimand's values, or their comparisons, are shown."""
-    estimand = next((each for each in analysis.estimands if each.title == title), None)
+    estimand = estimand_titled(analysis, title)
     name = estimand.name if estimand else title
     if contrast == "ratio" or not (name in analysis.vocabulary.shares or (estimand and estimand.is_share)):
         return "plain"
@@ -97,7 +108,7 @@ def _across(analysis: Analysis, rows: pd.DataFrame, along: str) -> str:
         for text, label in zip(_shown(analysis, ends), ends[along], strict=True)
     ]
     first = rows.iloc[0]
-    estimand = next((each for each in analysis.estimands if each.title == first["estimand"]), None)
+    estimand = estimand_titled(analysis, first["estimand"])
     fits = [run.fit for run in analysis.runs if run.fit and run.estimator == first["estimator"]]
     held = held_equal(estimand, fits) if estimand and along == "group" else []
     where = f" at a shared {listed(held)}" if held else ""
