@@ -21,7 +21,8 @@ def lay_out(figure: Figure) -> None:
     for axes in figure.axes:
         for each in (axes, *axes.child_axes):
             # With `axis("equal")` the limits follow the layout, and so must the ticks.
-            if each.axison and each.name == "rectilinear" and each.get_adjustable() == "box":
+            limits_move = each.get_aspect() != "auto" and each.get_adjustable() == "datalim"
+            if each.axison and each.name == "rectilinear" and not limits_move:
                 _measure(each, figure)
     if engine := figure.get_layout_engine():
         engine.execute(figure)
@@ -46,6 +47,9 @@ def _measure(axes: Axes, figure: Figure) -> None:
     boxes: list[Any] = [axes.bbox]
     for axis in (axes.xaxis, axes.yaxis):
         _fix_ticks(axis)
+        if not axis.label.get_text():
+            # Even an empty label is placed, by measuring the ticks again.
+            axis.set_label_coords(0.5, 0.5)
         boxes.append(axis.get_tightbbox(for_layout_only=True))
         _fix_label(axis, figure)
     for part in (axes.xaxis, axes.yaxis, *axes.spines.values()):

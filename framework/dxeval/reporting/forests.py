@@ -1,5 +1,6 @@
 """The forest plot."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
@@ -113,10 +114,11 @@ def _width(heading: str, cells: Sequence[str]) -> float:
 
 
 def _draw_panel(axes: Axes, panel: ForestPanel, labels: list[str], series: list[str]) -> None:
-    rows = panel.rows if "series" in panel.rows else panel.rows.assign(series="")
+    rows = panel.rows
+    values = np.array([rows[name] for name in ("estimate", "lower", "upper")], dtype=float)
     axes.set(xlabel=panel.axis, title=panel.title)
     if panel.log:
-        _log_axis(axes, rows[["estimate", "lower", "upper"]].to_numpy(float).ravel())
+        _log_axis(axes, values.ravel())
     else:
         axes.locator_params(axis="x", nbins=5 if panel.limits else 4, steps=[1, 2, 5, 10])
     if panel.unit != "plain" and report_options().in_percent:
@@ -127,20 +129,16 @@ def _draw_panel(axes: Axes, panel: ForestPanel, labels: list[str], series: list[
     if panel.null is not None:
         axes.axvline(panel.null, **GUIDE)
     left, right = axes.get_xlim() if panel.log or panel.limits else (-np.inf, np.inf)
-    # Marks that share a row are spread over it.
-    sharing = rows.groupby("label", sort=False)
-    offset = 0.6 * ((sharing.cumcount() + 0.5) / sharing["label"].transform("size") - 0.5)
-    rows = rows.assign(place=rows["label"].map({label: row for row, label in enumerate(labels)}) + offset)
-    pooled = rows.get("pooled", pd.Series(False, rows.index)).eq(True)
-    for estimate, lower, upper, place in rows[pooled][["estimate", "lower", "upper", "place"]].to_numpy(
-        float
-    ):
+    marks = np.vstack([values, _places(list(rows["label"]), labels)])
+    pooled = np.asarray(rows.get("pooled", np.zeros(len(rows)))) == 1
+    names = np.asarray(rows.get("series", [""] * len(rows)), dtype=object)
+    for estimate, lower, upper, place in marks[:, pooled].T:
         axes.fill(
             [lower, estimate, upper, estimate], place + np.array([0, -0.38, 0, 0.38]), color="0.15", lw=0
         )
-    for name, own in rows[~pooled].groupby("series", sort=False):
+    for name in dict.fromkeys(names[~pooled]):
         style = series_style(series.index(name) if name in series else 0) | _MARKER
-        estimate, lower, upper, place = own[["estimate", "lower", "upper", "place"]].to_numpy(float).T
+        estimate, lower, upper, place = marks[:, ~pooled & (names == name)]
         axes.hlines(
             place, lower.clip(left, right), upper.clip(left, right), color=style["color"], linewidth=1.1
         )
@@ -150,9 +148,19 @@ def _draw_panel(axes: Axes, panel: ForestPanel, labels: list[str], series: list[
             if beyond.any():
                 arrow: dict[str, Any] = style | {"marker": marker}
                 axes.plot(np.full(beyond.sum(), edge), place[beyond], **arrow)
-    if rows[["estimate", "lower"]].isna().all(axis=None):
+    if np.isnan(values[:2]).all():
         box = {"facecolor": "white", "edgecolor": "none"}
         axes.text(0.5, 0.5, "Not estimable", ha="center", va="center", transform=axes.transAxes, bbox=box)
+
+
+def _places(marked: list[str], labels: list[str]) -> list[float]:
+    """The height of each mark. Those that share a row are spread over it."""
+    row, sharing, seen = {label: row for row, label in enumerate(labels)}, Counter(marked), Counter[str]()
+    places = []
+    for label in marked:
+        places.append(row[label] + 0.6 * ((seen[label] + 0.5) / sharing[label] - 0.5))
+        seen[label] += 1
+    return places
 
 
 def _log_axis(axes: Axes, values: Array) -> None:
@@ -173,11 +181,11 @@ def _log_axis(axes: Axes, values: Array) -> None:
 
 
 def _numbers_beside(axes: Axes, panel: ForestPanel) -> None:
-    beside = axes.secondary_yaxis("right")
-    shown = [text.removesuffix(" points") for text in format_intervals(panel.rows, panel.unit)]
-    beside.set_ticks(range(len(shown)), shown)
-    beside.spines["right"].set_visible(False)
-    beside.tick_params(length=0)
+    from matplotlib.transforms import offset_copy
+
+    edge = offset_copy(axes.get_yaxis_transform(), axes.get_figure(root=True), x=4, units="points")
+    for row, text in enumerate(format_intervals(panel.rows, panel.unit)):
+        axes.text(1, row, text.removesuffix(" points"), va="center_baseline", transform=edge)
 
 
 def _beside_text(
