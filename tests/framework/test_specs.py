@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 import dxeval
+from dxeval.core.structuring import structure
 from dxeval.errors import InputError
 from dxeval.specs import steps
 
@@ -77,6 +78,18 @@ def test_every_problem_comes_at_once_with_its_line_and_a_suggestion(spec):
         assert problem.startswith(f"spec.yaml, line {line},") and problem.endswith(ending)
 
 
+@pytest.mark.parametrize(
+    ("prior", "message"),
+    [
+        ({"North": {"a": -1, "b": 2}}, "priors.prevalence.North.a: a must be from"),
+        ({"betwen": [0.1, 0.2]}, "Did you mean 'between'"),
+    ],
+)
+def test_a_problem_is_that_of_the_form_that_was_meant(prior, message):
+    with pytest.raises(InputError, match=message):
+        structure({"type": "latent_class", "priors": {"prevalence": prior}}, dxeval.Estimator)
+
+
 def test_a_reference_carries_an_estimate_and_says_what_it_leaves_behind(spec):
     result = dxeval.run(spec(GOOD))
     assert result["next"].scenario.mean == 6.75
@@ -108,8 +121,28 @@ def test_a_value_that_did_not_converge_is_not_passed_on(spec):
     assert "did not converge" in result["next"].error
 
 
-def test_the_labels_of_a_reference_name_the_tests(shared):
-    result = dxeval.run(shared / "specs" / "composed.yaml")
+def test_the_labels_of_a_reference_name_the_tests(spec, examples):
+    text = f"""
+        analyses:
+          markers:
+            estimate:
+              design: meta_analysis
+              data: '{examples / "data" / "infarction_markers.csv"}'
+              by: marker
+              estimands: [sensitivity, specificity]
+          power:
+            simulate:
+              design: paired_tests
+              scenario:
+                n: 100
+                prevalence: 0.2
+                sensitivity: {{from: markers.sensitivity}}
+                specificity: {{from: markers.specificity}}
+              estimators: [lr_test]
+              estimands: [specificity]
+              replicates: 10
+    """
+    result = dxeval.run(spec(text))
     truths = (
         result.performance.query("target == 'specificity' and contrast == ''").groupby("test").truth.first()
     )
@@ -164,7 +197,7 @@ VALUES = [
 ]
 
 
-@settings(max_examples=300)
+@settings(max_examples=6 * settings().max_examples)
 @given(st.data())
 def test_a_damaged_spec_gives_a_dxeval_error_or_still_works(spec, tmp_path, data):
     lines = GOOD.splitlines()

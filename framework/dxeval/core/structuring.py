@@ -3,6 +3,8 @@
 import math
 import numbers
 from collections.abc import Callable, Mapping, Sequence
+from difflib import get_close_matches
+from functools import cache
 from os import PathLike, fspath
 from types import NoneType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -55,7 +57,8 @@ def structure_fields(values: Mapping[Any, Any], cls: type, problems: Problems) -
     return done
 
 
-def options(cls: type) -> dict[str, Any]:
+@cache
+def options(cls: type) -> Mapping[str, Any]:
     """The fields of an attrs class that a spec may set."""
     return {field.alias: field for field in attrs.fields(attrs.resolve_types(cls)) if field.init}
 
@@ -87,7 +90,8 @@ def tag(cls: type) -> str:
 
 
 def _is_default(field: Any, value: Any) -> bool:
-    default = field.default
+    if value is (default := field.default):
+        return True
     if isinstance(default, attrs.Factory):  # type: ignore[arg-type]
         default = attrs.NOTHING if default.takes_self else default.factory()
     return default is not attrs.NOTHING and describe(value) == describe(default)
@@ -117,7 +121,7 @@ def _scalar(value: Any, kind: type) -> Any:
     if isinstance(value, bool | np.bool_):
         fits = kind is bool
     elif isinstance(value, numbers.Real):
-        finite = abs(value) < 1e300 and not math.isnan(value)  # type: ignore[operator]
+        finite = abs(value) < 1e300  # type: ignore[operator]
         fits = finite and (kind is float or (kind is int and value == math.floor(value)))
     else:
         value = fspath(value) if isinstance(value, PathLike) else value
@@ -197,15 +201,22 @@ def _union(value: Any, kind: Any) -> Any:
     meant = [member for member in members if _has_shape(value, member)] or members
     if isinstance(value, Labelled):
         meant.sort(key=lambda member: get_origin(member) is tuple)
-    errors = []
+    errors, takes_any_key = [], any(get_origin(member) in (Mapping, dict) for member in meant)
     for member in meant:
         try:
             return structure(value, member)
         except InputError as error:
-            if attrs.has(member):
+            if attrs.has(member) and not (takes_any_key and _has_foreign_keys(value, member)):
                 raise
             errors.append(error)
     raise errors[0]
+
+
+def _has_foreign_keys(value: Any, cls: type) -> bool:
+    """Whether no key is even like a field, as in a mapping from the user's own names."""
+    if not isinstance(value, Mapping) or cls in NAMED:
+        return False
+    return not any(get_close_matches(str(key), ["type", *options(cls)], cutoff=0.75) for key in value)
 
 
 def _instance(value: Any, cls: Any) -> Any:
