@@ -9,19 +9,8 @@ from collections.abc import Iterable
 from typing import SupportsFloat
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_IN_ASCII = {
-    "−": "-",
-    "–": "-",
-    "∞": "inf",
-    "χ": "chi",
-    "²": "2",
-    "×": "x",
-    "≤": "<=",
-    "≥": ">=",
-    "…": "...",
-    "“": '"',
-    "”": '"',
-}
+_IN_ASCII = {"−": "-", "–": "-", "×": "x", "≤": "<=", "≥": ">=", "∞": "inf", "χ": "chi", "²": "2"}
+_IN_ASCII |= {"…": "...", "“": '"', "”": '"'}
 
 
 def printable(text: str) -> str:
@@ -57,9 +46,7 @@ def quoted(text: str) -> str:
 
 def in_yaml(text: str) -> str:
     """A name as it can be pasted into a spec."""
-    plain = re.fullmatch(r"[^\W\d][\w.]*|-?\d+(\.\d+)?", text) and text.lower() not in (
-        "true",
-        "false",
-        "null",
-    )
-    return text if plain else json.dumps(text, ensure_ascii=False)
+    is_word = re.fullmatch(r"[^\W\d][\w.]*", text) and text.lower() not in ("true", "false", "null")
+    # YAML would turn 007 into 7, and 1.10 into 1.1.
+    is_number = re.fullmatch(r"0|-?[1-9][0-9]*|-?(0|[1-9][0-9]*)\.[0-9]*[1-9]", text)
+    return text if is_word or is_number else json.dumps(text, ensure_ascii=False)

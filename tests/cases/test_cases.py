@@ -112,7 +112,7 @@ def test_a_group_of_one_study_has_its_exact_interval(markers, estimator, tmp_pat
     exact = binomtest(study.TP, study.TP + study.FN).proportion_ci()
     assert alone[["lower", "upper"]].iloc[0].tolist() == pytest.approx(list(exact))
     assert result.ok and "one_study" in set(result.cautions.kind)
-    result.write(tmp_path)
+    result.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "could not" not in page and "troponin: There is one study" in page.replace("Troponin", "troponin")
 
@@ -415,6 +415,19 @@ def test_a_labelled_code_beyond_a_scale_is_asked_about(pbc, tmp_path, labels):
     with pytest.raises(InputError, match="8: null"):
         auc(file, design)
     assert auc(file, design | {"coding": {"grade": {8: None}}}) == auc(graded[graded.grade < 8], design)
+
+
+def test_labelled_codes_are_ranked_only_once_the_user_has_seen_their_labels(pbc, tmp_path):
+    graded = pbc.assign(grade=np.where(pbc.index % 20, 1 + 2 * pbc.edema, 4).astype("int8"))
+    labels = {1: "gut", 2: "mittel", 3: "schlecht", 4: "unbekannt"}
+    graded.to_stata(file := tmp_path / "cohort.dta", value_labels={"grade": labels})
+    design = BILIRUBIN | {"markers": ["grade >= 2"]}
+    with pytest.raises(InputError, match=r"4 is 'unbekannt'.*{grade: {4: null}}"):
+        auc(file, design)
+    assert auc(file, design | {"coding": {"grade": {4: None}}}) == auc(graded[graded.grade < 4], design)
+    assert auc(file, design | {"coding": {"grade": {}}}) == auc(graded, design)
+    chosen = run(file, BILIRUBIN, "ipcw", ["auc"], where="grade in [1, 2]")
+    assert own(chosen) == [auc(graded[graded.grade < 3], BILIRUBIN)]
 
 
 def test_a_column_that_describes_the_controls_stays_out_of_the_output(markers):

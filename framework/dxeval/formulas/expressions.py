@@ -45,6 +45,7 @@ _COMPARISONS: dict[type, np.ufunc] = {
     ast.Gt: np.greater,
     ast.GtE: np.greater_equal,
 }
+_MATCHES = (ast.Eq, ast.NotEq, ast.In, ast.NotIn)
 _ELEMENTWISE: dict[str, Callable[[Array], Array]] = {
     "abs": np.abs,
     "exp": np.exp,
@@ -286,6 +287,14 @@ class Expression:
                 constants = (side.value for side in sides if isinstance(side, ast.Constant))
                 found.setdefault(column.id, set()).update(constants)
         return found
+
+    @property
+    def only_matched(self) -> frozenset[str]:
+        """The columns that are only tested for equality, so that the order of their values plays no part."""
+        nodes = list(ast.walk(_parse(self.text)[0]))
+        tests = [n for n in nodes if isinstance(n, ast.Compare) and all(type(op) in _MATCHES for op in n.ops)]
+        sides = {side for test in tests for side in (test.left, *test.comparators)}
+        return self.columns - {node.id for node in nodes if isinstance(node, ast.Name) and node not in sides}
 
     def evaluate(self, columns: Mapping[str, Any], moments: Moments | None = None) -> Array:
         """Its value in each row. A condition gives 1, 0, or NaN where missing values leave it open.

@@ -99,11 +99,8 @@ def _comment(text: str, indent: str) -> list[str]:
 
 def _in_one_line(value: Any) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.default_flow_style, yaml.width, yaml.representer.sort_base_mapping_type_on_output = (
-        True,
-        10**6,
-        False,
-    )
+    yaml.default_flow_style, yaml.width = True, 10**6
+    yaml.representer.sort_base_mapping_type_on_output = False
     if isinstance(value, Mapping | list):
         yaml.dump(value, text)
         return text.getvalue().strip()

@@ -7,7 +7,10 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from dxeval.files import without_folders
+from dxeval.formulas.identifiers import names_patients, without_identifiers
 from dxeval.inference.record import Record
+
+_ROWS_NOT_SHOWN = "(rows given in place, and not shown here)"
 
 
 def spec_text(record: Record, data: Mapping[str, Any]) -> str:
@@ -16,19 +19,33 @@ def spec_text(record: Record, data: Mapping[str, Any]) -> str:
 
 
 def shareable_spec(source: Record | Mapping[str, Any]) -> str:
-    """A record's spec, or a spec's values, with no rows of data, no absolute path and no comment."""
+    """A record's spec, or a spec's values, with no rows of data, identifiers, absolute paths or comments."""
     values = _values(source, {}) if isinstance(source, Record) else source
     analyses = {
-        name: {verb: _without_rows(arguments) for verb, arguments in analysis.items()}
+        name: {verb: _without_patients(arguments) for verb, arguments in analysis.items()}
         for name, analysis in values["analyses"].items()
     }
     return _dumped(without_folders({**values, "analyses": analyses}))
 
 
-def _without_rows(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    rows = arguments.get("data")
+def _without_patients(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    design, rows = arguments.get("design"), arguments.get("data")
+    declared = design.get("id") if isinstance(design, Mapping) else None
+
+    def hidden(value: Any, in_where: bool) -> Any:
+        if isinstance(value, Mapping):
+            return {
+                name: "…"
+                if in_where and names_patients(str(name), declared)
+                else hidden(item, in_where or str(name).endswith("where"))
+                for name, item in value.items()
+            }
+        if isinstance(value, list):
+            return [hidden(item, in_where) for item in value]
+        return without_identifiers(value, declared) if isinstance(value, str) else value
+
     is_file = rows is None or isinstance(rows, str) or (isinstance(rows, Mapping) and "path" in rows)
-    return dict(arguments) if is_file else {**arguments, "data": "(rows given in place, and not shown here)"}
+    return hidden(arguments if is_file else {**arguments, "data": _ROWS_NOT_SHOWN}, in_where=False)
 
 
 def _values(record: Record, data: Mapping[str, Any]) -> dict[str, Any]:

@@ -21,11 +21,13 @@ from dxeval.inference.record import Record
 from dxeval.inference.rows import Rows
 from dxeval.inference.tabulation import hypothesis_rows
 from dxeval.store import FORMAT_VERSION
-from dxeval.store.migrations import from_format_1
-from dxeval.store.netcdf import is_sealed
 
 
 def read(path: Path) -> Record:
+    # These bring HDF5 and YAML, which an analysis from Python does not need.
+    from dxeval.store.migrations import from_format_1
+    from dxeval.store.netcdf import is_sealed
+
     try:
         sealed = is_sealed(content := path.read_bytes())
         # Values are written as they are, so no attribute of a plugin's data may be taken for an encoding.

@@ -81,9 +81,7 @@ class Cells:
     def readings(self) -> Array:
         """The distinct cells as numbers, with a decimal point (row 0) and with a decimal comma (row 1)."""
         pairs = [
-            (spellings.number(text, "."),) * 2
-            if isinstance(cell, Real) and not isinstance(cell, bool)
-            else (spellings.number(text, "."), spellings.number(text, ","))
+            (spellings.number(text, "."),) * 2 if _is_stored_number(cell) else spellings.readings(text)
             for cell, text in zip(self._factorized[1], self.texts, strict=True)
         ]
         return np.array(pairs).T
@@ -96,13 +94,17 @@ class Cells:
     @cached_property
     def words(self) -> Array:
         """Which distinct cells are neither numbers nor placeholders."""
-        return np.isnan(self.readings).all(axis=0) & ~self.placeholders
+        words = np.isnan(self.readings).all(axis=0)
+        words[words] = [not spellings.is_placeholder(text) for text in self.texts[words]]
+        return words
 
     @cached_property
     def labels(self) -> Array:
         """The distinct cells as text, with "" for the missing ones."""
+        if self.numeric:
+            return self.texts
         absent = self.where(spellings.MISSING.__contains__)
-        if not self.numeric and not self.order and (self.placeholders & ~absent).any():
+        if not self.order and (self.placeholders & ~absent).any():
             others = self.texts[~self.placeholders]
             if len(others) and all(map(spellings.is_value, others)):
                 absent = self.placeholders.copy()
@@ -118,7 +120,7 @@ class Cells:
     def categories(self) -> Array:
         """As `labels`. Those that differ only in case get the commonest of their spellings."""
         usual: dict[str, str] = {}
-        if len({label.casefold() for label in self.labels}) == len(set(self.labels)):
+        if self.numeric or len({label.casefold() for label in self.labels}) == len(set(self.labels)):
             return self.labels
         for _, label in sorted(zip(-self.frequencies(slice(None)), self.labels, strict=True)):
             usual.setdefault(label.casefold(), label)
@@ -130,7 +132,7 @@ class Cells:
 
     def where(self, holds: Callable[[str], object]) -> Array:
         """Which distinct cells have text for which this holds."""
-        return np.array([bool(holds(text)) for text in self.texts])
+        return np.fromiter(map(holds, self.texts), dtype=bool, count=len(self.texts))
 
     def are_numbers(self, rows: Array) -> bool:
         """Whether these rows are meant as numbers. A slip such as "4o" or "3, 6" makes no categories."""
@@ -185,14 +187,23 @@ class Cells:
         return "" if text in spellings.MISSING else text
 
 
+def _is_stored_number(cell: object) -> bool:
+    return not isinstance(cell, str | bool) and isinstance(cell, Real)
+
+
 def cells_of(column: pd.Series, reread: Callable[[], Cells] | None = None) -> Cells:
     """A DataFrame's column, without copying it if it is numeric."""
-    kind = column.dtype.kind
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
-        return Cells(column.array, order=tuple(map(spellings.spell, column.dtype.categories)))
-    if kind not in "fiub":
-        return Cells(column.to_numpy() if column.dtype == object else column.array)
-    stored = column.to_numpy(float, na_value=np.nan) if kind != "f" and column.hasnans else column.to_numpy()
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiubO":
+        stored = column.to_numpy()
+    elif isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        return Cells(column.array, order=tuple(map(spellings.spell, dtype.categories)))
+    elif dtype.kind not in "fiub":
+        return Cells(column.array)
+    elif dtype.kind != "f" and column.hasnans:
+        stored = column.to_numpy(float, na_value=np.nan)
+    else:
+        stored = column.to_numpy()
     if stored.dtype.kind == "f" and stored.itemsize < 8:  # so that Stata's 10.7 is not 10.69999981
         distinct, codes = np.unique(stored, return_inverse=True)
         stored = distinct.astype(str).astype(float)[codes]

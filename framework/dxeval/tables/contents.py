@@ -33,6 +33,10 @@ class Contents:
         The position of each column that the design or the user named.
     place
         The file and sheet, for messages.
+    stray
+        For each kind, the numbers in the file of rows that hold no data, such as totals.
+    identifier
+        The column that the design says names each patient.
     uncalculated
         Whether some cells hold formulas without values.
     row_names
@@ -51,6 +55,8 @@ class Contents:
     coding: Mapping[str, Mapping[str, float | None]]
     notation: Notation
     place: str
+    stray: Mapping[str, Array]
+    identifier: str | None = None
     uncalculated: bool = False
     row_names: tuple[str, Cells] | None = None
     notes: tuple[str, ...] = ()

@@ -1,15 +1,16 @@
 """Text files. The separator is the one under which a row names the design's columns.
 
-pandas parses the cells. It pads a short row without a word, so `csv` measures the rows where they may differ.
+`csv` reads the first rows, which are all that most reviews have, and pandas reads a longer file. pandas pads
+a short row without a word, so `csv` measures the rows where they may differ.
 """
 
 import csv
 import io
 import re
 import warnings
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from dxeval.errors import InputError, Problem
 from dxeval.tables.cells import Cells, cells_of
 from dxeval.tables.columns import Search
 from dxeval.tables.decoding import as_utf8
-from dxeval.tables.limits import check_shape
+from dxeval.tables.limits import MOST_COLUMNS, check_shape
 from dxeval.tables.notation import proven_marks
 from dxeval.tables.sheet import Header, Sheet, find_header, sheet_under
 from dxeval.tables.source import Source
@@ -34,45 +35,46 @@ HEAD_ROWS = 250
 
 @frozen(eq=False)
 class _Head:
-    """The first rows under one separator, and the header among them."""
+    """The first rows under one separator, the header among them, and any error that cut them short."""
 
     content: bytes
     separator: str
     rows: list[list[str]]
     header: Header
+    error: InputError | None
 
 
 def read_delimited(content: bytes, source: Source, search: Search) -> Sheet:
     content = as_utf8(content, source.encoding).rstrip(b"\n")
-    check_shape(_count(content, "\n"), 1)
     head = _with_row_names(_best_head(content, search), search)
-    skipped, width = head.header.position + 1, len(head.header.cells)
-    sheet = evolve(
-        sheet_under(head.header, head.rows, search),
-        separator=head.separator,
-        point_is_usual=head.separator in ", ",
-    )
-    body = head.content.split(b"\n", skipped + sum("".join(row).count("\n") for row in head.rows[:skipped]))[
-        -1
-    ]
-    widths: Array | None = None
-    if len(head.rows) < HEAD_ROWS:
-        widths = _widths(head.content, head.separator, strict=True)[skipped:]
-        beyond = np.array([any(map(str.strip, row[width:])) for row in head.rows[skipped:]], dtype=bool)
-    else:
-        decimal = source.decimal or _decimal(sheet)
-        columns = _parse_regular(body, sheet, decimal)
-        if columns is None:
-            widths = _widths(head.content, head.separator, strict=True)[skipped:]
-            columns = _parse(body, sheet, max(width, widths.max()), decimal)
-        rows = np.arange(len(columns[0].stored))
-        beyond = np.any([rows < 0, *(~cells.blank(rows) for cells in columns[width:])], axis=0)
-        sheet = evolve(sheet, columns=columns[:width], lines=rows + skipped + 1)
-    return (
-        sheet
-        if widths is None or (widths == width).all()
-        else evolve(sheet, widths=widths, overflowing=beyond)
-    )
+    if head.error:
+        raise head.error
+    sheet = sheet_under(head.header, head.rows, search)
+    sheet = evolve(sheet, separator=head.separator, point_is_usual=head.separator in ", ")
+    if len(head.rows) == HEAD_ROWS:
+        return _all_rows(head, sheet, source.decimal or _decimal(sheet))
+    rows, width = head.rows[head.header.position + 1 :], len(sheet.headers)
+    beyond = np.array([any(map(str.strip, row[width:])) for row in rows], dtype=bool)
+    return _measured(sheet, np.array([len(row) for row in rows], dtype=int), beyond)
+
+
+def _all_rows(head: _Head, sample: Sheet, decimal: str) -> Sheet:
+    skipped, width = head.header.position + 1, len(sample.headers)
+    breaks = skipped + sum("".join(row).count("\n") for row in head.rows[:skipped])
+    body = head.content.split(b"\n", breaks)[-1]
+    if columns := _parse_regular(body, sample, decimal):
+        return evolve(sample, columns=columns, lines=np.arange(len(columns[0].stored)) + skipped + 1)
+    widths = np.fromiter(map(len, _rows(head.content, head.separator)), dtype=int)[skipped:]
+    check_shape(len(widths), widths.max())
+    columns, rows = _parse(body, sample, max(width, widths.max()), decimal), np.arange(len(widths))
+    beyond = np.zeros(len(rows), dtype=bool)
+    for cells in columns[width:]:
+        beyond |= ~cells.blank(rows)
+    return _measured(evolve(sample, columns=columns[:width], lines=rows + skipped + 1), widths, beyond)
+
+
+def _measured(sheet: Sheet, widths: Array, beyond: Array) -> Sheet:
+    return sheet if (widths == len(sheet.headers)).all() else evolve(sheet, widths=widths, overflowing=beyond)
 
 
 def _count(content: bytes, character: str) -> int:
@@ -94,32 +96,30 @@ def _frame(content: bytes, separator: str, width: int, **options: Any) -> pd.Dat
         )
 
 
-def _widths(content: bytes, separator: str, strict: bool, most: int | None = None) -> Array:
-    """How many cells each row has. Unless `strict`, the rows end where a quotation mark goes wrong."""
-    check_shape(
-        1,
-        max(map(methodcaller("count", separator.encode()), islice(io.BytesIO(content), most)), default=0) + 1,
-    )
-    lines, widths = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="\n"), []
+def _rows(content: bytes, separator: str) -> Iterator[list[str]]:
+    def lines() -> Iterator[str]:
+        for line in io.BytesIO(content):
+            if len(line) >= MOST_COLUMNS:
+                check_shape(1, line.count(separator.encode()) + 1)
+            yield line.decode()
+
+    read = 0
     try:
-        for row in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), most):
-            widths.append(len(row))
+        for row in csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True):
+            read += 1
+            yield row
     except csv.Error:
-        if strict:
-            message = (
-                "A quotation mark here is not closed at the end of its cell, or the cell is far too long."
-            )
-            raise InputError(Problem(message, line=len(widths) + 1)) from None
-    check_shape(len(widths), max(widths, default=0))
-    return np.array(widths, dtype=int)
+        message = "A quotation mark here is not closed at the end of its cell, or the cell is far too long."
+        raise InputError(Problem(message, line=read + 1)) from None
 
 
 def _head(content: bytes, separator: str, search: Search) -> _Head:
-    widths, rows = _widths(content, separator, strict=False, most=HEAD_ROWS), []
-    if widths.any():
-        grid = _frame(content, separator, widths.max(), nrows=len(widths), dtype=object).to_numpy().tolist()
-        rows = [row[:width] for row, width in zip(grid, widths, strict=False)]
-    return _Head(content, separator, rows, find_header(rows, search))
+    rows, error = list[list[str]](), None
+    try:
+        rows.extend(islice(_rows(content, separator), HEAD_ROWS))
+    except InputError as raised:  # Under the wrong separator, it means nothing.
+        error = raised
+    return _Head(content, separator, rows, find_header(rows, search), error)
 
 
 def _best_head(content: bytes, search: Search) -> _Head:
@@ -151,11 +151,8 @@ def _with_row_names(head: _Head, search: Search) -> _Head:
 
 
 def _decimal(sample: Sheet) -> str:
-    return (
-        ","
-        if sample.separator != "," and any(proven_marks(cells) == {","} for cells in sample.columns)
-        else "."
-    )
+    has_commas = sample.separator != "," and any(proven_marks(cells) == {","} for cells in sample.columns)
+    return "," if has_commas else "."
 
 
 def _parse_regular(body: bytes, sample: Sheet, decimal: str) -> list[Cells] | None:
@@ -163,11 +160,8 @@ def _parse_regular(body: bytes, sample: Sheet, decimal: str) -> list[Cells] | No
     width, rows = len(sample.headers), _count(body, "\n") + 1
     check_shape(rows, width)
     surplus = _count(body, sample.separator) - rows * (width - 1)
-    if (
-        surplus < 0
-        or (surplus and b'"' not in body)
-        or body.split(b"\n", 1)[0].count(sample.separator.encode()) >= width
-    ):
+    first = io.BytesIO(body).readline()
+    if surplus < 0 or (surplus and b'"' not in body) or first.count(sample.separator.encode()) >= width:
         return None
     try:
         columns = _parse(body, sample, width, decimal)
@@ -189,14 +183,14 @@ def _parse(body: bytes, sample: Sheet, width: int, decimal: str) -> list[Cells]:
         only = [position] if width == len(sample.headers) else None
         return cells_of(_frame(body, sample.separator, width, usecols=only, dtype=object)[position])
 
-    kinds: dict[int, str] = {}
+    kinds: dict[int, str] = {}  # NumPy's letters for the kinds of array that may stand for the text
     text: dict[int, Any] = dict.fromkeys(range(width), object)
     for position, cells in enumerate(sample.columns):
-        # Only the text shows whether 1.000 is one, so the sample must prove a column's decimal mark.
-        if proven_marks(cells) == {decimal} and not cells.words.any():
-            kinds[position] = "fi"
-        elif all(cell.lstrip("-").isdigit() for cell in cells.texts[:-1]):
+        if all(cell.lstrip("-").isdigit() for cell in cells.texts[:-1]):
             kinds[position] = "i"
+        # Only the text shows whether 1.000 is one, so the sample must prove a column's decimal mark.
+        elif proven_marks(cells) == {decimal} and not cells.words.any():
+            kinds[position] = "fi"
         elif len(cells.texts) < len(cells.stored) / 2:
             text[position] = "category"
     missing = {position: MISSING for position, kind in kinds.items() if kind == "fi"}

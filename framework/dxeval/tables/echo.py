@@ -17,28 +17,22 @@ _MOST_NAMED, _MOST_NUMBERED, _MOST_CATEGORIES = 30, 10, 6
 
 def omissions(contents: Contents, omitted: Mapping[str, Array]) -> Iterator[str]:
     """The rows left out, by name where the design gives them one."""
-    names = (
-        dict(zip(contents.lines.tolist(), contents.row_names[1].stored, strict=True))
-        if contents.row_names
-        else {}
-    )
+    names = {}
+    if contents.row_names:
+        names = dict(zip(contents.lines.tolist(), contents.row_names[1].stored, strict=True))
     gone = {line for lines in omitted.values() for line in lines.tolist()} if names else set()
     staying = {name for line, name in names.items() if line not in gone}
     stacked = len(contents.lines) > 1 and contents.lines[0] == contents.lines[1]
     for reason, lines in omitted.items():
-        if all(map(names.get, lines.tolist())):
-            # A study that stays in by another row must not read as excluded.
-            which = listed(
-                dict.fromkeys(
-                    f"another row of {names[line]}" if names[line] in staying else names[line]
-                    for line in lines.tolist()
-                ),
-                _MOST_NAMED,
-            )
-            if staying >= {names[line] for line in lines.tolist()}:
-                which = "other rows of studies that stay in"
-        else:
+        own = [names.get(line) for line in lines.tolist()] if names else [None]
+        if not all(own):
             which = f"{'row' if len(lines) == 1 else 'rows'} {listed(lines, _MOST_NUMBERED)}"
+        elif staying.issuperset(own):
+            which = "other rows of studies that stay in"
+        else:
+            # A study that stays in by another row must not read as excluded.
+            worded = (f"another row of {name}" if name in staying else name for name in own)
+            which = listed(dict.fromkeys(worded), _MOST_NAMED)
         part = ", for one or more of the sets side by side" if stacked else ""
         yield f"Left out ({reason}){part}: {which}."
 
@@ -91,21 +85,16 @@ def _missing(column: Selection) -> int:
 
 def merged_spellings(columns: Sequence[Selection]) -> Iterator[str]:
     for column in columns:
-        if (
-            column.contents.used[column.position] == "categories"
-            and not column.as_it_stands
-            and not column.cells.numeric
-        ):
-            cells = column.cells
-            if (merged := cells.categories != cells.labels).any():
-                pairs = (
-                    f"{quoted(a)} as {quoted(b)}"
-                    for a, b in zip(cells.labels[merged], cells.categories[merged], strict=True)
-                )
-                yield (
-                    f"In {quoted(column.header)}, letter case was ignored, which read {listed(pairs)}. "
-                    "An empty `coding` for the column keeps them apart."
-                )
+        cells = column.cells
+        if column.contents.used[column.position] != "categories" or column.as_it_stands or cells.numeric:
+            continue
+        if (merged := cells.categories != cells.labels).any():
+            pairs = zip(cells.labels[merged], cells.categories[merged], strict=True)
+            changes = listed(f"{quoted(written)} as {quoted(read)}" for written, read in pairs)
+            yield (
+                f"In {quoted(column.header)}, letter case was ignored, which read {changes}. "
+                "An empty `coding` for the column keeps them apart."
+            )
 
 
 def _role(column: Selection) -> str:

@@ -65,20 +65,8 @@ def read_sheet(content: bytes, source: Source, search: Search, own: Mapping[str,
         kind, _, reader = statistical
         return _read_with(partial(_read_labelled, reader), content, kind)
     if content.startswith(_FOREIGN):
-        known = ", ".join(
-            [
-                "csv",
-                "xlsx",
-                "xls",
-                "ods",
-                "dta",
-                "sav",
-                "sas7bdat",
-                "xpt",
-                "parquet",
-                *(s.lstrip(".") for s in own),
-            ]
-        )
+        suffixes = (".csv", ".xlsx", ".xls", ".ods", *_STATISTICAL, ".parquet", *own)
+        known = ", ".join(each.lstrip(".") for each in suffixes)
         raise InputError(f"This kind of file cannot be read. Save the table as one of: {known}.")
     return read_delimited(content, source, search)
 

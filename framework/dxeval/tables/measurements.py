@@ -74,20 +74,12 @@ class Measurement:
         name = self.columns[0]
         if table.looks_binary(name):
             return table.binary(name)
-        values = table.peek(name)
-        if (
-            values.dtype == object
-            and table.order(name)
-            and not table.coding(name)
-            and not table.is_labelled(name)
-        ):
+        if table.looks_numeric(name) or table.coding(name):
+            return table.numbers(name)
+        if table.order(name) and not table.is_labelled(name):
             ranks = {level: rank for rank, level in enumerate(table.order(name), 1)}
             return np.array(pd.Series(table.text(name)).map(ranks), dtype=float)
-        if (
-            values.dtype == object
-            and not table.coding(name)
-            and len(words := sorted(set(values) - {""})) <= 10
-        ):
+        if len(words := sorted(set(table.peek(name)) - {""})) <= 10:
             header = table.header(name)
             condition = f"{header if header.isidentifier() else f'`{header}`'} == {words[0]!r}"
             codes = ", ".join(f"{in_yaml(word)}: ..." for word in words)

@@ -79,7 +79,7 @@ def table_of(sheet: Sheet, source: Source, search: Search, design: Design, place
         raise InputError("The table has no rows.")
     headers = distinct_names(sheet.headers)
     found = _find_columns(sheet, headers, search)
-    rows, left_out = _data_rows(sheet, source, search, found, design)
+    rows, stray = _data_rows(sheet, source, search, found, design)
     if not len(rows):
         raise InputError("The table has a header, but no rows of data.")
 
@@ -96,9 +96,11 @@ def table_of(sheet: Sheet, source: Source, search: Search, design: Design, place
         coding=design.coding,
         notation=Notation(columns, source.decimal, sheet.point_is_usual),
         place=place,
+        stray=stray,
+        identifier=getattr(design, "id", None),
         uncalculated=sheet.uncalculated,
     )
-    return Table(contents.without_null_codes(), np.arange(len(rows)), omitted=left_out)
+    return Table(contents.without_null_codes(), np.arange(len(rows)))
 
 
 def _find_columns(sheet: Sheet, headers: list[str], search: Search) -> dict[str, int]:
@@ -112,9 +114,8 @@ def _find_columns(sheet: Sheet, headers: list[str], search: Search) -> dict[str,
     made_up = set(headers) - set(sheet.headers)
     candidates |= {name: [headers.index(name)] for name in candidates if name in made_up}
     problems = []
-    if missing := list(
-        dict.fromkeys(c.name for c in search.columns if c.required and not candidates[c.name])
-    ):
+    required = dict.fromkeys(column.name for column in search.columns if column.required)
+    if missing := [name for name in required if not candidates[name]]:
         spare = [h for p, h in enumerate(headers) if not any(p in taken for taken in candidates.values())]
         hints = [hint for name in missing if (hint := suggestion(name, spare)).startswith("Did")]
         lack = "There is no column" if len(missing) == 1 else "There are no columns"
@@ -156,11 +157,8 @@ def _data_rows(
     stray_rows.refuse_commented(sheet, rows)
     additive = {found[c.name] for c in search.columns if c.additive and c.name in found}
     notation = Notation(sheet.columns, source.decimal, sheet.point_is_usual)
-    totals = (
-        totals_rows(sheet, rows, additive, set(found.values()) - additive, notation)
-        if source.totals
-        else rows[:0]
-    )
+    named = set(found.values()) - additive
+    totals = totals_rows(sheet, rows, additive, named, notation) if source.totals else rows[:0]
     data[totals] = False
     # The empty rows that a file ends with are no part of its table.
     empty = np.flatnonzero(filled[: rows[-1] if len(rows) else 0] == 0)
@@ -170,6 +168,5 @@ def _data_rows(
         "repeated header": repeated,
         "a note or label with no data": notes,
     }
-    return np.flatnonzero(data), {
-        reason: lines for reason, at in others.items() if len(lines := sheet.lines[at])
-    }
+    stray = {kind: lines for kind, at in others.items() if len(lines := sheet.lines[at])}
+    return np.flatnonzero(data), stray

@@ -1,6 +1,5 @@
 """Patients who seem to be in a table twice."""
 
-import re
 from itertools import islice
 from typing import Any
 
@@ -9,11 +8,11 @@ import pandas as pd
 
 from dxeval.arrays import Array
 from dxeval.core.cautions import Caution
+from dxeval.formulas.identifiers import IDENTIFIER
 from dxeval.tables.columns import key
 from dxeval.tables.table import Table
 from dxeval.text import quoted
 
-IDENTIFIER = re.compile(r"(u?subj|study|p|pat|pt)?id|(patient|subject|participant|record)(id|no|number)?")
 #: With fewer values, a column says what kind of patient a row is, and not which.
 _FEWEST = 10
 #: Beyond these rows, only the first column is searched for repeats.
@@ -68,11 +67,7 @@ def repeated_patients(
 
 def _repeats(table: Table, name: str) -> Array:
     identities = table.identities(name)
-    if (
-        identities.max(initial=0) + 1 == len(table)
-        and identities.min() == 0
-        and (np.diff(identities) == 1).all()
-    ):
+    if np.array_equal(identities, np.arange(len(table))):  # as they are when no cell repeats
         return np.zeros(len(table), dtype=bool)
     repeated = pd.Series(identities).duplicated().to_numpy()
     return repeated & ~table.blank(name) if repeated.any() else repeated
@@ -117,7 +112,9 @@ def _keeps_its_details(table: Table, name: str) -> bool:
 def _all_doubled(table: Table) -> bool:
     """Whether a table of varied rows has each of them two, three or four times."""
     # Most tables are cleared at once, by a first row that has many twins or none.
-    if _twins(table.subset(np.arange(len(table)) < 5000)) > 40 or not 2 <= _twins(table) <= 100:
+    if len(table) > 5000 and _twins(table.subset(np.arange(len(table)) < 5000)) > 40:
+        return False
+    if not 2 <= _twins(table) <= (100 if len(table) > 5000 else 40):
         return False
     rows = pd.DataFrame({position: table.identities(name) for position, name in enumerate(table.names)})
     copies = rows.value_counts().to_numpy()

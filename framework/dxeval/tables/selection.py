@@ -22,6 +22,10 @@ _UNCALCULATED = (
 )
 
 
+def _is_past_limit(text: str) -> bool:
+    return text.lstrip().startswith(("<", ">", "≤", "≥"))
+
+
 @frozen(eq=False)
 class Selection:
     """`rows` are those in use. `unsplit` are those of all groups, beside which they are screened."""
@@ -53,8 +57,9 @@ class Selection:
     @property
     def recoded(self) -> bool:
         """Whether the coding gives numbers to some cells, such as "<0.3", and leaves the rest as they are."""
-        coding = self.coding or {}
-        return any(flag not in (0, 1, None) or code.lstrip()[:1] in "<>≤≥" for code, flag in coding.items())
+        if not (coding := self.coding):
+            return False
+        return any(flag not in (0, 1, None) or _is_past_limit(code) for code, flag in coding.items())
 
     def _with_coded_numbers(self, read: Callable[[Selection], Array]) -> Array:
         numbers, undeclared = self.flags()
@@ -114,12 +119,7 @@ class Selection:
                 "which values are 1, which are 0, and which are null, for missing or not done: "
                 f"{self._advice(', '.join(f'{in_yaml(text)}: ...' for text in seen[:4]))}.",
             )
-        elif (
-            not self.coding
-            and not self.cells.labelled
-            and has_legend(self.described)
-            and self.holds_numbers()
-        ):
+        elif not (self.coding or self.cells.labelled) and has_legend(self.described) and self.holds_numbers():
             fault = (
                 f"The column has a legend{self.cells.description and f', {self.cells.description!r}'}. If 1 "
                 f"is the yes or the event, tell the design {self._advice('0: 0, 1: 1')}. If 0 is, write "
@@ -143,21 +143,22 @@ class Selection:
             return self._with_coded_numbers(Selection.unchecked_numbers)
         if not cells.numeric:
             return self._each_row(cells, self.contents.notation.numbers(cells, counts)[0])
-        numbers = (cells.stored if len(self.rows) == len(cells.stored) else cells.stored[self.rows]).astype(
-            float
-        )
+        stored = cells.stored if len(self.rows) == len(cells.stored) else cells.stored[self.rows]
+        numbers = stored.astype(float)
         if cells.labelled:
-            numbers[
-                self._each_row(cells.written, cells.written.placeholders & (cells.written.texts != "None"))
-            ] = np.nan
+            labels = cells.written
+            numbers[self._each_row(labels, labels.placeholders & (labels.texts != "None"))] = np.nan
         return numbers
 
-    def compared_with(self, constants: Collection[str | float], condition: str) -> Array:
-        """The values, spelt as the constants that they match in any case. A constant may be a slip."""
+    def compared_with(self, constants: Collection[str | float], condition: str, ranked: bool) -> Array:
+        """The values, spelt as the constants that they match in any case. A constant may be a slip.
+
+        Unless they are `ranked`, the condition only asks which of them are equal to something.
+        """
         cells, words = self.cells.shown, {c for c in constants if isinstance(c, str)}
         numeric = any(isinstance(constant, float) for constant in constants)
         if self.cells.labelled and constants:
-            values = self._written_numbers(counts=False) if numeric else self.categories()
+            values = self._written_numbers(counts=False, ranked=ranked) if numeric else self.categories()
         else:
             values = self.values(categories=True)
         if self.as_it_stands or cells.numeric:
@@ -206,13 +207,13 @@ class Selection:
         if self.recoded or (self.cells.labelled and self.as_it_stands):
             return True
         # MetaBayesDTA's files mark a category with this suffix.
-        if self.header.endswith(".cat") or (
-            self.as_it_stands and not self.cells.numeric and self.cells.words.any()
-        ):
+        if self.header.endswith(".cat"):
+            return False
+        if self.as_it_stands and not self.cells.numeric and self.cells.words.any():
             return False
         return self.cells.are_numbers(self.rows if self.unsplit is None else self.unsplit)
 
-    def _written_numbers(self, counts: bool) -> Array:
+    def _written_numbers(self, counts: bool, ranked: bool = True) -> Array:
         self._use("numbers")
         if self.recoded:
             return self._with_coded_numbers(lambda rest: rest._written_numbers(counts))
@@ -222,7 +223,21 @@ class Selection:
         self._refuse(np.isinf(numbers), "is not a finite number.")
         if not counts and not self.as_it_stands:
             self._refuse_codes(numbers, self._codes(numbers))
+            if ranked and self.cells.labelled and self.position not in self.contents.codings:
+                self._refuse_labelled_scale(numbers)
         return numbers
+
+    def _refuse_labelled_scale(self, numbers: Array) -> None:
+        """Only the user can tell that the 4 after 1, 2 and 3 is labelled "unknown" in some language."""
+        codes, first = np.unique(numbers[self._worded], return_index=True)
+        if set(codes) - {0, 1}:
+            labels = [quoted(self.cells.written.text_at(row)) for row in self.rows[self._worded][first]]
+            legend = listed(f"{code:g} is {label}" for code, label in zip(codes, labels, strict=True))
+            fault = (
+                f"Its codes would be used as numbers, and {legend}. If one means unknown, tell the design, "
+                f"as in {self._advice(f'{codes[-1]:g}: null')}. If none does, write {self._advice('')}."
+            )
+            self.contents.report(self.faults, self.header, fault, self.rows[:0])
 
     def _refuse_codes(self, numbers: Array, codes: list[float]) -> None:
         if codes:
@@ -241,9 +256,8 @@ class Selection:
     def _codes(self, numbers: Array) -> list[float]:
         """A code may show only beside the rows of other groups, or of the whole file."""
         kept, every = self.rows if self.unsplit is None else self.unsplit, np.arange(len(self.contents.lines))
-        codes = set(
-            missing_codes(numbers if self.unsplit is None else evolve(self, rows=kept).unchecked_numbers())
-        )
+        beside = numbers if self.unsplit is None else evolve(self, rows=kept).unchecked_numbers()
+        codes = set(missing_codes(beside))
         if len(every) > len(kept):
             codes |= set(missing_codes(evolve(self, rows=every).unchecked_numbers()))
         codes |= explained_codes(self.described, numbers)
@@ -261,17 +275,17 @@ class Selection:
             self._refuse(
                 twofold,
                 f"can be read in two ways: {quoted(text)} could be {readings}. Rewrite it or, for a file, "
-                "say which "
-                'mark is the decimal one: `data: {path: ..., decimal: ","}` or ".".',
+                'say which mark is the decimal one: `data: {path: ..., decimal: ","}` or ".".',
             )
         if (words := self._each_row(cells, np.isnan(distinct) & ~cells.placeholders & ~ambiguous)).any():
             fault = f"is not a number with the decimal mark {declared!r}." if declared else "is not a number."
-            missing = self._advice(f"{in_yaml(cells.text_at(self.rows[words][0]))}: null")
-            advice = f"Correct it or, if it means missing, write {missing}."
-            if (first := cells.text_at(self.rows[words][0])).lstrip()[:1] in "<>≤≥":
+            first = cells.text_at(self.rows[words][0])
+            if _is_past_limit(first):
+                coding = self._advice(f"{in_yaml(first)}: ...")
+                advice = f"A value past a limit is not missing. Give it a number: {coding}."
+            else:
                 advice = (
-                    "A value past a limit is not missing. Give it a number: "
-                    f"{self._advice(f'{in_yaml(first)}: ...')}."
+                    f"Correct it or, if it means missing, write {self._advice(f'{in_yaml(first)}: null')}."
                 )
             self._refuse(words, fault if counts else f"{fault} {advice}")
         if (percent := self._each_row(cells, cells.where(lambda text: text.endswith("%")))).any():

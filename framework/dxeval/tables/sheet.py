@@ -70,7 +70,7 @@ def find_header(rows: Sequence[Row], search: Search) -> Header:
     for position in islice(filled, HEADER_ROWS):
         check_shape(1, len(rows[position]))
         score = search.score([cell for cell in rows[position] if isinstance(cell, str)])
-        if score >= best.score:
+        if score > best.score or (score == best.score and len(rows[position]) > best.merit[-1]):
             header = Header(position, [spell(cell) for cell in rows[position]], score)
             best = header if header.merit > best.merit else best
     return best
@@ -106,13 +106,15 @@ def _refuse_data_above(header: Header, rows: Sequence[Row]) -> None:
 
 def sheet_of_frame(frame: pd.DataFrame) -> Sheet:
     """A DataFrame's columns, and its index if that holds labels."""
-    headers = [" ".join(map(spell, h)).strip() if isinstance(h, tuple) else spell(h) for h in frame.columns]
+    names = frame.columns.tolist()
+    headers = [
+        " ".join(map(spell, name)).strip() if isinstance(name, tuple) else spell(name) for name in names
+    ]
     columns = [cells_of(column) for _, column in frame.items()]
     for level, name in enumerate(frame.index.names):
         values = frame.index.get_level_values(level)
-        if (name is not None or values.dtype.kind == "O") and (
-            header := spell(name) or "index"
-        ) not in headers:
+        header = spell(name) or "index"
+        if (name is not None or values.dtype.kind == "O") and header not in headers:
             headers.insert(0, header)
             columns.insert(0, cells_of(values.to_series()))
     return Sheet(headers, columns, np.arange(1, len(frame) + 1), point_is_usual=True)

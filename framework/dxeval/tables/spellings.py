@@ -8,21 +8,8 @@ import unicodedata
 MISSING = frozenset(["", *". NA N/A n/a N.A. n.a. NaN nan NULL null #N/A <NA> #NULL! \\N".split()])  # noqa: SIM905
 DASHES = frozenset({"-", "--", "---", "–", "—", "−"})
 #: Missing among numbers or binary values, in any case. Among words, each is a category like any other.
-PLACEHOLDERS = DASHES | {
-    "?",
-    "..",
-    "...",
-    "…",
-    "na",
-    "n/a",
-    "n.a",
-    "n.a.",
-    "nan",
-    "null",
-    "nr",
-    "n/r",
-    "n.r.",
-}
+PLACEHOLDERS = DASHES | {"?", "..", "...", "…"}
+PLACEHOLDERS |= {"na", "n/a", "n.a", "n.a.", "nan", "null", "nr", "n/r", "n.r."}
 PLACEHOLDERS |= {"missing", "unknown", "not reported", "not available", "not applicable", "not done"}
 PLACEHOLDERS |= {"unverified", "not verified"}
 BINARY = dict.fromkeys(("yes", "y", "positive", "pos", "true", "+", "+ve"), 1.0)
@@ -37,7 +24,8 @@ _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff\ud800-\udfff]"
 )
 _ASCII = str.maketrans("−－＋．，％０１２３４５６７８９", "--+.,%0123456789")
-_PLAIN = {".": re.compile(r"[+-]?[0-9]+(?:\.[0-9]+)?"), ",": re.compile(r"[+-]?[0-9]+")}
+#: Most numbers are whole, or have a mark that cannot separate thousands. These need no further look.
+_PLAIN = re.compile(r"-?[0-9]+(?:([.,])(?:[0-9]{1,2}|[0-9]{4,}))?")
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -58,8 +46,6 @@ def tidy(text: str) -> str:
 
 def number(text: str, decimal: str) -> float:
     """The number that tidy text spells with this decimal mark, or NaN."""
-    if _PLAIN[decimal].fullmatch(text):
-        return float(text)
     found = _NUMBER[decimal].fullmatch(text if text.isascii() else text.translate(_ASCII))
     if not found:
         return math.nan
@@ -68,8 +54,16 @@ def number(text: str, decimal: str) -> float:
     return float(f"{value / 100:.15g}") if found["percent"] else value
 
 
+def readings(text: str) -> tuple[float, float]:
+    """The number that tidy text spells with a decimal point, and with a decimal comma."""
+    if not (plain := _PLAIN.fullmatch(text)):
+        return number(text, "."), number(text, ",")
+    value = float(text.replace(",", "."))
+    return math.nan if plain[1] == "," else value, math.nan if plain[1] == "." else value
+
+
 def is_number(text: str) -> bool:
-    return not (math.isnan(number(text, ".")) and math.isnan(number(text, ",")))
+    return not all(map(math.isnan, readings(text)))
 
 
 def is_value(text: str) -> bool:
@@ -89,4 +83,6 @@ def spell(value: object) -> str:
         return tidy(value)
     if isinstance(value, float):
         return "" if math.isnan(value) else repr(float(value) + 0.0).removesuffix(".0")
+    if type(value) is int:
+        return str(value)
     return "" if value is None else tidy(str(value).removesuffix(" 00:00:00"))

@@ -75,7 +75,7 @@ def notes(sheet: Sheet, filled: Array, coded: Collection[str]) -> Array:
 
 
 def starts_with_dashes(sheet: Sheet, coded: Collection[str]) -> bool:
-    """Whether the first row is a rule, or units that no column has. Beside a plus, dashes are results."""
+    """Whether the first row is a rule of dashes. In a table that has "+", they are negative results."""
     marks = set(sheet.row(0)) - {""} if len(sheet.lines) else set()
     if not marks or not marks <= DASHES.difference(coded):
         return False

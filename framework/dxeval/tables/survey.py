@@ -1,6 +1,5 @@
 """A first look at a file whose design is not yet known."""
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -15,10 +14,10 @@ from dxeval.core.drafts import FILL_IN, Draft, Explained
 from dxeval.core.interfaces import Design
 from dxeval.core.structuring import options
 from dxeval.errors import InputError
-from dxeval.tables.columns import Column, Search, key
+from dxeval.formulas.identifiers import names_patients
+from dxeval.tables.columns import Column, Search
 from dxeval.tables.formats import load, read_sheet
 from dxeval.tables.reading import table_of
-from dxeval.tables.repeats import IDENTIFIER
 from dxeval.tables.sheet import Sheet
 from dxeval.tables.source import Source
 from dxeval.tables.spellings import is_number, spell
@@ -26,7 +25,6 @@ from dxeval.tables.table import Table
 from dxeval.text import listed
 
 _MOST_MARKERS = 12
-_NAMES_PATIENTS = re.compile(r"patient|subject|case(id|no|number)?")
 
 
 def usual_columns(design: type[Design]) -> Sequence[Column]:
@@ -74,17 +72,9 @@ class Survey:
     @property
     def follow_up(self) -> tuple[str | None, str | None]:
         """The columns of a time to an event, and of whether it happened."""
-        times = (
-            "follow up",
-            "follow up time",
-            "futime",
-            "survival time",
-            "time to event",
-            "days",
-            "months",
-            "years",
-        )
-        return self.find("time", *times), self.find("event", "status", "died", "death", "dead", "outcome")
+        times = ("follow up", "follow up time", "futime", "survival time", "time to event")
+        time = self.find("time", *times, "days", "months", "years")
+        return time, self.find("event", "status", "died", "death", "dead", "outcome")
 
     @cached_property
     def two_valued(self) -> list[str]:
@@ -111,7 +101,7 @@ class Survey:
     def _identifies(self, header: str) -> bool:
         values = self.table.peek(header)
         serial = values.dtype.kind == "f" and len(values) > 20 and bool((np.diff(values) == 1).all())
-        return serial or any(each.fullmatch(key(header)) for each in (IDENTIFIER, _NAMES_PATIENTS))
+        return serial or names_patients(header)
 
     def _mostly_numbers(self, header: str) -> bool:
         some = self.distinct(header)[:200]

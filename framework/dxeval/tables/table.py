@@ -9,6 +9,7 @@ from attrs import evolve, field, frozen
 from dxeval.arrays import Array
 from dxeval.errors import Problem
 from dxeval.formulas.expressions import Expression, is_missing
+from dxeval.formulas.identifiers import without_identifiers
 from dxeval.tables import echo
 from dxeval.tables.cells import Cells
 from dxeval.tables.columns import key
@@ -33,7 +34,7 @@ class Table:
     sha256
         The hash of the file's bytes, or "".
     omitted
-        For each reason, the numbers in the file of the rows that were left out.
+        For each reason, the numbers in the file of the rows of data that were left out.
     """
 
     _contents: Contents
@@ -77,7 +78,7 @@ class Table:
 
     @property
     def left_out(self) -> dict[str, int]:
-        """How many rows were left out for each reason."""
+        """How many rows of data were left out for each reason. Totals, notes and empty rows are not data."""
         return {reason: len(lines) for reason, lines in self.omitted.items()}
 
     @property
@@ -169,13 +170,11 @@ class Table:
 
     def evaluate(self, expression: Expression) -> Array:
         """Its value in each row. A comparison that must be a slip, as with misspelt text, is refused."""
-        constants = {name: expression.comparisons.get(name, ()) for name in expression.columns}
-        return expression.evaluate(
-            {
-                name: self._compared(name, own).compared_with(own, expression.text)
-                for name, own in constants.items()
-            }
-        )
+        columns, comparisons = {}, expression.comparisons
+        for name in expression.columns:
+            constants, ranked = comparisons.get(name, ()), name not in expression.only_matched
+            columns[name] = self._compared(name, constants).compared_with(constants, expression.text, ranked)
+        return expression.evaluate(columns)
 
     def matches(self, name: str, wanted: Any) -> Array:
         """Which rows have this value, or one of this list. A value that the column never has is refused."""
@@ -191,6 +190,8 @@ class Table:
         mask = np.asarray(mask, dtype=bool)
         if mask.all():
             return self
+        if not self._contents.row_names:  # Rows with names are studies, which are no secret.
+            reason = without_identifiers(reason, self._contents.identifier)
         lines = np.concatenate([self.omitted.get(reason, self.lines[:0]), self.lines[~mask]])
         return evolve(self, rows=self._rows[mask], omitted={**self.omitted, reason: lines})
 
@@ -240,8 +241,9 @@ class Table:
 
     def account(self) -> str:
         """A sentence on how many rows were read, used and left out, and why."""
-        read = counted(len(self) + sum(self.left_out.values()), "row")
-        left_out = [f"{count:,} left out ({reason})" for reason, count in self.left_out.items()]
+        absent = {**self._contents.stray, **self.omitted}
+        read = counted(len(self) + sum(map(len, absent.values())), "row")
+        left_out = [f"{len(lines):,} left out ({reason})" for reason, lines in absent.items()]
         return ", ".join([f"{read} read", f"{len(self):,} used", *left_out]) + "."
 
     def decisions(self, brief: bool = False) -> list[str]:
@@ -259,7 +261,7 @@ class Table:
 
     def omissions(self) -> list[str]:
         """Sentences on which rows were left out."""
-        return list(echo.omissions(self._contents, self.omitted))
+        return list(echo.omissions(self._contents, {**self._contents.stray, **self.omitted}))
 
     def _column(self, name: str) -> Selection:
         return Selection(

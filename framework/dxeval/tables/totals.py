@@ -28,6 +28,8 @@ _SUBTOTAL = re.compile(r"\bsub[- ]?total", re.IGNORECASE)
 _CITATION = re.compile(r"\b(?:19|20)\d\d|\bet al\b")
 #: Each suspect row is compared with sums over all rows, so a long table has only its last few looked at.
 _MOST_COMPARISONS = 1_000_000
+#: Nobody types subtotals into a longer table.
+_MOST_TYPED_ROWS = 20_000
 
 
 def totals_rows(
@@ -37,7 +39,10 @@ def totals_rows(
     if len(rows) < 2:
         return rows[:0]
     if not additive:
-        return _labelled_at_the_ends(sheet, rows)
+        at_ends = _labelled_at_the_ends(sheet, rows)
+        return np.concatenate(
+            [at_ends, _subtotals(sheet, np.delete(rows, rows.searchsorted(at_ends)), named)]
+        )
     counts = np.column_stack([_counts(sheet.columns[position], notation)[rows] for position in additive])
     given = ~np.isnan(counts).all(axis=0)
     others = [cells for position, cells in enumerate(sheet.columns) if position not in additive]
@@ -64,6 +69,35 @@ def _labelled_at_the_ends(sheet: Sheet, rows: Array) -> Array:
                 if label not in rest and (numeric or _PLAIN_TOTAL.fullmatch(label)):
                     totals.append(row)
     return np.array(totals, dtype=int)
+
+
+def _subtotals(sheet: Sheet, rows: Array, named: Collection[int]) -> Array:
+    """Amid patients, "Total" in a first column of numbers. In one of words, it may be a kind of surgery."""
+    cells = sheet.columns[0]
+    if cells.numeric or len(rows) > _MOST_TYPED_ROWS:
+        return rows[:0]
+    totalling = cells.where(lambda text: _PLAIN_TOTAL.fullmatch(text) or _SUBTOTAL.match(text))
+    marked = totalling[cells.codes[rows]]
+    if not marked.any() or marked.all():
+        return rows[:0]
+    others = rows[~marked]
+    if len(np.unique(cells.codes[others])) >= 10 and not cells.words[cells.codes[others]].any():
+        return rows[marked]
+    gaps = np.zeros(len(rows), dtype=bool)
+    for position in named:
+        gaps |= sheet.columns[position].blank(rows)
+    if gaps[marked].all():
+        row = rows[marked][0]
+        raise _question(sheet.lines[row], cells.text_at(row), "looks like a total, and has empty cells")
+    return rows[:0]
+
+
+def _question(line: int, label: str, finding: str) -> InputError:
+    message = (
+        f"{quoted(label) if label else 'This row'} {finding}. If it is not data, delete it. "
+        "If it is, read the table from a file, with `data: {path: ..., totals: false}`."
+    )
+    return InputError(Problem(message, line=int(line)))
 
 
 @frozen(eq=False)
@@ -153,9 +187,8 @@ class _Ledger:
         close = (np.abs(sums - own).sum(axis=1) <= sums.sum(axis=1) / 3) & (sizes >= 2)
         stale = announced and given.sum() > 1 and (close.any() or _SUBTOTAL.search(label))
         if exact or stale or ((announced or not label) and near and counts.any(axis=1).sum() > 2):
-            raise self._question(
-                row, label, "looks like a total or a summary, but is not the sum of other rows"
-            )
+            finding = "looks like a total or a summary, but is not the sum of other rows"
+            raise _question(self.sheet.lines[self.rows[row]], label, finding)
         return False
 
     def _sums(self, row: int, counts: Array, by_group: bool) -> tuple[Array, Array]:
@@ -176,20 +209,13 @@ class _Ledger:
         if self.counts.shape[1] < 2:
             return totals
         counts = np.nan_to_num(self.counts) * ~totals[:, None]
-        for row in np.flatnonzero(
-            (2 * counts == counts.sum(axis=0)).all(axis=1) & (counts.sum(axis=1) >= 100)
-        ):
+        halves = (2 * counts == counts.sum(axis=0)).all(axis=1) & (counts.sum(axis=1) >= 100)
+        for row in np.flatnonzero(halves):
             if np.linalg.matrix_rank(counts) > 1:
-                if labels[row] and not (
-                    is_number(labels[row]) and row == len(labels) - 1 and len(labels) > 3
-                ):
-                    raise self._question(int(row), labels[row], "is the exact sum of all the other rows")
+                # The numbering of a sheet's rows is often filled down into its last one.
+                numbered = is_number(labels[row]) and row == len(labels) - 1 and len(labels) > 3
+                if labels[row] and not numbered:
+                    finding = "is the exact sum of all the other rows"
+                    raise _question(self.sheet.lines[self.rows[row]], labels[row], finding)
                 totals[row] = True
         return totals
-
-    def _question(self, row: int, label: str, finding: str) -> InputError:
-        message = (
-            f"{quoted(label) if label else 'This row'} {finding}. If it is not data, delete it. "
-            "If it is, read the table from a file, with `data: {path: ..., totals: false}`."
-        )
-        return InputError(Problem(message, line=int(self.sheet.lines[self.rows[row]])))

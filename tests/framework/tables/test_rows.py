@@ -68,7 +68,7 @@ def test_totals_of_one_column_of_counts(read, named):
     design, rows = named("test", "disease", "n", count="n"), "test,disease,n\n1,1,10\n1,0,5\n0,,15\n"
     assert len(read(rows, design)) == 3
     for total in ("Total,,30", ",,30"):
-        assert read(rows + total, design).left_out == {"totals row": 1}
+        assert read(rows + total, design).account() == "4 rows read, 3 used, 1 left out (totals row)."
 
 
 def test_totals_under_patients_and_in_frames(read, named, review):
@@ -110,6 +110,24 @@ def test_every_row_is_accounted_for(read):
         "6 rows read, 2 used, 1 left out (empty), 1 left out (totals row), 1 left out (repeated header), "
         "1 left out (a note or label with no data)."
     )
+
+
+def test_rows_without_data_are_not_patients_left_out(read, named):
+    table = read("id,x\n1,1\n\n2,0\n3,\nTotal,1\nSource: our clinic", named("x"))
+    assert table.keep(~table.missing("x"), "x is missing").left_out == {"x is missing": 1}
+
+
+def test_a_subtotal_amid_patients_is_no_patient(read, named):
+    def sheet(label, subtotal):
+        block = [f"{label(n)},{n % 2},{n % 3 % 2}\n" for n in range(30)]
+        return "".join(["first,test,disease\n", *block[:10], subtotal, *block[10:20], subtotal, *block[20:]])
+
+    design = named("test", "disease")
+    numbered = read(sheet(str, "Subtotal,1,\n"), design)
+    assert numbered.account() == "32 rows read, 30 used, 2 left out (totals row)."
+    with pytest.raises(InputError, match=r"line 12: 'Subtotal' looks like a total.*totals: false"):
+        read(sheet("P{}".format, "Subtotal,1,\n"), design)
+    assert len(read(sheet(lambda _: "Wedge", "Subtotal,1,0\n"), design)) == 32
 
 
 def test_an_unverified_patient_is_not_a_note(read, named):

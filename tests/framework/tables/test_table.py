@@ -120,6 +120,11 @@ def test_a_declared_coding(column, named):
         read_table([{"arm": 1}], named("arm", coding={"arms": {"1": 1}}))
 
 
+def test_a_remedy_keeps_the_spelling_of_a_header_of_digits(read, named):
+    with pytest.raises(InputError, match=r'coding: {"007": {ND: null}}'):
+        read("x,007\n1,ND\n", named("x")).numbers("007")
+
+
 def test_text_is_kept_as_written(column):
     cells = ["007", "Na", "None", "NR", " a \n b", "e\u0301\u200b", "\x1bx", "NA", "-"]
     assert list(column(*cells).text("x")) == ["007", "Na", "None", "NR", "a b", "é", "x", "", ""]
