@@ -1,6 +1,7 @@
 import math
 import operator
 import statistics
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -272,12 +273,15 @@ TEXTS = st.just(column("test")) | one_of("'CT'", '"MRI"', "'ct'").map(constant)
 MEMBERSHIPS = one_of("in", "not in")
 
 
-@st.composite
-def numbers(draw, depth):
+def evenly(first, second):
+    return st.booleans().flatmap(lambda heads: first if heads else second)
+
+
+@cache
+def numbers(depth):
     if depth == 0:
-        return draw(NUMERIC_COLUMNS | CONSTANTS)
+        return NUMERIC_COLUMNS | CONSTANTS
     part = numbers(depth - 1) | numbers(0)
-    operation = st.builds(arithmetic, part, one_of(*ARITHMETIC), part)
     others = st.one_of(
         st.builds(negative, part),
         st.builds(call, one_of(*FUNCTIONS), part),
@@ -285,11 +289,11 @@ def numbers(draw, depth):
         st.builds(standardised, one_of("center", "scale"), NUMERIC_COLUMNS),
         conditions(depth - 1),
     )
-    return draw(operation if draw(st.booleans()) else others)
+    return evenly(st.builds(arithmetic, part, one_of(*ARITHMETIC), part), others)
 
 
-@st.composite
-def conditions(draw, depth):
+@cache
+def conditions(depth):
     number = numbers(max(depth - 1, 0))
     simple = st.one_of(
         st.builds(
@@ -301,10 +305,10 @@ def conditions(draw, depth):
         st.builds(missing, number | TEXTS),
     )
     if depth == 0:
-        return draw(simple)
+        return simple
     part = conditions(depth - 1)
     connected = st.builds(connection, part, one_of("and", "or", "&", "|"), part)
-    return draw(connected if draw(st.booleans()) else simple | st.builds(negation, one_of("not ", "!"), part))
+    return evenly(connected, simple | st.builds(negation, one_of("not ", "!"), part))
 
 
 EXPRESSIONS = numbers(3) | conditions(3)

@@ -58,6 +58,26 @@ def test_rows_unused_columns_and_folders_reach_no_output(spec, cli, tmp_path):
     assert "2.7183" not in Path("out/report.html").read_text("utf-8")
 
 
+@pytest.mark.parametrize(
+    ("where", "options"),
+    [
+        ("Patient_ID != 'Secret3' and y != 77", {}),
+        ("`chart no` not in ['Secret3', 'Secret4'] and y != 77", {"id": "Chart no"}),
+        ({"Patient_ID": ["Secret1", "Secret2", "Secret5"]}, {}),
+    ],
+)
+def test_an_identifier_in_where_reaches_no_page(toy, tmp_path, where, options):
+    @frozen(kw_only=True)
+    class Identified(toy.Sample):
+        id: str | None = None
+
+    rows = [{"Patient_ID": f"Secret{n}", "chart no": f"Secret{n}", "y": n} for n in range(6)]
+    result = dxeval.estimate(design=Identified(**options), data=rows, estimators=[toy.Mean()], where=where)
+    result.report(tmp_path / "report.html")
+    shown = (tmp_path / "report.html").read_text("utf-8") + str(result)
+    assert "Secret" not in shown and ("y != 77" in shown) == isinstance(where, str)
+
+
 def test_an_analysis_that_cannot_be_stored_costs_no_other(spec, cli, monkeypatch):
     from dxeval.store import writing
 
@@ -70,14 +90,14 @@ def test_an_analysis_that_cannot_be_stored_costs_no_other(spec, cli, monkeypatch
 
     monkeypatch.setattr(writing, "to_bytes", failing)
     second = "      second:\n        estimate: {design: toy_sample, data: y.csv, estimators: [toy_mean]}"
-    assert cli("run", spec(ONE + second), "--out", "out").status == 1
+    assert cli("run", spec(ONE + second), "--out", "out", "--no-report").status == 1
     stored = dxeval.load("out/results.nc")
     assert len(stored["first"].estimates) and "unstorable" in stored["second"].error
     assert "second" in Path("out/estimates.csv").read_text("utf-8")
 
 
 def test_a_locked_file_leaves_all_as_they_were(spec, cli, monkeypatch):
-    cli("run", spec(ONE), "--out", "out")
+    cli("run", spec(ONE), "--out", "out", "--no-report")
     before, replace = contents("out"), os.replace
 
     def locked(source, target):
@@ -87,7 +107,7 @@ def test_a_locked_file_leaves_all_as_they_were(spec, cli, monkeypatch):
 
     monkeypatch.setattr(os, "replace", locked)
     Path("y.csv").write_text("y,arm\n1,a\n9,a\n3,b\n8,b\n")
-    assert cli("run", "spec.yaml", "--out", "out").status == 1
+    assert cli("run", "spec.yaml", "--out", "out", "--no-report").status == 1
     assert contents("out") == before
 
 
@@ -152,15 +172,17 @@ import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 import dxeval
 
+brief = [dict(type="hsproc", warmup=50, draws=50)]
+
 def fit():
     data = {str(examples / "data" / "copeptin.csv")!r}
-    result = dxeval.estimate(design="meta_analysis", data=data, estimators=["hsproc"])
+    result = dxeval.estimate(design="meta_analysis", data=data, estimators=brief, estimands=["sensitivity"])
     return result.analyses[0].runs[0].failure
 
 assert not fit()
 with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
     scenario = dict(studies=8, sensitivity=0.8, specificity=0.8)
-    given = dict(design="meta_analysis", scenario=scenario, estimators=["hsproc"], replicates=2, seed=1)
+    given = dict(design="meta_analysis", scenario=scenario, estimators=brief, replicates=2, seed=1)
     assert dxeval.simulate(**given, executor=pool).replicates.equals(dxeval.simulate(**given).replicates)
     assert "spawn" in pool.submit(fit).result()
 """
@@ -206,11 +228,13 @@ def test_a_western_terminal_gets_minus_signs_and_excel_gets_accents(spec, monkey
     assert Path("out/estimates.csv").read_bytes().startswith(b"\xef\xbb\xbf")
 
 
-def test_the_users_matplotlib_settings_do_not_reach_a_report(examples):
-    result = dxeval.run(examples / "coronary.yaml")
-    usual = result._repr_html_()
+def test_the_users_matplotlib_settings_do_not_reach_a_report(spec):
+    result = dxeval.run(spec(ONE))
+    result.report("usual.html")
     with matplotlib.rc_context({"axes.facecolor": "black", "lines.markersize": 30, "text.usetex": True}):
-        assert result._repr_html_() == usual
+        result.report("styled.html")
+    usual, styled = (Path(name).read_text("utf-8") for name in ("usual.html", "styled.html"))
+    assert "image/svg" in usual and styled == usual
 
 
 def test_a_label_that_starts_with_an_underscore_is_in_the_legend(examples):

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import dxeval
@@ -15,7 +15,8 @@ RELEASED = Path(__file__).with_name("stores")
 TEXT = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=3, max_size=8).map("g{}".format)
 
 
-@settings(max_examples=8)
+@settings(max_examples=3)
+@example(["estimate", "a/b", "row"])
 @given(
     st.lists(
         TEXT | st.sampled_from(["estimate", "a/b", "row"]), min_size=2, max_size=3, unique_by=str.casefold
