@@ -172,18 +172,19 @@ import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 import dxeval
 
-brief = [dict(type="hsproc", warmup=50, draws=50)]
+quick = dict(estimators=[dict(type="hsproc", draws=1000)], estimands=["sensitivity"], seed=1)
 
 def fit():
     data = {str(examples / "data" / "copeptin.csv")!r}
-    result = dxeval.estimate(design="meta_analysis", data=data, estimators=brief, estimands=["sensitivity"])
+    result = dxeval.estimate(design="meta_analysis", data=data, **quick)
     return result.analyses[0].runs[0].failure
 
 assert not fit()
 with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
     scenario = dict(studies=8, sensitivity=0.8, specificity=0.8)
-    given = dict(design="meta_analysis", scenario=scenario, estimators=brief, replicates=2, seed=1)
-    assert dxeval.simulate(**given, executor=pool).replicates.equals(dxeval.simulate(**given).replicates)
+    given = dict(design="meta_analysis", scenario=scenario, replicates=2, **quick)
+    pooled = dxeval.simulate(**given, executor=pool).replicates
+    assert pooled.estimate.notna().all() and pooled.equals(dxeval.simulate(**given).replicates)
     assert "spawn" in pool.submit(fit).result()
 """
     subprocess.run([sys.executable, "-c", program], check=True, timeout=600)
