@@ -17,7 +17,7 @@ _MOST_NAMED, _MOST_NUMBERED, _MOST_CATEGORIES = 30, 10, 6
 
 def omissions(contents: Contents, omitted: Mapping[str, Array]) -> Iterator[str]:
     """The rows left out, by name where the design gives them one."""
-    names = {}
+    names: dict[int, str] = {}
     if contents.row_names:
         names = dict(zip(contents.lines.tolist(), contents.row_names[1].stored, strict=True))
     gone = {line for lines in omitted.values() for line in lines.tolist()} if names else set()
