@@ -73,7 +73,9 @@ def _agree(coarse: Maximum, finer: Maximum, model: Model) -> Array:
         # Laplace's likelihood is always some way off, and each finer rule costs four times the last.
         moved = (finer.coefficients - coarse.coefficients)[:, model.is_mean]
         return (moved**2 <= 0.1**2 * fine + 1e-12).all(axis=1)
-    same_height = np.abs(finer.log_likelihood - coarse.log_likelihood) < 0.02
+    # A rule's error adds up over the studies, and the finer rule's is about a hundredth of the coarse one's.
+    allowed = max(0.02, 0.001 * len(model.members))
+    same_height = np.abs(finer.log_likelihood - coarse.log_likelihood) < allowed
     return same_height & (np.abs(rough - fine) <= 0.1 * fine + 1e-12).all(axis=1)
 
 
