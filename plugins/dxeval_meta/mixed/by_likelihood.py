@@ -12,7 +12,7 @@ from dxeval_meta.mixed.freedom import WithinStudies
 from dxeval_meta.mixed.funnel import deeks_test
 from dxeval_meta.mixed.influence import cooks_distances
 from dxeval_meta.mixed.layout import structure_name
-from dxeval_meta.mixed.summaries import from_maximum, moments
+from dxeval_meta.mixed.summaries import RELATIVE, from_maximum, moments
 from dxeval_meta.mixed.task import Task
 
 _UNSETTLED = (
@@ -27,8 +27,9 @@ def by_likelihood(task: Task, fitted: Fitted, corrected: bool) -> Fit:
     obstacles = Obstacles.of(layout, fitted.obstacles)
     df, term_df = (freedom.of_values(level), freedom.of_coefficients(level)) if corrected else (None, None)
     parameters, roots = from_maximum(layout, fitted, obstacles, task.wanted, df)
-    if term_df is not None and "coefficient" in parameters:
-        parameters["coefficient"] = evolve(parameters["coefficient"], df=term_df[:, None])
+    if term_df is not None:
+        for name in parameters.keys() & {"coefficient", RELATIVE}:
+            parameters[name] = evolve(parameters[name], df=term_df[:, None])
     further, further_roots = task.further()
 
     hypotheses = {}

@@ -5,6 +5,7 @@ from attrs import evolve, frozen
 from scipy.special import stdtridf, stdtrit
 
 from dxeval import Array, Interval, IntervalRule, Question
+from dxeval_meta.mixed.hierarchy import Hierarchy
 from dxeval_meta.mixed.layout import Layout
 from dxeval_meta.mixed.model import Model
 
@@ -24,12 +25,15 @@ class Freedom:
         D, the degrees of freedom for how a study's tests differ. None unless tests have their own effects.
     tests
         T, the number of tests.
+    shaped
+        Whether the coefficients are HSROC's, whose meaning rests on an estimated shape.
     """
 
     by_level: Array
     covariates: int
     within: Array | None
     tests: int
+    shaped: bool
 
     @property
     def studies(self) -> Array:
@@ -65,8 +69,12 @@ class Freedom:
         return df if self.within is None else np.minimum(df, self.within + 2)
 
     def of_coefficients(self, level: float) -> Array:
-        """And of their tests, which rejected up to 9% of true nulls on those of comparisons."""
-        df = self.of_values(level).min(axis=1)
+        """And of their tests. In a network, those rejected up to 9% of true nulls on a comparison's df.
+
+        The fitted shape is the one that leaves accuracy and threshold the least variance between studies. So
+        it takes up a degree of freedom, as the slope of a covariate does.
+        """
+        df = evolve(self, covariates=self.covariates + self.shaped).of_values(level).min(axis=1)
         return df if self.within is None else np.minimum(df, self.within - 1).clip(1)
 
 
@@ -83,7 +91,8 @@ def freedom_of(layout: Layout, model: Model) -> Freedom:
         # Through its correlations, prevalence acts as one more covariate when the others are compared.
         covariates = 0 if layout.separate or columns == 1 else columns + model.outcomes - 3
     within = np.min([_within(model, j) for j in range(2)], axis=0) if model.nested else None
-    return Freedom(by_level.min(axis=2, initial=np.inf), int(covariates), within, int(tests))
+    shaped = isinstance(model, Hierarchy)
+    return Freedom(by_level.min(axis=2, initial=np.inf), int(covariates), within, int(tests), shaped)
 
 
 def _within(model: Model, j: int) -> Array:

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import logit
+from scipy.stats import t
 
 import dxeval
 from dxeval_meta import Hsroc
@@ -89,3 +90,15 @@ def test_studies_that_vary_in_one_rate_alone_have_no_best_shape(pool):
     result = pool(rows, ["sensitivity_at_specificity"], type="hsroc", design={"independent": True})
     assert isinstance(result.analyses[0].runs[0].fit.spread, dxeval.Draws)
     assert result.ok and not pool(rows, type="hsroc", inference="wald", design={"independent": True}).ok
+
+
+def test_the_fitted_shape_costs_accuracy_a_degree_of_freedom(markers, pool):
+    result = pool(markers, [RELATIVE], type="hsroc", covariates="marker")
+    ratio = result.estimates.iloc[0]
+    error = ratio["se"] / ratio["estimate"]
+    # As in a linear model of 24 studies with three columns, whose variance is by maximum likelihood.
+    assert np.log(ratio["upper"] / ratio["estimate"]) == pytest.approx(
+        error * t.ppf(0.975, 21) * np.sqrt(24 / 21)
+    )
+    slope = result.parameters.set_index("term").loc["accuracy: marker[troponin]"]
+    assert np.exp(-slope["lower"]) == pytest.approx(ratio["upper"])
