@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from dxeval import Array
+from dxeval import Array, Estimator
 from dxeval.stats import dependent_cells
 
 REFERENCE_RATES = ("reference_sensitivity", "reference_specificity")
@@ -15,6 +15,11 @@ STUDY_RATES = ("sensitivity", "specificity", "prevalence", *REFERENCE_RATES)
 SDS = tuple(f"sd_{rate}" for rate in STUDY_RATES)
 DEPENDENCES = ("dependence_diseased", "dependence_healthy")
 PARAMETERS = (*STUDY_RATES, *SDS, "correlation", *DEPENDENCES)
+
+
+def corrects_reference(estimator: Estimator) -> bool:
+    """Whether it allows for the reference's errors, as it says by a class variable of this name."""
+    return getattr(estimator, "corrects_reference", False)
 
 
 def study_rates(summary: Array, sd: Array, correlation: Array | float, deviates: Array) -> Array:

@@ -3,7 +3,7 @@
 import xarray as xr
 
 from dxeval import Caution, Design, counted
-from dxeval_meta.studies import repeated_labels
+from dxeval_meta.studies import repeated_labels, rows_are_independent
 
 CASE_CONTROL = Caution(
     "case_control",
@@ -19,7 +19,7 @@ def ignored_pairing(data: xr.Dataset, design: Design) -> list[Caution]:
     if not (count := len(repeated_labels(data))):
         return []
     appear = counted(count, "study appears", "studies appear")
-    if getattr(design, "independent", False):
+    if rows_are_independent(design):
         text = f"{appear} in more than one row. As the design asks, every row is treated as independent."
         return [Caution("repeated_studies", text, "minor")]
     text = (

@@ -22,6 +22,7 @@ from dxeval import (
     Vocabulary,
 )
 from dxeval.reporting import formula_in_words
+from dxeval_meta.agreement import corrects_reference
 from dxeval_meta.certainty import Certainty
 from dxeval_meta.participants import participants
 from dxeval_meta.quadas import DOMAINS, DomainName
@@ -186,7 +187,7 @@ class MetaAnalysis(Design):
         plain = {term: formula_in_words(term) for term in terms if "C(" in term}
         shares = [f"{whose}_{rate}" for whose in ("predicted", "reference") for rate in RATES]
         # Nobody knows how many had the disease, once the reference standard is doubted.
-        doubted = any(getattr(each, "corrects_reference", False) for each in analysis.estimators.values())
+        doubted = any(map(corrects_reference, analysis.estimators.values()))
         return Vocabulary(_WORDS | plain, shares, _BY_REFERENCE if doubted else {})
 
     def truth(self, scenario: Scenario, needs: Collection[str]) -> Fit:

@@ -21,7 +21,7 @@ from dxeval import (
     suggestion,
     unpack_covariates,
 )
-from dxeval_meta.studies import CELLS, refuse_repeats, refuse_thresholds_as_levels
+from dxeval_meta.studies import CELLS, refuse_repeats, refuse_thresholds_as_levels, rows_are_independent
 
 At = Mapping[str, tuple[float | str, ...]]
 """The type of the option `at`: for each covariate, the values at which estimands are reported."""
@@ -178,7 +178,7 @@ def settings_of(data: xr.Dataset, formulas: Mapping[str, str | None], at: At) ->
 
 def check_studies(data: xr.Dataset, design: Design, settings: Settings) -> None:
     """For `Estimator.check`: a study may appear once, or once for each level of a categorical covariate."""
-    if not getattr(design, "independent", False):
+    if not rows_are_independent(design):
         categories = {name: values[0] for name, values in settings.categories.items()}
         refuse_repeats(data, categories)
         refuse_thresholds_as_levels(data, categories)

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from scipy.special import expit, logit
 
-from dxeval import Array, InputError, Problem, in_yaml, listed
+from dxeval import Array, Design, InputError, Problem, in_yaml, listed
 
 CELLS = ("tp", "fp", "fn", "tn")
 
@@ -59,6 +59,11 @@ def fpr_grid(data: xr.Dataset, detailed: bool) -> Array:
     rates = (healthy - negatives).clip(0.5, healthy - 0.5)[healthy > 0] / healthy[healthy > 0]
     grid = expit(np.linspace(logit(rates.min()), logit(rates.max()), _CURVE_POINTS))
     return np.unique([float(f"{rate:.6g}") for rate in grid])
+
+
+def rows_are_independent(design: Design) -> bool:
+    """Whether the user says that rows which share a label are different patients."""
+    return getattr(design, "independent", False)
 
 
 def repeated_labels(data: xr.Dataset) -> list[str]:

@@ -27,7 +27,7 @@ from dxeval_meta.hsproc import evidence, summaries
 from dxeval_meta.hsproc.markers import Markers, with_own_means
 from dxeval_meta.hsproc.priors import Priors
 from dxeval_meta.hsproc.review import CORRELATIONS, EFFECTS, INTERCEPTS, POSITIVE, SLOPES, arrange
-from dxeval_meta.hsproc.summaries import PREDICTED, RATES, SHRUNKEN
+from dxeval_meta.hsproc.summaries import PREDICTED, SHRUNKEN, SUMMARY
 from dxeval_meta.lone_study import is_lone, lone_fit
 from dxeval_meta.settings import (
     At,
@@ -105,7 +105,7 @@ class HSPROC(BayesianEstimator):
         slopes = [slope for slope, formula in zip(SLOPES, self.formulas.values(), strict=True) if formula]
         curve = ("curve_sensitivity", "curve_specificity", "auc")
         correlations = CORRELATIONS if self.test else ()
-        return (*RATES[:3], *curve, *POSITIVE, *INTERCEPTS, *slopes, *correlations, *PREDICTED, *SHRUNKEN)
+        return (*SUMMARY, *curve, *POSITIVE, *INTERCEPTS, *slopes, *correlations, *PREDICTED, *SHRUNKEN)
 
     def covariate_names(self, design: Design) -> Collection[str]:
         return [self.test] if self.test else covariate_names(self.formulas)
@@ -130,7 +130,7 @@ class HSPROC(BayesianEstimator):
         require_jax()
 
     def fit(self, data: xr.Dataset, context: Context) -> Fit:
-        return lone_fit(data, RATES[:3]) if is_lone(data) else super().fit(data, context)
+        return lone_fit(data, SUMMARY) if is_lone(data) else super().fit(data, context)
 
     @staticmethod
     def section(analysis: Analysis) -> Section | None:

@@ -174,7 +174,7 @@ def _interval(median: float, lower: float, upper: float) -> str:
 def _points(posterior: Posterior, settings: Settings, level: float) -> Mapping[str, Array]:
     theta, alpha, logit_prevalence = summaries.mean_effects(posterior, settings)
     rates = summaries.rates(theta, alpha, logit_prevalence, posterior.values["beta"])
-    return {rate: summaries.interval(rates[rate], level) for rate in summaries.RATES[:3]}
+    return {rate: summaries.interval(rates[rate], level) for rate in summaries.SUMMARY}
 
 
 class _Arm(NamedTuple):

@@ -1,6 +1,6 @@
 """HSPROC's figures, after Figures 1.3 to 1.7 of Yue (2017), and its trace plots."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from math import ceil
 from typing import TYPE_CHECKING, Any
@@ -30,12 +30,13 @@ def curve_charts(series: Sequence[PosteriorSeries], targets: Sequence[float]) ->
     # The main figure's own prevalence would only repeat it.
     targets = sorted(targets)[:_SERIES_A_CHART] if set(targets) - {float(f"{prevalence:.2g}")} else []
     charts = []
-    for suffix, part in _parts(series):
+    for positions in np.array_split(range(len(series)), ceil(len(series) / _SERIES_A_CHART)):
+        part = [series[position] for position in positions]
         bands = f" Bands are pointwise {percent} credible intervals." if len(part) <= _MOST_BANDS else ""
         warning = doubt(each.run for each in part)
         charts.append(
             Chart(
-                f"hsproc{suffix}",
+                "hsproc",
                 f"HSPROC summary curves, over the observed false positive rates: the PROC curve at {at}, and "
                 f"the ROC curve.{bands} Filled marks are summary points, with their intervals in ROC space. "
                 f"Open marks are studies, sized by sample.{warning}",
@@ -46,7 +47,7 @@ def curve_charts(series: Sequence[PosteriorSeries], targets: Sequence[float]) ->
         if targets:
             charts.append(
                 Chart(
-                    f"hsproc_at_prevalence{suffix}",
+                    "hsproc_at_prevalence",
                     "HSPROC summary PROC curves at chosen prevalences. Higher and further left is better."
                     f"{bands}{warning}",
                     partial(_draw_targets, series=part, targets=targets),
@@ -56,7 +57,7 @@ def curve_charts(series: Sequence[PosteriorSeries], targets: Sequence[float]) ->
             continue
         charts.append(
             Chart(
-                f"hsproc_by_prevalence{suffix}",
+                "hsproc_by_prevalence",
                 f"HSPROC summary PROC curves at the median and {percent} limits of the pooled prevalence."
                 f"{warning}",
                 partial(_draw_prevalences, series=part),
@@ -66,7 +67,7 @@ def curve_charts(series: Sequence[PosteriorSeries], targets: Sequence[float]) ->
     return charts
 
 
-def trace_chart(fitted: PosteriorSeries, number: int) -> Chart:
+def trace_chart(fitted: PosteriorSeries) -> Chart:
     draws = fitted.fit.spread
     assert isinstance(draws, Draws)
     names = [
@@ -79,17 +80,12 @@ def trace_chart(fitted: PosteriorSeries, number: int) -> Chart:
     ]
     traces = np.hstack(columns).T.reshape(-1, draws.chains, len(columns[0]) // draws.chains)
     return Chart(
-        f"hsproc_traces_{number + 1}" if number else "hsproc_traces",
+        "hsproc_traces",
         f"Thinned traces of the {draws.chains} chains{fitted.fit_name and f' for {fitted.fit_name}'}. "
         "Chains that have converged overlap, and do not drift.",
         partial(_draw_traces, names=fitted.fit.details["hyperparameter"], traces=traces),
         (6.5, 0.3 + 1.1 * ceil(len(traces) / 3)),
     )
-
-
-def _parts(series: Sequence[PosteriorSeries]) -> Iterator[tuple[str, list[PosteriorSeries]]]:
-    for number, part in enumerate(np.array_split(range(len(series)), ceil(len(series) / _SERIES_A_CHART))):
-        yield f"_{number + 1}" if number else "", [series[index] for index in part]
 
 
 def _height(panels: int) -> float:

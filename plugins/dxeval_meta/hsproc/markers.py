@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 
 from dxeval import Array, Design
 from dxeval_meta.settings import Regression, Settings
+from dxeval_meta.studies import rows_are_independent
 
 
 @frozen(eq=False)
@@ -34,7 +35,7 @@ class Markers:
     def at_levels(cls, data: xr.Dataset, design: Design, settings: Settings) -> Self:
         """A marker for each level. Rows are from one study if they share its label."""
         _, study = np.unique(data.variables["study_label"].values, return_inverse=True)
-        apart = getattr(design, "independent", False)
+        apart = rows_are_independent(design)
         return cls(settings.study_levels[0], np.arange(len(study)) if apart else study, settings.levels)
 
     @property

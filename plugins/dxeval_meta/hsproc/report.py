@@ -17,9 +17,9 @@ from dxeval_meta.hsproc import figures
 from dxeval_meta.hsproc.evidence import format_chance
 from dxeval_meta.hsproc.review import CORRELATIONS, INTERCEPTS, POSITIVE
 from dxeval_meta.hsproc.series import PosteriorSeries
-from dxeval_meta.hsproc.summaries import PREDICTED, RATES
+from dxeval_meta.hsproc.summaries import PREDICTED
 from dxeval_meta.report.series import answer, chosen_prevalences, listing
-from dxeval_meta.studies import distinct_labels
+from dxeval_meta.studies import RATES, distinct_labels
 
 _MOST_IN_WORDS = 2
 _ASSUMPTIONS = (
@@ -51,7 +51,7 @@ def section(analysis: Analysis, kind: type) -> Section | None:
     fits = [each for each in series if not each.position]
     own = [each for each in series if each.run is series[0].run]
     # Traces are slow to draw, so beyond the first, only doubtful fits get them.
-    traces = [figures.trace_chart(each, n) for n, each in enumerate(fits) if not n or each.run.unconverged]
+    traces = [figures.trace_chart(each) for each in fits if each is fits[0] or each.run.unconverged]
     return Section(
         answer=answer(series[0], ("sensitivity", "specificity", "ppv", "npv")),
         remark=" ".join(filter(None, [_predictive_values(own), _heterogeneity(own)])),

@@ -12,8 +12,10 @@ from dxeval_meta import hsroc, lomax
 from dxeval_meta.hsproc.markers import Markers
 from dxeval_meta.hsproc.review import CORRELATIONS, EFFECTS, INTERCEPTS, POSITIVE, SLOPES
 from dxeval_meta.settings import Settings
+from dxeval_meta.studies import RATES
 
-RATES = ("sensitivity", "specificity", "prevalence", "ppv", "npv")
+#: The rates of the summary point, from which the others follow.
+SUMMARY = ("sensitivity", "specificity", "prevalence")
 PREDICTED = tuple(f"predicted_{rate}" for rate in RATES)
 SHRUNKEN = tuple(f"study_{rate}" for rate in RATES)
 _DRAWS_FOR_STUDIES = 4000
@@ -64,7 +66,7 @@ def by_level(
     theta, alpha, logit_prevalence = means = mean_effects(posterior, settings)
     beta = posterior.values["beta"]
     summary = rates(theta, alpha, logit_prevalence, beta)
-    found = {name: summary[name] for name in RATES[:3]}
+    found = {name: summary[name] for name in SUMMARY}
     if any(name in wanted for name in PREDICTED):
         deviations = _new_study(posterior.values, rng)
         theta_new, alpha_new, prevalence_new = map(np.add, means, deviations, strict=True)

@@ -35,18 +35,27 @@ _BACKWARDS = Caution(
 
 
 def common_cautions(layout: Layout, data: xr.Dataset, context: Context) -> list[Caution]:
-    model = layout.model
-    cautions = (
-        ignored_pairing(data, context.design) if not model.is_paired else [] if model.nested else [_CONSTANT]
-    )
-    logits, weights = empirical_logits(model.successes[0, :, :2], model.trials[0, :, :2])
-    members = layout.settings.members[0]
-    seen = members @ (weights > 0).astype(float)
-    if (seen.all(axis=1) & ((members @ (logits * (weights > 0)) / seen.clip(1)).sum(axis=1) < 0)).any():
+    cautions: list[Caution] = []
+    if not layout.model.is_paired:
+        cautions += ignored_pairing(data, context.design)
+    elif not layout.model.nested:
+        cautions.append(_CONSTANT)
+    if _is_backwards(layout):
         cautions.append(_BACKWARDS)
     if "prevalence" in layout.outcomes and "prevalence" in context.needs:
         cautions.append(CASE_CONTROL)
     return cautions
+
+
+def _is_backwards(layout: Layout) -> bool:
+    """Whether the studies of some level have a negative log odds ratio on average."""
+    successes, trials = layout.model.successes[0, :, :2], layout.model.trials[0, :, :2]
+    # An arm with no patients has a logit of 0, and so adds nothing.
+    logits, _ = empirical_logits(successes, trials)
+    members = layout.settings.members[0].astype(float)
+    studies = members @ (trials > 0)
+    log_odds_ratio = (members @ logits / studies.clip(1)).sum(axis=1)
+    return bool((studies.all(axis=1) & (log_odds_ratio < 0)).any())
 
 
 def likelihood_cautions(layout: Layout, fitted: Fitted) -> list[Caution]:

@@ -21,9 +21,10 @@ from dxeval_meta.mixed.layout import (
     every_structure,
     layout_of,
 )
-from dxeval_meta.mixed.summaries import COMPONENTS
+from dxeval_meta.mixed.summaries import OF_PARTS
 from dxeval_meta.mixed.task import Task
 from dxeval_meta.settings import joined_formula, settings_of
+from dxeval_meta.studies import rows_are_independent
 
 _MOST_NESTED_NODES = 15
 
@@ -59,11 +60,6 @@ class OnLogits(MixedModel):
                 f"This model has four dimensions, so `nodes` can be at most {_MOST_NESTED_NODES}."
             )
 
-    @property
-    def pairing(self) -> Pairing | None:
-        """None if every row is taken as a study."""
-        return None
-
     def formulas(self) -> dict[str, str | None]:
         return {name: joined_formula([*self.covariates, getattr(self, name)]) for name in ACCURACY}
 
@@ -77,11 +73,11 @@ class OnLogits(MixedModel):
         return layout_of(data, settings, self.structures(), self.random, groups, self.pairing)
 
     def supplies(self, design: Design) -> Collection[str]:
-        nested = COMPONENTS if self.pairing == "varying" else ()
+        nested = OF_PARTS if self.pairing == "varying" else ()
         return {*super().supplies(design), *nested, *(ranks.NAMES if self.pairing else ())}
 
     def check(self, data: xr.Dataset, design: Design) -> None:
-        if self.pairing and getattr(design, "independent", False):
+        if self.pairing and rows_are_independent(design):
             raise InputError(
                 "This model pairs the rows that share a label, but the design says that they are "
                 "`independent`. Give different patients different labels."
@@ -91,13 +87,13 @@ class OnLogits(MixedModel):
     def extended(self, fit: Fit, task: Task, fitted: Fitted | None) -> Fit:
         if not self.pairing or not task.layout.settings.levels:
             return fit
-        fit = ranks.with_ranks(fit, task) if task.needs(*ranks.NAMES) else fit
-        fit = evidence.with_equal_variances(fit, task, fitted) if fitted and task.layout.model.nested else fit
-        return (
-            evidence.with_links(fit, task, self._refit)
-            if task.context.detailed and not np.any(fit.failure)
-            else fit
-        )
+        if task.needs(*ranks.NAMES):
+            fit = ranks.with_ranks(fit, task)
+        if fitted and task.layout.model.nested:
+            fit = evidence.with_equal_variances(fit, task, fitted)
+        if task.context.detailed and not np.any(fit.failure):
+            fit = evidence.with_links(fit, task, self._refit)
+        return fit
 
     def _refit(self, data: xr.Dataset, context: Context) -> Fit:
         return self._inferred(Task(self.layout(data), data, context, self.nodes))[0]

@@ -106,17 +106,15 @@ def _maximum(task: Task) -> tuple[Array, Array]:
 def wald_fit(fit: Fit) -> Fit | None:
     """The summary points by maximum likelihood, which a posterior's details hold. None if there are none."""
     logits, roots = fit.details["maximum_logits"], fit.details["maximum_roots"]
+    if np.isnan(logits).all():
+        return None
     parameters, spread = {}, {}
     for j, name in enumerate(("sensitivity", "specificity", "prevalence")[: logits.shape[-1]]):
         dims = fit.parameters[name].dims
         rate, root = (each[..., j] if dims else each[..., 0, j] for each in (expit(logits), roots))
         note = note_where(np.isnan(rate), "The likelihood has no maximum.")
         parameters[name], spread[name] = Parameter(rate, dims, "logit", note), root * rate * (1 - rate)
-    return (
-        None
-        if np.isnan(logits).all()
-        else Fit(parameters, Covariance(spread), fit.labels, compare=fit.compare)
-    )
+    return Fit(parameters, Covariance(spread), fit.labels, compare=fit.compare)
 
 
 def merged(fit: Fit, replicates: Array, posterior: Fit) -> Fit:

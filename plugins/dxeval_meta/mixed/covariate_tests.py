@@ -18,7 +18,7 @@ _OF_LOGITS = "It tests logits, so for a difference or a ratio quote that one's o
 _NULL_UNSETTLED = "The fit without it did not converge."
 
 
-def effects(layout: Layout) -> dict[str, Array]:
+def tested_effects(layout: Layout) -> dict[str, Array]:
     """The coefficients that each test sets to zero: a term, with the interactions that contain it.
 
     A term on both sensitivity and specificity, or accuracy and threshold, is tested on both, then on each.
@@ -36,7 +36,7 @@ def effects(layout: Layout) -> dict[str, Array]:
 
 def _as_hypothesis(layout: Layout, tests: list[tuple[Array, Array, Array]], obstacles: Array) -> Hypothesis:
     """From each effect's statistic, p-value and note, and why each mean coefficient has no estimate."""
-    tested = np.array(list(effects(layout).values()))
+    tested = np.array(list(tested_effects(layout).values()))
     statistic, p_value, note = (np.stack(part, axis=1) for part in zip(*tests, strict=True))
     problem = np.stack(
         [obstacles[:, dropped[layout.model.is_mean]].max(axis=1) for dropped in tested], axis=1
@@ -60,7 +60,7 @@ def likelihood_tests(
             _f_test(fitted, dropped, df)
             if df is not None and (dropped.sum() == 1 or layout.model.nested)
             else _likelihood_ratio(fitted, dropped, nodes, corrected=df is not None)
-            for dropped in effects(layout).values()
+            for dropped in tested_effects(layout).values()
         ],
         obstacles,
     )
@@ -108,7 +108,7 @@ def _likelihood_ratio(
 def posterior_tests(layout: Layout, draws: Array, obstacles: Array) -> Hypothesis:
     """One coefficient's p is twice its smaller tail. For several, it is the mass further out than zero is."""
     tests = []
-    for dropped in effects(layout).values():
+    for dropped in tested_effects(layout).values():
         own = draws[..., dropped].swapaxes(0, 1)
         mean = own.mean(axis=1, keepdims=True)
         precision = np.linalg.inv((own - mean).mT @ (own - mean) / len(draws))

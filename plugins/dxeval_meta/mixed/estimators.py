@@ -15,7 +15,7 @@ from dxeval_meta.mixed.by_posterior import by_posterior, merged, wald_fit
 from dxeval_meta.mixed.existence import without_patients
 from dxeval_meta.mixed.fitting import Fitted, fit_layout
 from dxeval_meta.mixed.freedom import freedom_of
-from dxeval_meta.mixed.layout import ACCURACY, PAIRS, Layout, Structure, layout_of
+from dxeval_meta.mixed.layout import ACCURACY, PAIRS, Layout, Pairing, Structure, layout_of
 from dxeval_meta.mixed.summaries import HSROC, I_SQUARED
 from dxeval_meta.mixed.task import CURVE, REMAINING, Task
 from dxeval_meta.settings import At, check_studies, covariate_names, settings_of
@@ -60,6 +60,11 @@ class MixedModel(Estimator):
     def random(self) -> tuple[str, ...]:
         """The outcomes that vary between studies."""
         return self.outcomes
+
+    @property
+    def pairing(self) -> Pairing | None:
+        """None if every row is taken as a study."""
+        return None
 
     def formulas(self) -> dict[str, str | None]:
         """For each regression, its formula if it has one."""
@@ -123,17 +128,15 @@ class MixedModel(Estimator):
         sampled |= chooses & (unbounded | ~fitted.maximum.converged)
         if sampled.all():
             return by_posterior(task), None
-        fit, others = by_likelihood(task, fitted, self.inference != "wald"), np.flatnonzero(sampled)
-        return merged(fit, others, by_posterior(task.take(others))) if len(others) else fit, fitted
+        fit = by_likelihood(task, fitted, corrected=self.inference != "wald")
+        if len(others := np.flatnonzero(sampled)):
+            fit = merged(fit, others, by_posterior(task.take(others)))
+        return fit, fitted
 
     def convention(self, fit: Fit) -> Convention | None:
         if "maximum_logits" in fit.details:
             wald = wald_fit(fit)
-            return (
-                Convention(wald, "maximum-likelihood fit with Wald intervals", _OVERCONFIDENT)
-                if wald
-                else None
-            )
+            return wald and Convention(wald, "maximum-likelihood fit with Wald intervals", _OVERCONFIDENT)
         if self.inference == "wald" or "members" not in fit.details:
             return None
         return Convention(fit.with_normal_quantiles(), "Wald intervals", _TOO_NARROW)

@@ -30,7 +30,7 @@ def most_influential(distances: Array) -> Array:
     return np.argsort(-distances, kind="stable")[:MOST_REFITS]
 
 
-def study_labels(layout: Layout, data: xr.Dataset) -> Array:
+def omitted_labels(layout: Layout, data: xr.Dataset) -> Array:
     """A distinct label for each study that can be left out."""
     return np.array(distinct_labels(data.isel(study=layout.model.members[:, 0])), dtype=object)
 

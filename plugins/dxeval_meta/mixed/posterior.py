@@ -10,8 +10,8 @@ from attrs import frozen
 
 from dxeval import Array
 from dxeval.stats import importance_sample
-from dxeval_meta.mixed.heights import backward, cholesky, forward, log_determinant, log_likelihood
 from dxeval_meta.mixed.layout import Layout
+from dxeval_meta.mixed.many_points import backward, cholesky, forward, log_determinant, log_likelihood
 from dxeval_meta.mixed.priors import MEAN_SD, Prior, prior_of
 from dxeval_meta.mixed.quadrature import empirical_logits
 

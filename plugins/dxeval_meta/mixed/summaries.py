@@ -21,7 +21,7 @@ HEIGHT, RELATIVE = "sensitivity_at_specificity", "relative_diagnostic_odds_ratio
 RELATIVE_AT = f"{RELATIVE}_at_specificity"
 #: The random effects that a study's tests share, and those that each has of its own.
 PARTS = {"study": slice(0, 2), "test": slice(2, 4)}
-COMPONENTS = [
+OF_PARTS = [
     f"{part}_{name}" for part in PARTS for name in ("sd_sensitivity", "sd_specificity", "correlation")
 ]
 
@@ -234,7 +234,7 @@ def _forms(layout: Layout, structure: Array, values: dict[str, Array]) -> dict[s
             note = np.where(np.take(estimated, structure)[:, None], note, "AIC set it to zero.")
             forms[name] = spread([j, k], "logit", limits=(-1, 1), edges=(-1, 0, 1), note=note)
     forms |= {name: _Form(own) for name, own in zip(I_SQUARED, _EACH_AND_BOTH, strict=True)}
-    forms |= {name: spread(own) for name, own in zip(COMPONENTS, 2 * _EACH_AND_BOTH, strict=True)}
+    forms |= {name: spread(own) for name, own in zip(OF_PARTS, 2 * _EACH_AND_BOTH, strict=True)}
 
     note = np.where(np.isnan(values["hsroc_beta"]), _NO_CURVE, "")
     forms["hsroc_lambda"] = forms["hsroc_theta"] = _Form([0, 1], note=note)

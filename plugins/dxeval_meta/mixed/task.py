@@ -10,8 +10,8 @@ import xarray as xr
 from attrs import evolve, frozen
 
 from dxeval import Array, Context, Parameter
-from dxeval_meta.mixed.covariate_tests import effects
-from dxeval_meta.mixed.influence import leave_one_out, most_influential, study_labels
+from dxeval_meta.mixed.covariate_tests import tested_effects
+from dxeval_meta.mixed.influence import leave_one_out, most_influential, omitted_labels
 from dxeval_meta.mixed.layout import Layout
 from dxeval_meta.mixed.summaries import Wanted
 from dxeval_meta.studies import fpr_grid
@@ -67,12 +67,12 @@ class Task:
         if any(layout.terms):
             regressions = layout.settings.regressions.items()
             labels["term"] = [f"{name}: {column}" for name, each in regressions for column in each.names]
-            labels["effect"] = list(effects(layout))
+            labels["effect"] = list(tested_effects(layout))
         if self.specificities:
             labels["at_specificity"] = list(self.specificities)
             labels |= {"pair": self.named(self.pairs)} if self.pairs else {}
         if self.needs(*REMAINING):
-            labels["omitted"] = study_labels(layout, self.data)
+            labels["omitted"] = omitted_labels(layout, self.data)
         return labels
 
     def further(self, draws: int = 0) -> tuple[dict[str, Parameter], dict[str, Array]]:
@@ -92,12 +92,13 @@ class Task:
 
     def influence(self, distances: Array, maximum: Array | None) -> dict[str, Any]:
         """For `Fit.details`. The refits, from the `maximum` or else by the posterior, wait until wanted."""
-        details = {"cooks_distance": distances, "study": partial(study_labels, self.layout, self.data)}
+        details = {"cooks_distance": distances, "study": partial(omitted_labels, self.layout, self.data)}
         if distances.shape[1] < 3:
             return details
-        refit = partial(leave_one_out, self.layout, most_influential(distances[0]), self.nodes)
-        return details | {
-            "without_influential": lambda: refit(_DRAWS_FOR_INFLUENCE if maximum is None else 0, maximum)[0][
-                0
-            ]
-        }
+        omitted, draws = most_influential(distances[0]), _DRAWS_FOR_INFLUENCE if maximum is None else 0
+
+        def refitted() -> Array:
+            rates, _, _ = leave_one_out(self.layout, omitted, self.nodes, draws, maximum)
+            return rates[0]
+
+        return details | {"without_influential": refitted}

@@ -15,9 +15,11 @@ from attrs import frozen
 
 from dxeval import Analysis, Array, Listing, Section, counted, listed, suggestion
 from dxeval.reporting import Findings, doubt, format_column, in_words
+from dxeval_meta.agreement import corrects_reference
 from dxeval_meta.certainty import Certainty, Grade, Rating
 from dxeval_meta.participants import participants
-from dxeval_meta.report.series import Series, corrects_reference, joined
+from dxeval_meta.report.series import Series, joined
+from dxeval_meta.studies import rows_are_independent
 
 #: For each rate, its right results and its wrong ones.
 _RESULTS = {
@@ -164,7 +166,7 @@ def _table(
 
 
 def _counts(block: _Block) -> str:
-    independent = getattr(block.sides[0].found.analysis.design, "independent", False)
+    independent = rows_are_independent(block.sides[0].found.analysis.design)
     parts = [side.data for side in block.sides]
     # The values of a numeric covariate rest on the same rows.
     if block.is_difference and parts[0].identical(parts[1]):

@@ -59,8 +59,7 @@ def _charts(name: str, rates: tuple[str, str], analysis: Analysis, series: Seque
             )
             caption += " Each is at its own prevalence." if rates == _PREDICTIVE else ""
             caption += f" The diamond is the summary ({summary.called})." if summary else ""
-            file = f"{name}_{len(charts) + 1}" if charts else name
-            charts.append(_page(file, caption, studies.iloc[rows], rates, summary))
+            charts.append(_page(name, caption, studies.iloc[rows], rates, summary))
     return charts
 
 

@@ -15,6 +15,7 @@ from dxeval_meta.quadas import DOMAINS, JUDGEMENTS
 from dxeval_meta.report.forests import subgroups, summary_of
 from dxeval_meta.report.quality_figures import RocPanel, draw_bars, draw_lights, draw_roc
 from dxeval_meta.report.series import Series, joined
+from dxeval_meta.studies import rows_are_independent
 
 _STUDIES_A_PAGE = 40
 _PANELS_A_PAGE = 6
@@ -74,7 +75,7 @@ def _rows(analysis: Analysis) -> pd.DataFrame:
     }
     for group, level, _, members in subgroups(analysis):
         parts[group].loc[members, "test"] = joined(group, level)
-    study = study_numbers(analysis.data, getattr(analysis.design, "independent", False))
+    study = study_numbers(analysis.data, rows_are_independent(analysis.design))
     return pd.concat(parts.values(), ignore_index=True).assign(study=study)
 
 

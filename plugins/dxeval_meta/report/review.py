@@ -6,12 +6,8 @@ import numpy as np
 from attrs import evolve
 
 from dxeval import Analysis, Listing, Section
-from dxeval.reporting import (
-    Findings,
-    format_percent,
-    heading,
-    without_comparisons,
-)
+from dxeval.reporting import Findings, format_percent, heading, without_comparisons
+from dxeval_meta.agreement import corrects_reference
 from dxeval_meta.cautions import CASE_CONTROL
 from dxeval_meta.estimands import PerThousand
 from dxeval_meta.participants import largest_tables
@@ -19,8 +15,8 @@ from dxeval_meta.report.findings import findings_section
 from dxeval_meta.report.forests import forest_charts, studies_table
 from dxeval_meta.report.proc import comparison_section, truth_section
 from dxeval_meta.report.quality import quality_section
-from dxeval_meta.report.series import AtThreshold, Series, chosen_prevalences, corrects_reference, listing
-from dxeval_meta.studies import RATES
+from dxeval_meta.report.series import AtThreshold, Series, chosen_prevalences, listing
+from dxeval_meta.studies import RATES, rows_are_independent
 
 _PREDICTIVE = {"ppv", "npv", "proc_curve"}
 _OF_POINTS = (
@@ -102,17 +98,12 @@ def _predictions(series: list[Series]) -> list[Listing]:
         rows.append((each, each.label, cells))
     if not rows:
         return []
-    return [
-        listing(
-            f"The true rates in a new study, with {series[0].confidence} prediction intervals.",
-            rows,
-            "predictions",
-        )
-    ]
+    caption = f"The true rates in a new study, with {series[0].confidence} prediction intervals."
+    return [listing(caption, rows, "predictions")]
 
 
 def _observed_prevalences(analysis: Analysis, quantiles: list[float]) -> list[float]:
-    diseased, healthy = largest_tables(analysis.data, getattr(analysis.design, "independent", False))
+    diseased, healthy = largest_tables(analysis.data, rows_are_independent(analysis.design))
     rates = diseased / (diseased + healthy)
     return list(
         dict.fromkeys(float(f"{rate:.2g}") for rate in np.quantile(rates, quantiles).clip(0.001, 0.99))

@@ -113,11 +113,6 @@ class AtThreshold(Series):
         return self.fit.details["level_rows"][self.position].astype(bool)
 
 
-def corrects_reference(estimator: Any) -> bool:
-    """Whether it estimates accuracy against the disease itself, allowing for the reference's errors."""
-    return getattr(estimator, "corrects_reference", False)
-
-
 def joined(*parts: str) -> str:
     return ", ".join(format_label(part) for part in parts if part)
 

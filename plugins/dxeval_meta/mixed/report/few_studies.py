@@ -45,9 +45,11 @@ def lead(series: Sequence[MixedSeries]) -> str:
 def prior_check(every: Sequence[MixedSeries]) -> list[Listing]:
     rows = []
     for each in (each for each in every if each.is_posterior):
-        priors = {"As used": [each.interval(name) for name in ACCURACY]}
+        used = np.array([each.interval(name) for name in ACCURACY])
+        priors = {"As used": used}
         for stretch, found in zip(STRETCHES, each.fit.details["other_priors"], strict=True):
-            priors[f"SDs × {stretch:g}"] = found[each.position, :2] + 0 * np.array(priors["As used"])
+            # A rate that no patients inform would only repeat the prior.
+            priors[f"SDs × {stretch:g}"] = np.where(np.isnan(used), np.nan, found[each.position, :2])
         for prior, rates in priors.items():
             cells = {heading(name): format_percent(*rate) for name, rate in zip(ACCURACY, rates, strict=True)}
             rows.append((each, each.label, {"Prior": prior} | cells))

@@ -93,9 +93,7 @@ def _sentences(series: Sequence[MixedSeries]) -> Iterator[str]:
             "A study's tests shared one pair of random effects, and each test had a correlated pair of its "
             "own."
         )
-    elif getattr(estimator, "pairing", None) and any(
-        each.kind == "constant_difference" for each in first.fit.cautions
-    ):
+    elif any(each.kind == "constant_difference" for each in first.fit.cautions):
         yield "The rows of one study shared its random effects."
     if name != "HSROC":
         structures = estimator.structures()[-1:] if first.is_posterior else estimator.structures()

@@ -94,19 +94,17 @@ def _ranks(tests: Sequence[MixedSeries]) -> list[Listing]:
     for ranking in (each for each in tests[0].analysis.estimands if isinstance(each, Ranking)):
         if not ranking.follows_from(tests[0].fit.parameters):
             continue
+        ranked = [(*map(each.value, ranking.needs()), each) for each in tests]
         rows = [
             {"Test": format_label(each.level), "Studies": str(each.studies.sum())}
             | {heading(rate): format_percent(*each.interval(rate)) for rate in ACCURACY}
-            | {"Mean rank": f"{rank:.2f}".replace("nan", "–"), "Best in": f"{best:.0%}".replace("nan%", "–")}
-            for each in sorted(
-                tests, key=lambda test: np.nan_to_num(test.value(ranking.needs()[0]), nan=np.inf)
-            )
-            for rank, best in [map(each.value, ranking.needs())]
+            | ({} if np.isnan(rank) else {"Mean rank": f"{rank:.2f}", "Best in": f"{best:.0%}"})
+            for rank, best, each in sorted(ranked, key=lambda row: np.nan_to_num(row[0], nan=np.inf))
         ]
         caption = (
             f"The tests in order of {in_words(ranking.by)}, with the share of draws in which each is best."
         )
-        tables.append(Listing(caption, pd.DataFrame(rows), [_RANKS], "ranking"))
+        tables.append(Listing(caption, pd.DataFrame(rows).fillna("–"), [_RANKS], "ranking"))
     return tables
 
 

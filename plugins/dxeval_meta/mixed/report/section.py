@@ -6,7 +6,6 @@ from itertools import batched, groupby
 
 import numpy as np
 import pandas as pd
-from attrs import evolve
 
 from dxeval import Analysis, Chart, Listing, Section, listed
 from dxeval.reporting import doubt, format_intervals, format_label, p_phrase
@@ -35,13 +34,13 @@ def section(analysis: Analysis, kind: type) -> Section | None:
         return None
     models = [list(series) for _, series in groupby(every, key=lambda each: each.title)]
     leading = models[0]
-    paired = next((series for series in models if getattr(series[0].estimator, "pairing", None)), [])
+    paired = next((series for series in models if series[0].estimator.pairing), [])
     networks = [network_section(list(tests)) for _, tests in groupby(paired, key=lambda each: each.group)]
     paragraph, references = methods(models)
     return Section(
         answer=" ".join(filter(None, [lead(leading), _answer(leading[0]), heterogeneity_in_words(leading)])),
         remark=_remark(leading[0]),
-        figures=[*_summary_plots(models), *_numbered([chart for each in networks for chart in each.figures])],
+        figures=[*_summary_plots(models), *(chart for each in networks for chart in each.figures)],
         tables=[
             *_heights(every),
             *heterogeneity_table(every),
@@ -53,16 +52,6 @@ def section(analysis: Analysis, kind: type) -> Section | None:
         methods=paragraph,
         references=references,
     )
-
-
-def _numbered(charts: Sequence[Chart]) -> list[Chart]:
-    """Each after the first of its name gets a number."""
-    names = [chart.name for chart in charts]
-    counts = (names[: position + 1].count(name) for position, name in enumerate(names))
-    return [
-        chart if n == 1 else evolve(chart, name=f"{chart.name}_{n}")
-        for chart, n in zip(charts, counts, strict=True)
-    ]
 
 
 def _summary_plots(models: Sequence[Sequence[MixedSeries]]) -> list[Chart]:
@@ -77,7 +66,7 @@ def _summary_plots(models: Sequence[Sequence[MixedSeries]]) -> list[Chart]:
         )
         chart = Chart("summary_roc", caption, partial(draw_summary_roc, series), (6.5, 4.4))
         charts.setdefault(tuple(each.label for each in series), chart)
-    return _numbered(list(charts.values()))
+    return list(charts.values())
 
 
 def _answer(first: MixedSeries) -> str:
@@ -197,7 +186,7 @@ def _influence(series: Sequence[MixedSeries]) -> list[Chart]:
                 (6.5, 1.1 + 0.18 * min(studies, MOST_REFITS)),
             )
         )
-    return _numbered(charts)
+    return charts
 
 
 def _funnel(series: Sequence[MixedSeries]) -> list[Chart]:
