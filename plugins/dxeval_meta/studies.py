@@ -74,9 +74,12 @@ def repeated_labels(data: xr.Dataset) -> list[str]:
 def distinct_labels(data: xr.Dataset) -> list[str]:
     """The studies' labels, with its row added to any that repeats."""
     repeated = set(repeated_labels(data))
+    labels = data.variables["study_label"].values
+    # A simulated review comes from no file.
+    rows = data.variables["study_row"].values if "study_row" in data else np.arange(len(labels)) + 1
     return [
-        f"{label} (row {data.variables['study_row'].values[study]})" if label in repeated else str(label)
-        for study, label in enumerate(data.variables["study_label"].values)
+        f"{label} (row {row})" if label in repeated else str(label)
+        for label, row in zip(labels, rows, strict=True)
     ]
 
 

@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 
 from dxeval import Array, Design
 from dxeval_meta.settings import Regression, Settings
-from dxeval_meta.studies import rows_are_independent
+from dxeval_meta.studies import distinct_labels, rows_are_independent
 
 
 @frozen(eq=False)
@@ -72,9 +72,11 @@ class Markers:
         }
 
     def row_labels(self, data: xr.Dataset) -> list[str]:
-        """Each row's study, with its marker if there are several."""
+        """A label of its own for each row: its study, with its marker if there are several."""
+        if not self.names:
+            return distinct_labels(data)
         labels = zip(data.variables["study_label"].values, self.marker, strict=True)
-        return [f"{study}, {self.names[marker]}" if self.names else study for study, marker in labels]
+        return [f"{study}, {self.names[marker]}" for study, marker in labels]
 
     def tabulated(self, values: Array) -> Array:
         """From (..., row) to (marker, ..., study), with zeros where a study lacks a marker."""

@@ -85,16 +85,16 @@ def _predictive_values(own: Sequence[PosteriorSeries]) -> str:
         pooled = any(each.name in ("ppv", "npv") and not each.grid() for each in first.analysis.estimands)
         prevalence = format_percent(*first.interval("prevalence"))
         return f"The predictive values are at the pooled prevalence, {prevalence}." if pooled else ""
-    rows = first.analysis.derive(["ppv", "npv"])
-    if len(own) > 2 or "contrast" not in rows:
+    if len(own) > 2:
         return ""
-    rows = rows[(rows["estimator"] == first.title) & (rows["contrast"] == "difference")]
-    chance = rows.groupby("estimand")["probability_greater"].first()
+    ppv, npv = first.differences(["ppv", "npv"]).to_dict("records")
+    # The analysis's `versus` decides which of the two comes first.
+    names = {each.level: each.full_name for each in own}
     shared = "each one's own" if first.estimator.prevalence else "the pooled"
     return (
-        f"At {shared} prevalence, the probability that {first.full_name} has a higher PPV than "
-        f"{own[1].full_name} is {format_chance(chance['ppv'])}, and a higher NPV "
-        f"{format_chance(chance['npv'])}."
+        f"At {shared} prevalence, the probability that {names[ppv['level']]} has a higher PPV than "
+        f"{names[ppv['versus']]} is {format_chance(ppv['probability_greater'])}, and a higher NPV "
+        f"{format_chance(npv['probability_greater'])}."
     )
 
 

@@ -42,6 +42,11 @@ class Series(Findings):
     def rows(self, estimand: Any, **labels: Any) -> pd.DataFrame:
         return super().rows(estimand, **labels | ({"level": self.level} if self.level else {}))
 
+    def differences(self, estimands: Sequence[str]) -> pd.DataFrame:
+        """Between the levels of its own fit: each row is `level` minus `versus`."""
+        alone = evolve(self.analysis, runs=[self.run], comparisons=())
+        return alone.derive(estimands).query("contrast == 'difference'")
+
     @property
     def label(self) -> str:
         return joined(self.group, self.name)

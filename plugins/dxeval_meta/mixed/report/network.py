@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from attrs import evolve
 
 from dxeval import Chart, Listing, Section, series_style
 from dxeval.reporting import (
@@ -64,10 +63,7 @@ def network_section(tests: Sequence[MixedSeries]) -> Section:
 
 def _evidence(tests: Sequence[MixedSeries], whose: str) -> Listing:
     first, details, rows = tests[0], tests[0].fit.details, []
-    alone = evolve(first.analysis, runs=[first.run], comparisons=())
-    differences = (
-        alone.derive(ACCURACY).query("contrast == 'difference'").set_index(["estimand", "level", "versus"])
-    )
+    differences = first.differences(ACCURACY).set_index(["estimand", "level", "versus"])
     for (a, b), direct in zip(details["pairs"], details["direct"], strict=True):
         shared, names = int(details["shared"][a, b]), (tests[a].level, tests[b].level)
         link = "Direct" if shared else "Linked" if details["linked"][a, b] else "Unlinked"

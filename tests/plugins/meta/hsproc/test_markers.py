@@ -56,8 +56,10 @@ def test_one_shape_for_unlike_markers_is_refused_and_the_remedy_gives_each_its_o
 
 
 def test_one_shape_can_be_insisted_on(hsproc, markers):
-    cautions = hsproc(markers, covariates="marker", common_shape=True).cautions
-    assert set(cautions.query("kind == 'common_shape'").severity) == {"serious"}
+    result = hsproc(markers, {"estimands": ["study_sensitivity"]}, covariates="marker", common_shape=True)
+    assert set(result.cautions.query("kind == 'common_shape'").severity) == {"serious"}
+    # A study that gave both markers has two rows, which must be told apart.
+    assert result.estimates.study.is_unique and len(result.estimates) == len(markers)
 
 
 def test_a_new_study_has_the_correlations(together):
@@ -79,6 +81,11 @@ def test_the_report_comes_from_a_store(together, tmp_path):
     assert list(found.tables[0].rows["Studies with both"]) == ["11"]
     shrunken = found.diagnostics[-1].rows.set_index("Study").Prevalence
     assert shrunken["Keller, copeptin"] == shrunken["Keller, troponin"] != shrunken["Lotze, troponin"]
+
+
+def test_the_report_says_which_marker_predicts_better_whichever_is_the_comparator(together):
+    remark = HSPROC.section(together.analyses[0]).remark
+    assert "the probability that troponin has a higher PPV than copeptin is over 99%" in remark
 
 
 def test_markers_that_no_study_shares_are_pointed_out(hsproc, markers):
