@@ -39,6 +39,11 @@ def log_determinant(factor: Array) -> Array:
     return np.log(np.einsum("ii...->i...", factor)).sum(axis=0)
 
 
+def _summed(first: Array, second: Array) -> Array:
+    """The products of (..., j, study, point), summed over j."""
+    return np.einsum("...jsp,...jsp->...sp", first, second)
+
+
 def log_likelihood(successes: Array, trials: Array, effects: Array) -> Array:
     """By adaptive quadrature, from counts (outcome, study, 1) and [L μ] (outcome, d + 1, study, point)."""
     loadings, means = effects[:, :-1], effects[:, -1]
@@ -59,7 +64,8 @@ def log_likelihood(successes: Array, trials: Array, effects: Array) -> Array:
     spread = backward(factor, identity)
     z = np.tensordot(points[:-1].T, spread, (1, 1)) + mode
     logits = np.einsum("ja...,qa...->qj...", loadings, z) + means
-    terms = (successes * logits - trials * np.log1p(np.exp(logits)) - z * z / 2).sum(axis=1)
+    # `log1p` takes twice as long, and only the absolute error matters here.
+    terms = _summed(successes, logits) - _summed(trials, np.log(1 + np.exp(logits))) - _summed(z, z) / 2
     peak = terms.max(axis=0)
     total = np.tensordot(np.exp(log_weights), np.exp(terms - peak), 1)
     return (peak + np.log(total) - log_determinant(factor)).sum(axis=0)
