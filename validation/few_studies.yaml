@@ -65,6 +65,16 @@ analyses:
       estimands: *curves
       replicates: 1000
 
+  # A strong threshold effect leaves accuracy little variance, which is where the fitted shape costs most.
+  size_threshold_effect:
+    simulate:
+      design: meta_analysis
+      scenario: {sensitivity: 0.88, specificity: 0.7, variance_sensitivity: 0.9, variance_specificity: 1.3, correlation: -0.7, n: [80, 900], group_effect: [0, 0]}
+      vary: {studies: [9, 15]}
+      estimators: [{type: hsroc, covariates: group}]
+      estimands: *curves
+      replicates: 1000
+
   curves_differ:
     simulate:
       design: meta_analysis

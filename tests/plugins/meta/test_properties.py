@@ -122,7 +122,7 @@ def test_a_variance_next_to_zero_gives_no_auc_whichever_arm_has_it(pooled):
         assert pooled("bivariate", review_of(*order)).only("auc").table["status"].item() == "undefined"
 
 
-@pytest.mark.xfail(strict=True, reason="Near a correlation of 1, standard errors move by 3% with the order.")
+@pytest.mark.xfail(strict=True, reason="Near a correlation of 1, the order moves an SE by up to 0.6%.")
 def test_the_order_of_studies_does_not_matter_when_a_correlation_is_nearly_one(pooled):
     review = review_of(
         [9, 6, 11, 29, 11, 5, 22],
