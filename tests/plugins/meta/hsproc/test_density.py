@@ -67,7 +67,7 @@ CASES = {
 }
 
 
-@jax.jit
+@partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
 @partial(jax.vmap, in_axes=(0, None))
 def evaluate(position, review):
     values, _ = constrain(position, review)

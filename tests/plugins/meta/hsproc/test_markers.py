@@ -1,5 +1,7 @@
 """Several markers in the same studies."""
 
+from functools import partial
+
 import jax
 import numpy as np
 import pandas as pd
@@ -121,7 +123,7 @@ def test_the_density_of_three_markers_is_the_model_plus_the_jacobian():
     ]
     real, upper = np.r_[:count, count + effects_at], np.triu_indices(3, 1)
 
-    @jax.jit
+    @partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
     @jax.vmap
     def evaluate(position):
         point, _ = constrain(position, jax.tree.map(jax.numpy.asarray, review))

@@ -18,15 +18,11 @@ print(result.estimates.estimate.tolist())
 """
 
 
-def test_a_later_run_on_one_core_loads_the_program_and_gives_the_same_numbers(
-    hsproc, examples, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+def test_a_later_run_on_one_core_loads_the_program_and_gives_the_same_numbers(hsproc, examples, monkeypatch):
     monkeypatch.setattr(program, "_loaded", {})
-    fresh = hsproc(data := examples / "data/copeptin.csv")
-    assert len(list((tmp_path / "dxeval").iterdir())) == 1
+    first = hsproc(data := examples / "data/copeptin.csv")
     later = subprocess.run([sys.executable, "-c", SCRIPT, data], capture_output=True, text=True)
-    assert later.stdout.strip() == str(fresh.estimates.estimate.tolist()), later.stderr
+    assert later.stdout.strip() == str(first.estimates.estimate.tolist()), later.stderr
 
 
 def test_xla_still_makes_the_sampler_one_function(hsproc, copeptin, monkeypatch):

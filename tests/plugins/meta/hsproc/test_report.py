@@ -43,7 +43,7 @@ def test_the_drawn_curves_are_the_estimates(hsproc, examples):
 def test_many_levels_are_drawn_a_few_at_a_time(hsproc, copeptin):
     found = section(hsproc(copeptin, accuracy="cutpoint", at={"cutpoint": list(range(8, 15))}).analyses[0])
     assert "sensitivity runs from" in found.answer and "cutpoint on accuracy" in found.methods
-    assert len({chart.name for chart in found.figures}) == len(found.figures) == 4
+    assert [chart.name for chart in found.figures] == ["hsproc", "hsproc_by_prevalence"] * 2
     assert all(drawn(chart).axes for chart in found.figures)
 
 

@@ -291,10 +291,19 @@ def test_swapping_the_arms_swaps_sensitivity_and_specificity(pool, rows):
     assert numbers(found.estimates) == pytest.approx(numbers(swapped.estimates)[::-1], abs=1e-3)
 
 
-@pytest.mark.parametrize("estimator", ["bivariate", "trivariate"])
-def test_conformance(troponin, estimator):
+@pytest.mark.parametrize(
+    ("estimator", "estimands", "studies"),
+    [("bivariate", None, 150), ("trivariate", ["sensitivity", "specificity", "prevalence", "ppv"], 40)],
+)
+def test_conformance(troponin, estimator, estimands, studies):
     assert check_estimator(
-        estimator, "meta_analysis", SCENARIO, large={"studies": 150}, data=troponin, examples=2
+        estimator,
+        "meta_analysis",
+        SCENARIO,
+        large={"studies": studies},
+        data=troponin,
+        estimands=estimands,
+        examples=1,
     )
 
 

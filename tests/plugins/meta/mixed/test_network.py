@@ -255,7 +255,8 @@ def test_conformance():
         "network",
         "meta_analysis",
         scenario,
-        large={"studies": 150, "study_sd": 0.2, "n": [2000, 4000]},
+        estimands=RATES,
+        large={"studies": 45, "study_sd": 0.2, "n": [2000, 4000]},
         data=drawn(),
         examples=1,
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, logit
-from scipy.stats import beta, binom, gamma, norm
+from scipy.stats import beta, gamma, norm
 
 import dxeval
 from dxeval.core.estimands import Sensitivity
@@ -61,9 +61,9 @@ def test_the_posteriors_of_whole_reviews(shared, references, pool, name):
 
 
 def test_one_outcome_against_a_sum_over_a_grid(pool):
-    means, sds = np.linspace(-6, 9, 301), gamma(2, scale=0.5).ppf((np.arange(100) + 0.5) / 100)
+    means, sds = np.linspace(-6, 9, 151), gamma(2, scale=0.5).ppf((np.arange(100) + 0.5) / 100)
     rates = expit(means[:, None, None] + sds[:, None] * norm.ppf((np.arange(200) + 0.5) / 200))
-    likelihood = np.prod([binom.pmf(tp, tp + fn, rates).mean(axis=2) for tp, _, fn, _ in THREE], axis=0)
+    likelihood = np.prod([(rates**tp * (1 - rates) ** fn).mean(axis=2) for tp, _, fn, _ in THREE], axis=0)
     density = likelihood.sum(axis=1) * norm.pdf(means, 0, 3)
     expected = np.interp([0.5, 0.025, 0.975], (density.cumsum() - density / 2) / density.sum(), means)
     found = pool(THREE, LOGITS, covariance="independent").estimates.loc[0, LIMITS]

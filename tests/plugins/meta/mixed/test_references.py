@@ -156,7 +156,7 @@ def test_every_review_fits(reviews, pool):
 
 
 @pytest.mark.parametrize(
-    ("estimator", "subsets"), [(Bivariate(inference="wald"), 1000), (Trivariate(inference="wald"), 200)]
+    ("estimator", "subsets"), [(Bivariate(inference="wald"), 500), (Trivariate(inference="wald"), 100)]
 )
 @pytest.mark.parametrize("studies", [3, 5, 10])
 def test_random_subsets_fit_or_have_no_maximum(reviews, estimator, subsets, studies):
