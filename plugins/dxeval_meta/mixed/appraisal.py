@@ -84,7 +84,8 @@ def posterior_cautions(layout: Layout) -> list[Caution]:
             text = (
                 f"With {counted(int(studies), 'study', 'studies')}{level and f' of {level}'}, the "
                 "intervals' width rests partly on a prior for how much studies differ. They are credible "
-                "intervals, and are too narrow if the studies differ far more than is usual."
+                "intervals. If the studies differ more than is usual, they are too narrow, and p-values "
+                "too small."
             )
             cautions.append(Caution("few_studies", text, rows=rows))
     return [*cautions, *_flawless(layout, "the estimate depends on the prior")]

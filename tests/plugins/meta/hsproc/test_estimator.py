@@ -255,9 +255,10 @@ def test_simulations_meet_their_truths_and_fail_small_reviews_alone():
 
 
 def test_conformance(copeptin):
-    scenario = {"type": "hsproc", "theta": -1.5, "mu_alpha": 3, "n": [300, 1000]}
-    # With a firm prior on the shape, so few draws need no rerun.
-    estimator = {"type": "hsproc", "draws": 500, "priors": {"beta": {"type": "log_normal", "sd": 0.2}}}
+    # Studies that differ this much pin the shape down, so that no fit needs a rerun.
+    spread = {"sigma_theta": 1, "sigma_alpha": 0.7}
+    scenario = {"type": "hsproc", "theta": -1.5, "mu_alpha": 3, "n": [300, 1000], "studies": 16, **spread}
+    estimator = {"type": "hsproc", "draws": 1000, "warmup": 500}
     # `truth` would take 52 fits. The test above checks bias, and the thesis's tables check the spread.
     checks = ("batch", "seeds", "row_order", "isolation", "store")
     ran = check_estimator(
