@@ -15,8 +15,7 @@ from dxeval_meta.mixed.many_points import backward, cholesky, forward, log_deter
 from dxeval_meta.mixed.priors import MEAN_SD, Prior, prior_of
 from dxeval_meta.mixed.quadrature import empirical_logits
 
-#: Larger arrays are fetched afresh from the system at every step, which costs a third of the time.
-_VALUES_AT_ONCE = 5000
+_VALUES_AT_ONCE = 15_000
 #: Points are added while the effective size is under this share of the draws, up to so many times the draws.
 _ENOUGH, _MOST_POINTS = 0.4, 16
 
