@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from scipy.special import expit, logit
 
-from dxeval import Array, InputError, Problem, in_yaml, listed
+from dxeval import Array, Design, InputError, Problem, in_yaml, listed
 
 CELLS = ("tp", "fp", "fn", "tn")
 
@@ -61,6 +61,11 @@ def fpr_grid(data: xr.Dataset, detailed: bool) -> Array:
     return np.unique([float(f"{rate:.6g}") for rate in grid])
 
 
+def rows_are_independent(design: Design) -> bool:
+    """Whether the user says that rows which share a label are different patients."""
+    return getattr(design, "independent", False)
+
+
 def repeated_labels(data: xr.Dataset) -> list[str]:
     """The labels that more than one row has."""
     return [label for label, rows in Counter(data.variables["study_label"].values).items() if rows > 1]
@@ -69,9 +74,12 @@ def repeated_labels(data: xr.Dataset) -> list[str]:
 def distinct_labels(data: xr.Dataset) -> list[str]:
     """The studies' labels, with its row added to any that repeats."""
     repeated = set(repeated_labels(data))
+    labels = data.variables["study_label"].values
+    # A simulated review comes from no file.
+    rows = data.variables["study_row"].values if "study_row" in data else np.arange(len(labels)) + 1
     return [
-        f"{label} (row {data.variables['study_row'].values[study]})" if label in repeated else str(label)
-        for study, label in enumerate(data.variables["study_label"].values)
+        f"{label} (row {row})" if label in repeated else str(label)
+        for label, row in zip(labels, rows, strict=True)
     ]
 
 

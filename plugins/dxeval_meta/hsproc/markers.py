@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 
 from dxeval import Array, Design
 from dxeval_meta.settings import Regression, Settings
+from dxeval_meta.studies import distinct_labels, rows_are_independent
 
 
 @frozen(eq=False)
@@ -34,7 +35,7 @@ class Markers:
     def at_levels(cls, data: xr.Dataset, design: Design, settings: Settings) -> Self:
         """A marker for each level. Rows are from one study if they share its label."""
         _, study = np.unique(data.variables["study_label"].values, return_inverse=True)
-        apart = getattr(design, "independent", False)
+        apart = rows_are_independent(design)
         return cls(settings.study_levels[0], np.arange(len(study)) if apart else study, settings.levels)
 
     @property
@@ -71,9 +72,11 @@ class Markers:
         }
 
     def row_labels(self, data: xr.Dataset) -> list[str]:
-        """Each row's study, with its marker if there are several."""
+        """A label of its own for each row: its study, with its marker if there are several."""
+        if not self.names:
+            return distinct_labels(data)
         labels = zip(data.variables["study_label"].values, self.marker, strict=True)
-        return [f"{study}, {self.names[marker]}" if self.names else study for study, marker in labels]
+        return [f"{study}, {self.names[marker]}" for study, marker in labels]
 
     def tabulated(self, values: Array) -> Array:
         """From (..., row) to (marker, ..., study), with zeros where a study lacks a marker."""

@@ -17,9 +17,9 @@ from dxeval_meta.hsproc import figures
 from dxeval_meta.hsproc.evidence import format_chance
 from dxeval_meta.hsproc.review import CORRELATIONS, INTERCEPTS, POSITIVE
 from dxeval_meta.hsproc.series import PosteriorSeries
-from dxeval_meta.hsproc.summaries import PREDICTED, RATES
+from dxeval_meta.hsproc.summaries import PREDICTED
 from dxeval_meta.report.series import answer, chosen_prevalences, listing
-from dxeval_meta.studies import distinct_labels
+from dxeval_meta.studies import RATES, distinct_labels
 
 _MOST_IN_WORDS = 2
 _ASSUMPTIONS = (
@@ -51,7 +51,7 @@ def section(analysis: Analysis, kind: type) -> Section | None:
     fits = [each for each in series if not each.position]
     own = [each for each in series if each.run is series[0].run]
     # Traces are slow to draw, so beyond the first, only doubtful fits get them.
-    traces = [figures.trace_chart(each, n) for n, each in enumerate(fits) if not n or each.run.unconverged]
+    traces = [figures.trace_chart(each) for each in fits if each is fits[0] or each.run.unconverged]
     return Section(
         answer=answer(series[0], ("sensitivity", "specificity", "ppv", "npv")),
         remark=" ".join(filter(None, [_predictive_values(own), _heterogeneity(own)])),
@@ -85,16 +85,16 @@ def _predictive_values(own: Sequence[PosteriorSeries]) -> str:
         pooled = any(each.name in ("ppv", "npv") and not each.grid() for each in first.analysis.estimands)
         prevalence = format_percent(*first.interval("prevalence"))
         return f"The predictive values are at the pooled prevalence, {prevalence}." if pooled else ""
-    rows = first.analysis.derive(["ppv", "npv"])
-    if len(own) > 2 or "contrast" not in rows:
+    if len(own) > 2:
         return ""
-    rows = rows[(rows["estimator"] == first.title) & (rows["contrast"] == "difference")]
-    chance = rows.groupby("estimand")["probability_greater"].first()
+    ppv, npv = first.differences(["ppv", "npv"]).to_dict("records")
+    # The analysis's `versus` decides which of the two comes first.
+    names = {each.level: each.full_name for each in own}
     shared = "each one's own" if first.estimator.prevalence else "the pooled"
     return (
-        f"At {shared} prevalence, the probability that {first.full_name} has a higher PPV than "
-        f"{own[1].full_name} is {format_chance(chance['ppv'])}, and a higher NPV "
-        f"{format_chance(chance['npv'])}."
+        f"At {shared} prevalence, the probability that {names[ppv['level']]} has a higher PPV than "
+        f"{names[ppv['versus']]} is {format_chance(ppv['probability_greater'])}, and a higher NPV "
+        f"{format_chance(npv['probability_greater'])}."
     )
 
 

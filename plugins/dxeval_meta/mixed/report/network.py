@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from attrs import evolve
 
 from dxeval import Chart, Listing, Section, series_style
 from dxeval.reporting import (
@@ -64,10 +63,7 @@ def network_section(tests: Sequence[MixedSeries]) -> Section:
 
 def _evidence(tests: Sequence[MixedSeries], whose: str) -> Listing:
     first, details, rows = tests[0], tests[0].fit.details, []
-    alone = evolve(first.analysis, runs=[first.run], comparisons=())
-    differences = (
-        alone.derive(ACCURACY).query("contrast == 'difference'").set_index(["estimand", "level", "versus"])
-    )
+    differences = first.differences(ACCURACY).set_index(["estimand", "level", "versus"])
     for (a, b), direct in zip(details["pairs"], details["direct"], strict=True):
         shared, names = int(details["shared"][a, b]), (tests[a].level, tests[b].level)
         link = "Direct" if shared else "Linked" if details["linked"][a, b] else "Unlinked"
@@ -94,19 +90,17 @@ def _ranks(tests: Sequence[MixedSeries]) -> list[Listing]:
     for ranking in (each for each in tests[0].analysis.estimands if isinstance(each, Ranking)):
         if not ranking.follows_from(tests[0].fit.parameters):
             continue
+        ranked = [(*map(each.value, ranking.needs()), each) for each in tests]
         rows = [
             {"Test": format_label(each.level), "Studies": str(each.studies.sum())}
             | {heading(rate): format_percent(*each.interval(rate)) for rate in ACCURACY}
-            | {"Mean rank": f"{rank:.2f}".replace("nan", "–"), "Best in": f"{best:.0%}".replace("nan%", "–")}
-            for each in sorted(
-                tests, key=lambda test: np.nan_to_num(test.value(ranking.needs()[0]), nan=np.inf)
-            )
-            for rank, best in [map(each.value, ranking.needs())]
+            | ({} if np.isnan(rank) else {"Mean rank": f"{rank:.2f}", "Best in": f"{best:.0%}"})
+            for rank, best, each in sorted(ranked, key=lambda row: np.nan_to_num(row[0], nan=np.inf))
         ]
         caption = (
             f"The tests in order of {in_words(ranking.by)}, with the share of draws in which each is best."
         )
-        tables.append(Listing(caption, pd.DataFrame(rows), [_RANKS], "ranking"))
+        tables.append(Listing(caption, pd.DataFrame(rows).fillna("–"), [_RANKS], "ranking"))
     return tables
 
 
