@@ -33,6 +33,27 @@ analyses:
       estimands: [auc, concordance, brier, scaled_brier, observed_expected_ratio, calibration_intercept, calibration_slope, net_benefit]
       replicates: 1000
 
+  # A fitted model is compared with the best possible one, which a weak model falls short of.
+  weak_model:
+    simulate:
+      design: {type: cohort, horizons: [4], markers: [{model: marker, label: marker}]}
+      scenario: &weak
+        hazard_ratio: 1.15
+        marker: {type: binary, positivity: 0.35}
+        survival: {type: median, of: cohort, time: 7}
+        dropout_rate: 0.08
+        n: 250
+      vary: {hazard_ratio: [1.15, 2.5]}
+      estimands: [auc, concordance]
+      replicates: 500
+
+  weak_model_of_three_terms:
+    simulate:
+      design: {type: cohort, horizons: [4], markers: [{model: marker + a + b, label: marker}]}
+      scenario: {<<: *weak, marker: {type: normal, sd: 1}, others: {a: 0, b: 0.4}}
+      estimands: [auc, sensitivity, specificity]
+      replicates: 500
+
   size_added_value:
     simulate:
       design:

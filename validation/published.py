@@ -5,9 +5,17 @@ from recording import percent, record
 from scipy.special import ndtri
 
 import dxeval
+from dxeval import stats
 
-REPLICATES, HORIZON, HAZARD, RATIO, POSITIVITY = 300, 5.0, 0.08, 2.5, 0.3
+REPLICATES, HORIZON = 400, 5.0
 MEASURES = ["auc", "sensitivity", "specificity", "ppv", "npv"]
+#: Patients, positivity, the hazard ratio, the negatives' hazard, that of dropout, and the study's end.
+SETTINGS = {
+    "small": (150, 0.3, 2.5, 0.08, 0, 5),
+    "large": (1000, 0.3, 2.5, 0.08, 0, 5),
+    "rare_marker_long_follow_up": (400, 0.08, 4, 0.12, 0, 30),
+    "half_drop_out": (500, 0.5, 0.55, 0.2, 0.2, 5),
+}
 
 
 def implied(row: dict, survival: float, n: int | None = None):
@@ -16,35 +24,33 @@ def implied(row: dict, survival: float, n: int | None = None):
     return dxeval.estimate(design=design, data=[{"marker": "x", **row}], estimands=MEASURES).estimates
 
 
-def paper(n: int, rng: np.random.Generator) -> tuple[dict, float]:
-    """What a study with constant hazards and complete follow-up to the horizon would print."""
-    positive = rng.random(n) < POSITIVITY
-    time = rng.exponential(1 / (HAZARD * RATIO**positive))
-    events, exposure = (np.bincount(positive, each) for each in (time < HORIZON, time.clip(max=HORIZON)))
+def paper(setting: tuple, rng: np.random.Generator) -> tuple[dict, float]:
+    """What a study with constant hazards would print."""
+    n, positivity, true_ratio, hazard, dropout, end = setting
+    positive = rng.random(n) < positivity
+    onset = rng.exponential(1 / (hazard * true_ratio**positive))
+    time = np.minimum(onset, rng.exponential(1 / dropout, n) if dropout else np.inf).clip(max=end)
+    events, exposure = (np.bincount(positive, each) for each in (time == onset, time))
     ratio, reach = np.divide(*(events / exposure)[::-1]), np.exp(ndtri(0.975) * np.sqrt((1 / events).sum()))
     row = {"hr": ratio, "lower": ratio / reach, "upper": ratio * reach, "positivity": positive.mean()}
-    return row, np.mean(time >= HORIZON)
+    return row, stats.product_limit((time == onset)[time.argsort()])[np.sum(time < HORIZON)]
 
 
 def main() -> int:
-    survival = np.exp(-HAZARD * HORIZON * np.array([1, RATIO])) @ [1 - POSITIVITY, POSITIVITY]
-    truth = implied({"hr": RATIO, "positivity": POSITIVITY}, survival)["estimate"]
     table, passed = [], True
-    for n in (150, 1000):
-        papers = [paper(n, np.random.default_rng([n, each])) for each in range(REPLICATES)]
+    for name, setting in SETTINGS.items():
+        n, positivity, ratio, hazard, *_ = setting
+        survival = np.exp(-hazard * HORIZON * np.array([1, ratio])) @ [1 - positivity, positivity]
+        truth = implied({"hr": ratio, "positivity": positivity}, survival)["estimate"]
+        papers = [paper(setting, np.random.default_rng([n, each])) for each in range(REPLICATES)]
         for given in (None, n):
             found = [implied(*each, given) for each in papers]
             coverage = np.mean(
                 [(each["lower"] <= truth) & (truth <= each["upper"]) for each in found], axis=0
             )
-            table.append(
-                {
-                    "patients": n,
-                    "n_given": bool(given),
-                    **dict(zip(MEASURES, map(percent, coverage), strict=True)),
-                }
-            )
-            passed &= not given or coverage.min() >= 0.92 - 2 * np.sqrt(0.92 * 0.08 / REPLICATES)
+            shares = dict(zip(MEASURES, map(percent, coverage), strict=True))
+            table.append({"setting": name, "patients": n, "n_given": bool(given), **shares})
+            passed &= coverage.min() >= 0.92 - 2 * np.sqrt(0.92 * 0.08 / REPLICATES)
     record("published", table)
     return 0 if passed else 1
 

@@ -88,6 +88,37 @@ analyses:
       estimands: [strategy_mean]
       replicates: 4000
 
+  # Treated diseased patients with test 1 expect from 0.7 to 4 events, and stand for a sixth of the trial.
+  one_event_in_a_cell:
+    simulate:
+      design: two_arm_trial
+      scenario:
+        n: 1500
+        prevalence: 0.2
+        sensitivity: [0.7, 0.85]
+        specificity: [0.8, 0.9]
+        outcome: {type: binary, healthy: [0.02, 0.025], diseased: [0.25, 0.04]}
+        test_compliance: {healthy: [0.9, 0.9], diseased: [0.85, 0.4]}
+        treatment_compliance: {healthy: [0.9, 0.8], diseased: [0.9, 0.4]}
+      vary: {n: [1000, 3000, 6000]}
+      estimators: [snmm]
+      estimands: [strategy_mean, difference, ratio]
+      replicates: 2000
+
+  few_events_in_an_arm:
+    simulate:
+      design: two_arm_trial
+      scenario:
+        n: 300
+        prevalence: 0.1
+        sensitivity: [0.5, 0.95]
+        specificity: [0.8, 0.9]
+        outcome: {type: binary, healthy: [0.002, 0.002], diseased: [0.5, 0.02]}
+      vary: {n: [300, 900]}
+      estimators: [itt]
+      estimands: [strategy_mean, difference]
+      replicates: 2000
+
   nearly_everyone_complies:
     simulate:
       design: two_arm_trial

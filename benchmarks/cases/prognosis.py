@@ -74,6 +74,8 @@ def published(folder, markers):
             design={
                 "type": "published_hazard_ratio",
                 "horizons": times,
+                # The peer takes the marker's SD as known.
+                "n": 10**9,
                 "survival": {"type": "median", "of": "cohort", "time": 4},
             },
             data=rows,

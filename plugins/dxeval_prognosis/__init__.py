@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 from dxeval import hookimpl
 from dxeval_prognosis.cohort import Cohort
-from dxeval_prognosis.follow_up import Dates
 from dxeval_prognosis.hr_to_roc.estimator import HRToROC
 from dxeval_prognosis.ipcw.estimator import IPCW, Concordance
 from dxeval_prognosis.markers import BinaryMarker, LogNormalMarker, NormalMarker, ObservedMarker
-from dxeval_prognosis.measured import Marker
 from dxeval_prognosis.published import PublishedHazardRatio
+from dxeval_prognosis.reading.follow_up import Dates
+from dxeval_prognosis.reading.measured import Marker
 from dxeval_prognosis.scenario import CohortScenario
 from dxeval_prognosis.survival import GeneralizedWeibull, LandmarkSurvival, MedianSurvival, SurvivalPoints
 

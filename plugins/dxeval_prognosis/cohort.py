@@ -24,9 +24,9 @@ from dxeval import (
     repeated_patients,
     validators,
 )
-from dxeval_prognosis.follow_up import Cause, Dates, ends_in_events, outcomes_of, times_of
-from dxeval_prognosis.measured import Marker
 from dxeval_prognosis.reading import drafts
+from dxeval_prognosis.reading.follow_up import Cause, Dates, ends_in_events, outcomes_of, times_of
+from dxeval_prognosis.reading.measured import Marker
 from dxeval_prognosis.scenario import CohortScenario
 from dxeval_prognosis.timing import OF_RISKS, OverTime
 from dxeval_prognosis.truth import true_fit

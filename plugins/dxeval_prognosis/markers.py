@@ -6,7 +6,7 @@ import numpy as np
 from attrs import field, frozen
 
 from dxeval import InputError, validators
-from dxeval_prognosis.distributions import Discrete, Gaussian
+from dxeval_prognosis.hazards.distributions import Discrete, Gaussian
 from dxeval_prognosis.survival import finite
 
 

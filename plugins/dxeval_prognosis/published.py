@@ -9,8 +9,8 @@ import xarray as xr
 from attrs import field, frozen
 
 from dxeval import Array, Draft, InputError, Survey, Table, suggestion, validators
-from dxeval_prognosis.conversion import HazardModel
-from dxeval_prognosis.distributions import Discrete, Gaussian
+from dxeval_prognosis.hazards.conversion import HazardModel
+from dxeval_prognosis.hazards.distributions import Discrete, Gaussian
 from dxeval_prognosis.reading import drafts
 from dxeval_prognosis.reading.papers import COLUMNS, NUMBERS, read_numbers
 from dxeval_prognosis.survival import Survival
@@ -33,8 +33,8 @@ class PublishedHazardRatio(OverTime):
     curves
         Instead of `survival`, a curve for each marker by name, such as its own reference group's.
     n
-        The study's patients, for markers with none in a column `n`. Intervals then allow for the sampling
-        error of survival and of each marker's positivity or SD.
+        The study's patients, for markers with none in a column `n`. By default, the fewest that each
+        hazard ratio's interval permits, which makes intervals wider than they need be.
     interval_level
         The level of the intervals in the columns `lower` and `upper`.
     allow_adjusted

@@ -7,13 +7,14 @@ from attrs import field, frozen
 from scipy.special import expit, logit
 
 from dxeval import Array, InputError, validators
-from dxeval_prognosis.conversion import HazardModel
-from dxeval_prognosis.implied import first_events
+from dxeval_prognosis.hazards.conversion import HazardModel
+from dxeval_prognosis.hazards.implied import first_events
 from dxeval_prognosis.markers import BinaryMarker, MarkerDistribution, NormalMarker
 from dxeval_prognosis.survival import Survival, finite
 from dxeval_prognosis.timing import OverTime
 
 _STEPS, _RISK_THRESHOLD = 200, 0.2
+_LARGEST_PER_SD = 20
 
 
 @frozen(kw_only=True)
@@ -100,6 +101,14 @@ class CohortScenario:
 
     def model(self) -> HazardModel:
         marker = self.marker.distribution()
+        sd = self.marker.sd if isinstance(self.marker, NormalMarker) else 1
+        if sd > 1 and sd * abs(np.log(self.hazard_ratio)) > np.log(_LARGEST_PER_SD):
+            raise InputError(
+                f"The hazard ratio is per unit, so with an SD of {sd:g}, {self.hazard_ratio:.3g} is over "
+                f"{_LARGEST_PER_SD}-fold for one SD, which hardly any marker reaches. Give the hazard ratio "
+                "per SD, and the marker `sd: 1`. One taken from a published continuous marker is per SD "
+                "already."
+            )
         positivity = marker.share_above(self.threshold)
         if not 1e-12 < positivity < 1 - 1e-12:
             raise InputError(f"The threshold {self.threshold:g} leaves every patient on one side of it.")

@@ -8,8 +8,8 @@ from scipy.special import expit, logit, ndtr, softmax
 
 from dxeval import Array, Fit, InputError, Parameter
 from dxeval.stats import RISKS, bisect
-from dxeval_prognosis.conversion import required_hazard_ratio
-from dxeval_prognosis.distributions import Discrete
+from dxeval_prognosis.hazards.conversion import required_hazard_ratio
+from dxeval_prognosis.hazards.distributions import Discrete
 from dxeval_prognosis.markers import BinaryMarker
 from dxeval_prognosis.scenario import CohortScenario
 from dxeval_prognosis.timing import CURVE, CURVE_POSITIVITY, OF_RISKS, OverTime, extrapolation, wants_curve

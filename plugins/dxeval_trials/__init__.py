@@ -17,7 +17,8 @@ from dxeval_trials.scenario import (
     NormalOutcome,
     TrialScenario,
 )
-from dxeval_trials.snmm.estimator import SNMM, Uncertain
+from dxeval_trials.snmm.estimator import SNMM
+from dxeval_trials.snmm.mixture import Uncertain
 from dxeval_trials.trial import Trial
 
 if TYPE_CHECKING:

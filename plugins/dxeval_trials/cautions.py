@@ -1,13 +1,11 @@
 """Reasons to doubt a trial estimator's answer, each as severe as this trial's data shows it to be."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
 
 import numpy as np
 
-from dxeval import Array, Caution, Expression, Fit, InputError, Table, counted, format_number, listed
+from dxeval import Array, Caution, Expression, Fit, InputError, Table, counted, listed
 from dxeval_trials.equations.gestimation import MOST_STOOD_FOR
-from dxeval_trials.equations.regressors import Columns
 from dxeval_trials.equations.rows import is_binary
 
 _FEW = 20
@@ -16,17 +14,8 @@ _VERY_FEW = 5
 _HEAVY, _VERY_HEAVY = 10, 50
 #: A weight for missing outcomes.
 _EXTREME = 20
-#: A ratio of standard errors that is worth a change of model.
-_MUCH_NARROWER = 0.75
 #: An assumption about a smaller share of the patients can do little harm.
 _SMALL_SHARE = 0.05
-#: In standard errors. A bias of 0.5 takes a 95% interval's coverage to 92%, and one of 0.2 to 94.5%.
-_SERIOUS_SHIFT, _LEAST_SHIFT = 0.5, 0.2
-_REMEDY = (
-    "Add such a column to the full-compliance model's `covariates` only if it was fixed before "
-    "randomisation. Adjusting for what came later, such as another outcome or a side effect, causes bias: "
-    "list that in the design's `post_baseline`."
-)
 
 ONLY_DISCORDANT = Caution(
     "only_discordant",
@@ -79,46 +68,6 @@ def of_outcomes(fit: Fit, outcome: Array, missing: Array) -> Iterator[Caution]:
         yield Caution("heavy_weights", text, "serious" if largest > _EXTREME else "moderate")
 
 
-def of_unused_randomisation(default: Fit, other: Fit, propensity: str) -> Iterator[Caution]:
-    """For the discordant SNMM, fitted to the same patients by default and with that `propensity`."""
-    if np.any(other.failure != "") or not (default.spread and other.spread):
-        return
-    before, after = (np.linalg.norm(each.values["difference"]) for each in (default.spread, other.spread))
-    if after < _MUCH_NARROWER * before:
-        text = (
-            "The default model learns the treatment's effect only from patients who left the protocol, so it "
-            f"is imprecise here. Give the estimator `treatment_propensity: {propensity}` to use the "
-            "randomisation too."
-        )
-        yield Caution("randomisation_unused", text)
-
-
-def of_uniform_cells(fit: Fit, columns: Columns, outcome: Array) -> Iterator[Caution]:
-    """For the default two-arm SNMM. The sandwich sees no variance in a cell whose outcomes are all alike."""
-    difference, test = fit.parameters["difference"].value, fit.hypotheses["no_difference"]
-    with np.errstate(all="ignore"):
-        se = (np.asarray(difference) / test.statistic).item()
-    uniform = []
-    for disease, received, treated in product((0, 1), repeat=3):
-        state = columns["disease"] == disease
-        tested = state & (columns["received_test"] == received)
-        seen = outcome[tested & (columns["received_treatment"] == treated) & ~np.isnan(outcome)]
-        if len(seen) and not np.ptp(seen):
-            # The share of all patients that the cell stands for, had everyone complied.
-            share = state.mean() * (columns["test_result"][tested] == treated).mean()
-            if share / len(seen) > _SERIOUS_SHIFT * se:
-                who = (
-                    f"{'diseased' if disease else 'healthy'}, {'treated' if treated else 'untreated'} patient"
-                )
-                uniform.append(f"the {counted(len(seen), who)} with test {received}")
-    if uniform:
-        text = (
-            f"The outcome does not vary among {listed(uniform)}. One different outcome there would move the "
-            "difference by over half a standard error, so the intervals may be too narrow."
-        )
-        yield Caution("uniform_cell", text, "serious")
-
-
 def of_selection(condition: str, kept: Array, table: Table | None) -> Iterator[Caution]:
     """For an estimator's own `where`. Only the table can tell a slip in it, such as misspelt text."""
     if table is not None:
@@ -145,41 +94,13 @@ def of_table(table: Table) -> Caution:
     return by_share("not_all_randomised", text, count / (count + len(table)))
 
 
-def of_confounder(header: str, fit: Fit, adjusted: Fit, gaps: bool) -> Iterator[Caution]:
-    """Nothing, if adjusting for the column hardly moves the difference."""
-    if np.any(adjusted.failure != "") or not adjusted.spread:
-        yield of_unadjusted([header])
-        return
-    before, after = (np.asarray(each.parameters["difference"].value).item() for each in (fit, adjusted))
-    error = np.linalg.norm(adjusted.spread.values["difference"])
-    if "discordance_rate" in fit.parameters:
-        # The refit has only the patients who were followed up, who may be the discordant ones alone.
-        whole, own = (
-            np.asarray(each.parameters["discordance_rate"].value).item() for each in (fit, adjusted)
-        )
-        after, error = after * whole / own, error * whole / own
-    shift = abs(after - before) / error
-    if shift >= _LEAST_SHIFT:
-        how = "Adjusted for it, with its gaps filled in" if gaps else "Adjusted for it"
-        text = (
-            f"The unlisted column {header!r} predicts both compliance and the outcome. {how}, the difference "
-            f"is {format_number(after)}, not {format_number(before)}. {_REMEDY}"
-        )
-        yield Caution("unlisted_confounder", text, "serious" if shift >= _SERIOUS_SHIFT else "moderate")
-
-
-def of_unadjusted(headers: Sequence[str]) -> Caution:
-    """For confounders whose effect on the answer is not known."""
-    return Caution("unlisted_confounder", f"{_predicted_by(headers)} {_REMEDY}")
-
-
 def of_compliers(confounders: Sequence[str]) -> Caution:
     text = "Compliers chose themselves, so their comparison is biased if compliance depends on prognosis."
     if not confounders:
         return Caution("compliers_differ", text, "minor")
     advice = "The full-compliance model adjusts for disease, and for covariates fixed before randomisation."
-    return Caution("compliers_differ", f"{text} {_predicted_by(confounders)} {advice}", "serious")
+    return Caution("compliers_differ", f"{text} {predicted_by(confounders)} {advice}", "serious")
 
 
-def _predicted_by(headers: Sequence[str]) -> str:
+def predicted_by(headers: Sequence[str]) -> str:
     return f"In this trial, both compliance and the outcome are predicted by {listed(map(repr, headers))}."

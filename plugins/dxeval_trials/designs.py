@@ -6,18 +6,8 @@ import numpy as np
 import xarray as xr
 from attrs import frozen
 
-from dxeval import (
-    FitError,
-    InputError,
-    Problem,
-    Table,
-    repeated_patients,
-)
-from dxeval_trials.reading.plausibility import (
-    imbalance,
-    refuse_miscoded_test,
-    treated_against,
-)
+from dxeval import FitError, InputError, Problem, Table, repeated_patients
+from dxeval_trials.reading.plausibility import imbalance, refuse_miscoded_test, treated_against
 from dxeval_trials.trial import Trial
 
 

@@ -1,10 +1,9 @@
 """The options that the trial estimators share, and the checks on their data."""
 
 from collections.abc import Collection, Iterator
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from attrs import evolve, field, frozen
 
@@ -35,24 +34,13 @@ from dxeval_trials.equations.regressors import ROLES, Columns, Regressors
 from dxeval_trials.equations.rows import Tabulation, WeightedRows, is_binary, tabulate
 from dxeval_trials.follow_up import randomised
 from dxeval_trials.follow_up.horizon import censored_in, missing_in
+from dxeval_trials.follow_up.selection import Selection
 from dxeval_trials.limits import RiskLimits
 from dxeval_trials.reading.gaps import explain_gaps, header_of
+from dxeval_trials.reading.plausibility import refuse_copies
 from dxeval_trials.trial import Trial
 
 _WEIGHT = "Give the estimator `missing_outcomes: weight` to weight the others by their chance of having one."
-
-
-def _refuse_copies(data: xr.Dataset, names: Collection[str]) -> None:
-    """A column of the design under another name would be adjusted for at the wrong stage."""
-    covariates = unpack_covariates(data)
-    roles = {
-        r: pd.factorize(data[r].values[0])[0] for r in ("outcome", "event", *ROLES) if names and r in data
-    }
-    for name in sorted(names):
-        codes = pd.factorize(covariates[name][0])[0]
-        for role, same in roles.items():
-            if codes.max() == 1 and np.array_equal(codes, same):
-                raise InputError(f"{name!r} repeats the trial's {role}, so it cannot be a covariate.")
 
 
 @frozen(kw_only=True)
@@ -149,34 +137,6 @@ class TrialEstimator(Estimator):
         """The columns of the first replicate, which for real data is the only one."""
         return {name: values[0, patients] for name, values in self._columns(data).items()}
 
-    def _kept(self, data: xr.Dataset) -> Array:
-        """Who meets `where`, shaped (replicate, patient)."""
-        holds = Expression(self.where).evaluate(unpack_covariates(data)) if self.where else np.ones(())
-        if holds.dtype.kind not in "fb" or not is_binary(holds):
-            raise InputError(f"{self.where!r} is not a condition. Write one such as 'age >= 65'.")
-        return np.broadcast_to(holds == 1, data["outcome"].shape)
-
-    def _agreement(self, data: xr.Dataset) -> Array:
-        """For each replicate, how many of those who meet `where` are discordant, and how many are not."""
-        kept, discordant = self._kept(data), randomised.discordant_in(data)
-        return np.stack([(kept & discordant).sum(axis=1), (kept & ~discordant).sum(axis=1)], axis=1)
-
-    def _used(self, data: xr.Dataset) -> Array:
-        kept = self._kept(data)
-        return kept & randomised.discordant_in(data) if randomised.only_randomised_followed(data) else kept
-
-    def _selected(self, data: xr.Dataset) -> list[xr.Dataset]:
-        """The patients in use: all the replicates together, or if some are left out, each alone."""
-        if not self.where and not randomised.only_randomised_followed(data):
-            return [data]
-        if not (used := self._used(data)).any(axis=1).all():
-            raise FitError(
-                f"No patient meets the condition {self.where}."
-                if self.where
-                else "No results are discordant."
-            )
-        return [data.isel(replicate=[member], patient=patients) for member, patients in enumerate(used)]
-
     def _check_options(self, data: xr.Dataset) -> None:
         """Whether data of this kind can be fitted at all, whichever patients it holds."""
         if self.censoring_model and "censored" not in data:
@@ -208,8 +168,8 @@ class TrialEstimator(Estimator):
 
     def check(self, data: xr.Dataset, design: Design) -> None:
         self._check_options(data)
-        _refuse_copies(data, self._named_columns() - set(ROLES))
-        used = self._selected(data)[0]
+        refuse_copies(data, self._named_columns() - set(ROLES))
+        used = Selection(data, self.where).parts()[0]
         outcome = np.where(censored_in(used), 0, used["outcome"].values)[0]
         outcomes = self._unusable_outcomes(outcome, header_of(data, "outcome"))
         if obstacles := [*outcomes, *self._gaps(used, data)]:
@@ -221,8 +181,8 @@ class TrialEstimator(Estimator):
                 # The same model may suit another group's patients.
                 raise FitError(str(error)) from None
 
-    def _default_strata(self, columns: Columns) -> Columns:
-        """The columns whose combinations each have a censoring curve."""
+    def _cells(self, columns: Columns) -> Columns:
+        """The columns within whose combinations outcomes are averaged. Each has its own censoring curve."""
         raise NotImplementedError
 
     def _compared(self, columns: Columns) -> Array:
@@ -237,11 +197,7 @@ class TrialEstimator(Estimator):
         times = zip(data["outcome"].values, censored_in(data), data["follow_up"].values, strict=True)
         for member, follow_up in enumerate(times):
             own = {name: values[member] for name, values in columns.items()}
-            by = (
-                {name: own[name] for name in sorted(formula.columns)}
-                if formula
-                else self._default_strata(own)
-            )
+            by = {name: own[name] for name in sorted(formula.columns)} if formula else self._cells(own)
             yield Strata.of(*follow_up, by, self._compared(own), horizon)
 
     def _is_linear(self, data: xr.Dataset) -> bool:
@@ -252,11 +208,16 @@ class TrialEstimator(Estimator):
         """Replicates share their rows, unless covariates or single outcomes give each its own."""
         columns, strata, linear = self._columns(data), [*self._strata(data, design)], self._is_linear(data)
         outcome = np.concatenate([each.pseudo_values() for each in strata] or [data["outcome"].values])
+        risks = self.intervals == "sandwich" and is_binary(data["outcome"].values)
         step = len(outcome) if linear and columns.keys() <= set(ROLES) else 1
         for start in range(0, len(outcome), step):
             part = slice(start, start + step)
             sample = tabulate({name: values[part] for name, values in columns.items()}, outcome[part], linear)
-            yield evolve(sample, strata=strata[part])
+            rows = sample.rows
+            unseen = (
+                rows.unseen_variance(self._cells(rows.columns), self._compared(rows.columns)) if risks else 0
+            )
+            yield evolve(sample, strata=strata[part], unseen=unseen)
 
     def _missing_model(self, models: Models, rows: WeightedRows, arm: str) -> Regressors | None:
         if rows.observed.all():
@@ -271,14 +232,19 @@ class TrialEstimator(Estimator):
     def _resamples(self) -> int | None:
         return self.resamples if self.intervals == "bootstrap" else None
 
+    def with_sandwich(self) -> Self:
+        """For refits that need no bootstrap."""
+        return evolve(self, intervals="sandwich", resamples=1000, resampling="dirichlet")
+
     def _inferred(self, systems: list[Equations], context: Context) -> Fit:
         return infer(systems, self._resamples, self.resampling, context.rng)
 
     def fit(self, data: xr.Dataset, context: Context) -> Fit:
+        selection = Selection(data, self.where)
         # Simulated data has met no `check`.
         try:
             self._check_options(data)
-            parts = self._selected(data)
+            parts = selection.parts()
             if gaps := self._gaps(parts[0], data):
                 raise FitError(" ".join(gaps))
             systems = [
@@ -293,8 +259,8 @@ class TrialEstimator(Estimator):
             fit = evolve(fit, failure=np.where(failure == "", fit.failure, failure), details=details)
         if context.detailed and MOST_STOOD_FOR in (choices := systems[0].solved.choices):
             fit = evolve(fit, details=fit.details.including({MOST_STOOD_FOR: choices[MOST_STOOD_FOR]}))
-        if randomised.only_randomised_followed(data):
-            counts = self._agreement(data)
+        if selection.only_randomised:
+            counts = selection.agreement
             fit = randomised.for_all_tested(fit, counts, self._resamples, self.resampling, context.rng)
         if self.missing_outcomes == "refuse":
             missing = np.concatenate([missing_in(part).any(axis=1) for part in parts])
@@ -304,18 +270,19 @@ class TrialEstimator(Estimator):
     def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
         notes: list[str] = []
         found: list[Caution] = []
+        selection = Selection(data, self.where)
         if self.where:
-            kept = self._kept(data)[0]
+            kept = selection.meeting[0]
             found += cautions.of_selection(self.where, kept, context.table)
             if kept.all():
                 notes.append(f"Every patient meets the condition {self.where}.")
-        if "result_test0" in data and not (counts := self._agreement(data)[0])[1]:
+        if "result_test0" in data and not (counts := selection.agreement[0])[1]:
             found.append(cautions.ONLY_DISCORDANT)
-        elif randomised.only_randomised_followed(data):
+        elif selection.only_randomised:
             notes.append(randomised.explanation(counts, data))
-        if context.table is not None and not (used := self._used(data)[0]).all():
+        if context.table is not None and not (used := selection.used[0]).all():
             context = evolve(context, table=context.table.subset(used))
-        data = self._selected(data)[0]
+        data = selection.parts()[0]
         if "censored" in data:
             censored, weight = censored_in(data)[0], fit.details["largest_weight"].item()
             notes.append(

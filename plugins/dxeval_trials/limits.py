@@ -43,8 +43,9 @@ def within_possible(question: Question, interval: Interval) -> Interval:
 
 @np.errstate(all="ignore")
 def _on_logit_scale(risk: Array, margin: Array) -> tuple[Array, Array]:
-    """An estimate outside 0 to 1 has no logit, and keeps its margin."""
-    inside, step = (risk > 0) & (risk < 1), margin / (risk * (1 - risk))
-    lower = np.maximum(expit(logit(risk) - step), risk - _WIDEST * margin)
-    upper = np.minimum(expit(logit(risk) + step), risk + _WIDEST * margin)
+    """An estimate outside 0 to 1 has no logit, and keeps its margin. One of 0 or 1 gets the widest."""
+    risk = np.where(np.abs(risk - 1) < 1e-10, 1, risk)
+    inside, step = (risk >= 0) & (risk <= 1), margin / (risk * (1 - risk))
+    lower = np.fmax(expit(logit(risk) - step), risk - _WIDEST * margin)
+    upper = np.fmin(expit(logit(risk) + step), risk + _WIDEST * margin)
     return np.where(inside, lower, risk - margin), np.where(inside, upper, risk + margin)

@@ -1,5 +1,6 @@
 """A trial's true values, and patients simulated from them."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -15,13 +16,24 @@ _RATE = validators.between(0, 1e6)
 _LOG_ODDS = validators.between(-20, 20)
 
 
+def by_study(value: Array | float) -> Array:
+    """A field, which `uncertain` may have given a value for each study, shaped (study, 1)."""
+    return np.reshape(value, (-1, 1))
+
+
+def _chosen(values: Sequence[float], position: Array) -> Array:
+    """Among some fields, for positions that broadcast with (study, patient)."""
+    table = np.hstack(np.broadcast_arrays(*map(by_study, values)))
+    return table.take(position + len(values) * np.c_[: len(table)] if len(table) > 1 else position)
+
+
 @frozen(kw_only=True)
 class _ByDisease:
     healthy: Pair
     diseased: Pair
 
     def at(self, disease: Array, position: Array) -> Array:
-        return np.array([*self.healthy, *self.diseased]).take(2 * disease + position)
+        return _chosen([*self.healthy, *self.diseased], 2 * disease + position)
 
 
 @frozen(kw_only=True)
@@ -176,6 +188,15 @@ class TrialScenario:
         False if the discordant design records no outcome, treatment or disease where the results agree.
     """
 
+    array_fields: ClassVar[tuple[str, ...]] = (
+        "prevalence",
+        "sensitivity",
+        "specificity",
+        "outcome",
+        "test_compliance",
+        "treatment_compliance",
+    )
+
     n: int = field(default=1000, validator=validators.between(4, 10_000_000))
     prevalence: float = field(validator=_PROBABILITY)
     sensitivity: Pair = field(validator=_PROBABILITY)
@@ -202,13 +223,13 @@ class TrialScenario:
             raise InputError("follow_up is the least time, and then the most.")
         if timed and (self.noncomplier_shift or self.test_noncomplier_shift):
             raise InputError("A noncomplier's shift needs an outcome of type `normal` or `binary`.")
-        levels = (*self.outcome.healthy, *self.outcome.diseased)
+        levels = np.hstack([*self.outcome.healthy, *self.outcome.diseased])
         shifts = np.array(
             [self.direct_effect, self.prognostic_result, self.noncomplier_shift, self.test_noncomplier_shift]
         )
         spread = abs(self.confounder.outcome) if self.confounder else 0
-        lowest = min(levels) + shifts.clip(max=0).sum() - spread
-        highest = max(levels) + shifts.clip(min=0).sum() + spread
+        lowest = levels.min() + shifts.clip(max=0).sum() - spread
+        highest = levels.max() + shifts.clip(min=0).sum() + spread
         added = "With direct_effect, prognostic_result, any shift and the confounder added, the outcome's"
         if isinstance(self.outcome, BinaryOutcome) and (lowest < -1e-12 or highest > 1 + 1e-12):
             raise InputError(
@@ -217,13 +238,21 @@ class TrialScenario:
         if timed and lowest < -1e-12:
             raise InputError(f"{added} hazard falls to {lowest:.3g}. It cannot be negative.")
 
+    @property
+    def studies(self) -> int:
+        """How many values each uncertain field has, or 1."""
+        pairs = (self.outcome, self.test_compliance, self.treatment_compliance)
+        values = [self.prevalence, *self.sensitivity, *self.specificity, getattr(self.outcome, "sd", 0)]
+        values += [value for pair in pairs for value in (*pair.healthy, *pair.diseased)]
+        return max(map(np.size, values))
+
     def _shifted(self, chance: Array, effect: str, confounder: Array) -> Array:
         slope = getattr(self.confounder, effect, 0)
         return expit(logit(chance) + slope * confounder) if slope else chance
 
     def positivity(self, disease: Array, test: Array, confounder: Array) -> Array:
-        chances = np.array([1 - self.specificity[0], 1 - self.specificity[1], *self.sensitivity])
-        return self._shifted(chances.take(2 * disease + test), "result", confounder)
+        chances = [1 - self.specificity[0], 1 - self.specificity[1], *self.sensitivity]
+        return self._shifted(_chosen(chances, 2 * disease + test), "result", confounder)
 
     def uptake(self, stage: str, disease: Array, assigned: Array, confounder: Array) -> Array:
         """The chance of receiving test 1, or the treatment."""
@@ -241,7 +270,7 @@ def draw_patients(
         return (rng.random(shape) < chance).view(np.int8)
 
     confounder = rng.uniform(-1, 1, shape) if scenario.confounder else np.zeros(1)
-    disease, arm = coin(scenario.prevalence), coin(0.5)
+    disease, arm = coin(by_study(scenario.prevalence)), coin(0.5)
     if both_tests:
         first = rng.random(shape)
         second = np.where(coin(scenario.dependence), first, rng.random(shape))
@@ -268,7 +297,7 @@ def draw_patients(
         outcome += scenario.confounder.outcome * confounder
         columns = {**columns, "confounder": np.asarray(confounder)}
     if isinstance(scenario.outcome, NormalOutcome):
-        outcome += rng.normal(0, scenario.outcome.sd, shape)
+        outcome += by_study(scenario.outcome.sd) * rng.standard_normal(shape)
     elif isinstance(scenario.outcome, BinaryOutcome):
         outcome = coin(outcome).astype(float)
     else:

@@ -9,17 +9,14 @@ from attrs import field, frozen
 from scipy.special import exprel
 
 from dxeval import (
-    FILL_IN,
     Analysis,
     Array,
     Caution,
     Column,
     Design,
     Draft,
-    Explained,
     Fit,
     InputError,
-    Parameter,
     Problem,
     Survey,
     Table,
@@ -28,55 +25,11 @@ from dxeval import (
     validators,
 )
 from dxeval_trials.equations.rows import is_binary
-from dxeval_trials.estimands import LABELS, answers, contrasts
 from dxeval_trials.follow_up.horizon import Measure, at_horizon
-from dxeval_trials.reading.plausibility import (
-    refuse_third_code,
-)
+from dxeval_trials.reading import drafts
+from dxeval_trials.reading.columns import COLUMNS, outcome_in
 from dxeval_trials.scenario import BinaryOutcome, ExponentialOutcome, TrialScenario, draw_patients
-from dxeval_trials.truth import true_complier_effect, true_discordance, true_means
-
-_COLUMNS = {
-    "outcome": (("y",), "A number, or a binary event."),
-    "time": ((), "The time from randomisation to the event, or to censoring."),
-    "disease": (("disease_status", "diseased", "reference_standard"), "Whether the patient has the disease."),
-    "assigned_test": (
-        (
-            "arm",
-            "allocated_test",
-            "randomised_test",
-            "randomized_test",
-            "randomised_group",
-            "randomized_group",
-            "allocation",
-            "randomised_to",
-            "randomized_to",
-        ),
-        "The test assigned.",
-    ),
-    "received_test": (("test_done", "actual_test"), "The test received. Empty if neither."),
-    "test_result": (("result",), "The result of the test received."),
-    "received_treatment": (("treated", "actual_treatment"), "Whether the patient was treated."),
-    "result_test0": (("test0", "test0_result"), "The result of test 0."),
-    "result_test1": (("test1", "test1_result"), "The result of test 1."),
-    "followed_test": (
-        ("arm", "randomised_to", "randomized_to"),
-        "The test that a patient with discordant results was randomised to follow.",
-    ),
-    "assigned_treatment": (("allocated_treatment",), "The treatment that the protocol gave."),
-}
-
-
-def _outcome(table: Table, header: str) -> Array:
-    if table.looks_binary(header):
-        return table.binary(header)
-    outcome = table.numbers(header)
-    refuse_third_code(table, header, outcome)
-    seen = outcome[~np.isnan(outcome)]
-    if len(seen) > 2 and ((seen == seen.min()) | (seen == seen.max())).all() and np.ptp(seen):
-        # Two codes, such as 1 and 2, whose meaning only the user knows.
-        return table.binary(header)
-    return outcome
+from dxeval_trials.truth import true_fit
 
 
 @frozen(kw_only=True)
@@ -146,44 +99,16 @@ class Trial(Design):
         return [
             Column(
                 header,
-                _COLUMNS[role][0] if header == role else (),
+                COLUMNS[role][0] if header == role else (),
                 required=header != role or role in ("outcome", "time", *self.essential),
-                doc=_COLUMNS[role][1],
+                doc=COLUMNS[role][1],
             )
             for role, header in self.headers().items()
         ]
 
     @classmethod
     def draft(cls, survey: Survey) -> Draft:
-        found = {role: survey.find(role, *_COLUMNS[role][0]) for role in cls.roles}
-        time, event = survey.follow_up
-        others = [name for name in (*survey.measurements, *survey.two_valued) if name not in found.values()]
-        outcome = event if time else others[0] if len(others) == 1 else survey.find("outcome", "y")
-        options = {"outcome": survey.column(outcome, "Which column has the outcome?", others)}
-        arm = ("followed_test",) if cls.both_tests and not found["assigned_treatment"] else ()
-        for role in (role for role in (*cls.essential, *arm) if not found[role]):
-            question = (
-                f"{_COLUMNS[role][1]} Test 0 is the usual one, and test 1 the new. Which column is this?"
-            )
-            options[role] = survey.column(None, question, survey.two_valued)
-        if time:
-            question = f"At which time are the tests compared?{survey.span(time)}"
-            options |= {"time": time, "horizon": Explained(FILL_IN, question)}
-        meaning = (
-            "0 for the usual test and 1 for the new one. Otherwise write 1 for positive, treated, diseased "
-            "or the event"
-        )
-        options |= survey.coding(
-            meaning, *filter(None, found.values()), *map(found.get, (*cls.essential, *arm)), outcome
-        )
-        hints = (
-            "For the effect had everyone complied, beside that by intention to treat:",
-            "estimators: [itt, snmm]",
-        )
-        named = sum(bool(found[role]) for role in cls.roles)
-        randomised = bool(found.get("followed_test"))
-        evidence = 2 + 2 * named if all(found[role] for role in cls.essential) else int(randomised)
-        return Draft(evidence=evidence, options=options, hints=hints)
+        return drafts.trial(survey, cls.roles, cls.essential, cls.both_tests)
 
     def _column(self, table: Table, role: str, header: str) -> Array:
         if role == "time":
@@ -191,7 +116,7 @@ class Trial(Design):
                 (time := table.numbers(header)) < 0, header, "is negative, but it must be a duration."
             )
             return time
-        return _outcome(table, header) if role == "outcome" and not self.horizon else table.binary(header)
+        return outcome_in(table, header) if role == "outcome" and not self.horizon else table.binary(header)
 
     def _dataset(self, columns: dict[str, Array]) -> xr.Dataset:
         if self.horizon:
@@ -303,14 +228,7 @@ class Trial(Design):
 
     def truth(self, scenario: TrialScenario, needs: Collection[str]) -> Fit:
         self._check(scenario)
-        means = true_means(scenario, self.both_tests, self._mean_at)[None]
-        parameters = answers(contrasts(means, 1e-12 * np.abs(means).max()))
-        parameters["prevalence"] = Parameter(np.array([scenario.prevalence]), scale="logit")
-        if self.both_tests:
-            parameters["discordance_rate"] = Parameter(np.array([true_discordance(scenario)]), scale="logit")
-        else:
-            parameters |= true_complier_effect(scenario, self._mean_at)
-        return Fit(parameters, labels=LABELS)
+        return true_fit(scenario, self.both_tests, self._mean_at)
 
     def simulate(self, scenario: TrialScenario, replicates: int, rng: np.random.Generator) -> xr.Dataset:
         self._check(scenario)

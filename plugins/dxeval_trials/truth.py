@@ -1,24 +1,39 @@
-"""A scenario's exact answers. Arrays end in axes for disease and for the confounder."""
+"""A scenario's exact answers. Arrays end in axes for the study and for the kind of patient."""
 
 from collections.abc import Callable
 from itertools import product
 
 import numpy as np
 
-from dxeval import Array, Parameter
-from dxeval_trials.scenario import TrialScenario
+from dxeval import Array, Fit, Parameter, first_reason
+from dxeval_trials.estimands import LABELS, answers, contrasts
+from dxeval_trials.scenario import TrialScenario, by_study
 
 #: From the scenario's level of the outcome, which may be a hazard, to its mean.
 MeanAt = Callable[[Array], Array]
 
-_DISEASE = np.arange(2)[:, None]
-_CONFOUNDER, _QUADRATURE = np.polynomial.legendre.leggauss(64)
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(64)
+#: The kinds of patient: each disease state with each node of the confounder.
+_DISEASE, _CONFOUNDER = np.arange(2).repeat(len(_NODES)), np.tile(_NODES, 2)
 _TESTS = np.arange(2)[:, None, None]
 
 
+def true_fit(scenario: TrialScenario, both_tests: bool, mean_at: MeanAt) -> Fit:
+    means = _means(scenario, both_tests, mean_at).T
+    parameters = answers(contrasts(means, 1e-12 * np.abs(means).max(axis=1)))
+    parameters["prevalence"] = Parameter(np.full(scenario.studies, scenario.prevalence), scale="logit")
+    if both_tests:
+        patterns = _patterns(scenario)
+        rate = _average(scenario, patterns[0, 1] + patterns[1, 0])
+        parameters["discordance_rate"] = Parameter(rate, scale="logit")
+    else:
+        parameters |= _complier_effect(scenario, mean_at)
+    return Fit(parameters, labels=LABELS)
+
+
 def _average(scenario: TrialScenario, values: Array) -> Array:
-    weights = np.array([[1 - scenario.prevalence], [scenario.prevalence]]) * _QUADRATURE / 2
-    return (weights * values).sum(axis=(-2, -1))
+    prevalence = by_study(np.full(scenario.studies, scenario.prevalence))
+    return (np.where(_DISEASE, prevalence, 1 - prevalence) * np.tile(_WEIGHTS, 2) / 2 * values).sum(axis=-1)
 
 
 def _level(scenario: TrialScenario, treated: int) -> Array:
@@ -51,7 +66,7 @@ def _by_test(scenario: TrialScenario, mean_at: MeanAt, treatment: Callable[[int]
     return total
 
 
-def _mean_shift(scenario: TrialScenario, both_tests: bool) -> float:
+def _mean_shift(scenario: TrialScenario, both_tests: bool) -> Array:
     """Noncompliers keep their own prognosis under either strategy."""
     # By the arm, and then by the test that is followed.
     arms = _TESTS[:, None]
@@ -61,40 +76,40 @@ def _mean_shift(scenario: TrialScenario, both_tests: bool) -> float:
     treated = [scenario.uptake("treatment", _DISEASE, np.array(result), _CONFOUNDER) for result in (0, 1)]
     leaves = (1 - positive) * treated[0] + positive * (1 - treated[1])
     shift = scenario.noncomplier_shift * leaves + scenario.test_noncomplier_shift * (arms != _TESTS)
-    return float(_average(scenario, followed * shift).sum() / 2)
+    return _average(scenario, followed * shift).sum(axis=(0, 1)) / 2
 
 
-def true_means(scenario: TrialScenario, both_tests: bool, mean_at: MeanAt) -> Array:
-    """Each strategy's mean outcome, had everyone complied."""
-    means = np.full(2, _mean_shift(scenario, both_tests))
+def _means(scenario: TrialScenario, both_tests: bool, mean_at: MeanAt) -> Array:
+    """Each strategy's mean outcome, had everyone complied, shaped (test, study)."""
+    means = np.tile(_mean_shift(scenario, both_tests), (2, 1))
     if not both_tests:
         return means + _average(scenario, _by_test(scenario, mean_at, np.array))
     for results, chance in _patterns(scenario).items():
         shift = scenario.direct_effect + scenario.prognostic_result * sum(results) / 2
-        levels = np.stack([_level(scenario, result) + shift for result in results])
+        levels = np.stack([np.atleast_2d(_level(scenario, result) + shift) for result in results])
         means += _average(scenario, chance * mean_at(levels))
     return means
 
 
-def true_discordance(scenario: TrialScenario) -> float:
-    patterns = _patterns(scenario)
-    return float(_average(scenario, patterns[0, 1] + patterns[1, 0]))
-
-
-def true_complier_effect(scenario: TrialScenario, mean_at: MeanAt) -> dict[str, Parameter]:
+@np.errstate(all="ignore")
+def _complier_effect(scenario: TrialScenario, mean_at: MeanAt) -> dict[str, Parameter]:
     """The effect of the test received, with treatment as it happens, on those whom assignment sways."""
-    swayed = np.diff(scenario.uptake("test", _DISEASE, _TESTS, _CONFOUNDER), axis=0)
+    swayed = np.diff(scenario.uptake("test", _DISEASE, _TESTS, _CONFOUNDER), axis=0)[0]
     means = _by_test(
         scenario,
         mean_at,
         lambda result: scenario.uptake("treatment", _DISEASE, np.array(result), _CONFOUNDER),
     )
     share = _average(scenario, swayed)
-    if scenario.noncomplier_shift or scenario.test_noncomplier_shift:
-        effect = Parameter(np.array([np.nan]), note="Undefined when noncompliers are shifted.", listed=False)
-    elif share < 1e-12 or _average(scenario, swayed < -1e-12) > 0:
-        note = "Undefined: assignment sways nobody, or it turns some patients away from the test assigned."
-        effect = Parameter(np.array([np.nan]), note=note, listed=False)
-    else:
-        effect = Parameter(_average(scenario, swayed * (means[1] - means[0])) / share, listed=False)
+    shifted = bool(scenario.noncomplier_shift or scenario.test_noncomplier_shift)
+    note = first_reason(
+        {
+            "Undefined when noncompliers are shifted.": np.full(scenario.studies, shifted),
+            "Undefined: assignment sways nobody, or it turns some patients away from the test assigned.": (
+                (share < 1e-12) | (_average(scenario, swayed < -1e-12) > 0)
+            ),
+        }
+    )
+    value = np.where(note == "", _average(scenario, swayed * (means[1] - means[0])) / share, np.nan)
+    effect = Parameter(value, note=note, listed=False)
     return {"complier_difference": effect, "complier_share": Parameter(share, listed=False)}

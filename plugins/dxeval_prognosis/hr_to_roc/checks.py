@@ -10,8 +10,8 @@ from scipy.special import chdtrc, logit, stdtr
 from dxeval import Array, Caution, Hypothesis, note_where
 from dxeval.reporting import p_phrase
 from dxeval_prognosis.hr_to_roc.cox import Cox
-from dxeval_prognosis.sample import FEW, Sample
 from dxeval_prognosis.timing import sentences
+from dxeval_prognosis.weighting.sample import FEW, Sample
 
 _ALPHA = 0.05
 # In a large cohort any difference in AUC is significant. One this small is not worth a warning.

@@ -6,8 +6,8 @@ from scipy.special import exprel
 
 from dxeval import Array
 from dxeval.stats import RocWeights, pick
+from dxeval_prognosis.hazards.implied import first_events
 from dxeval_prognosis.hr_to_roc.cox import Cox, RiskSets
-from dxeval_prognosis.implied import first_events
 
 #: Time is cut into steps with equally many events, so that work does not grow with the patients squared.
 _STEPS = 32

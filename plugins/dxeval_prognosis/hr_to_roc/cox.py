@@ -9,8 +9,8 @@ from scipy.special import exprel
 
 from dxeval import Array, newton
 from dxeval.stats import FollowUp, RocWeights, pick, product_limit, sums_before, sums_from, ties
-from dxeval_prognosis.distributions import reweighted
-from dxeval_prognosis.implied import log_case_weight, log_survival
+from dxeval_prognosis.hazards.distributions import reweighted
+from dxeval_prognosis.hazards.implied import log_case_weight, log_survival
 
 
 @frozen(eq=False)

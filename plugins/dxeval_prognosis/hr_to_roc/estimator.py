@@ -10,9 +10,9 @@ from dxeval import Analysis, Context, Design, Estimator, Fit, InputError, Sectio
 from dxeval_prognosis.hr_to_roc.from_papers import convert
 from dxeval_prognosis.hr_to_roc.from_patients import fit_cox
 from dxeval_prognosis.published import PublishedHazardRatio
-from dxeval_prognosis.sample import Sample
 from dxeval_prognosis.timing import CURVE, timed, wants_curve
-from dxeval_prognosis.weighted_fit import with_marker_values
+from dxeval_prognosis.weighting.sample import Sample
+from dxeval_prognosis.weighting.weighted_fit import with_marker_values
 
 MOST_INTERVALS = 2000
 

@@ -8,11 +8,13 @@ from attrs import evolve
 from scipy.special import expit, logit, ndtri
 
 from dxeval import Array, Caution, Draws, Fit, FitError, Parameter, format_number, note_where
-from dxeval_prognosis.conversion import HazardModel, crossings, required_hazard_ratio
+from dxeval_prognosis.hazards.conversion import HazardModel, crossings, required_hazard_ratio
 from dxeval_prognosis.published import PublishedHazardRatio, rows_of
 from dxeval_prognosis.timing import extrapolation, sentences, wants_curve
 
 Row = Mapping[str, float]
+#: A model, and a factor for its log hazard ratio.
+Moved = tuple[HazardModel, float]
 
 # With this many even steps, the 90%, 95% and 99% limits each fall exactly on one. Markers take the steps
 # in different orders, those of a Korobov lattice, which makes them independent.
@@ -20,7 +22,6 @@ _STEPS = 2801
 _LATTICE = 905
 MOST_CURVES = 60
 _LARGEST_PER_SD = 8
-_NARROW = ("sensitivity", "specificity", "ppv", "npv", "prevalence")
 MEASURE_NAMES = {"auc": "AUC", "sensitivity": "sensitivity", "specificity": "specificity"}
 
 
@@ -30,56 +31,77 @@ def _scores(source: int) -> Array:
     return ndtri(steps.clip(0.5, _STEPS - 1.5) / (_STEPS - 1))
 
 
-def _sampling_errors(row: Row, marker: str, design: PublishedHazardRatio) -> list[list[HazardModel]]:
-    """The model one standard error down and up: in survival, and then in the marker's spread."""
-    model, n, positivity = design.model(row, marker), row["n"], row["positivity"]
+def _events(row: Row, level: float) -> float:
+    """About how many events the published interval implies. The study cannot have had fewer patients.
+
+    Each event adds about the marker's variance to the information on the log hazard ratio.
+    """
+    variance = 1 if np.isnan(row["positivity"]) else row["positivity"] * (1 - row["positivity"])
+    se = np.log(row["upper"] / row["lower"]) / (2 * ndtri((1 + level) / 2)) * row["steps_in_sd"]
+    return 1 / (variance * se**2)
+
+
+def _sampling_errors(row: Row, marker: str, design: PublishedHazardRatio) -> list[list[Moved]]:
+    """One standard error down and up: in survival, and then in the marker's spread."""
+    model, events = design.model(row, marker), _events(row, design.interval_level)
+    n, positivity = events if np.isnan(row["n"]) else row["n"], row["positivity"]
+    # Too few events for the curve mean that patients were censored, and the curve rests on the others.
+    latest = np.minimum(design.control_times.max(), model.survival.known_until)
+    risk = -np.expm1(-np.exp(model.survival.log_hazard(latest)))
+    followed = events / risk if events < n * risk else n
     if np.isnan(positivity):
-        spread = [evolve(model, log_hr=model.log_hr * np.exp(z / np.sqrt(2 * n))) for z in (-1, 1)]
+        spread = [(model, np.exp(z / np.sqrt(2 * n))) for z in (-1, 1)]
     else:
-        step = 1 / np.sqrt(n * positivity * (1 - positivity))
-        spread = [
-            design.model({**row, "positivity": expit(logit(positivity) + z * step)}, marker) for z in (-1, 1)
-        ]
-        n *= 1 - positivity if model.survival.of == "reference" else 1
-    return [[evolve(model, error=z / np.sqrt(n)) for z in (-1, 1)], spread]
+        shares = expit(logit(positivity) + np.array([-1, 1]) / np.sqrt(n * positivity * (1 - positivity)))
+        spread = [(design.model({**row, "positivity": share}, marker), 1.0) for share in shares]
+        followed *= 1 - positivity if model.survival.of == "reference" else 1
+    return [[(evolve(model, error=z / np.sqrt(followed)), 1.0) for z in (-1, 1)], spread]
+
+
+def _log_ratios(row: Row, scores: Array) -> Array:
+    """As printed, at some normal scores over that of the interval. Each half has its own printed limit."""
+    centre, lower, upper = np.log([row["hazard_ratio"], row["lower"], row["upper"]])
+    return row["steps_in_sd"] * (centre + scores * np.where(scores < 0, centre - lower, upper - centre))
+
+
+def _between(knots: Array, scores: Array, values: Array) -> Array:
+    """Linear interpolation along the first axis, with an axis for the replicate after it."""
+    places = np.interp(scores, knots, np.arange(len(knots)))
+    below = places.astype(int).clip(max=len(knots) - 2)
+    beyond = (places - below).reshape(-1, *[1] * (values.ndim - 1))
+    return (values[below] * (1 - beyond) + values[below + 1] * beyond)[:, None]
 
 
 @np.errstate(all="ignore")
-def _widened(
-    drawn: dict[str, Array],
-    errors: list[list[HazardModel]],
-    sources: Sequence[int],
-    design: PublishedHazardRatio,
-    curve: bool,
-) -> dict[str, Array]:
-    """With further errors added to the draws' logits, by the delta method."""
-    drawn = dict(drawn)
-    for models, source in zip(errors, sources, strict=True):
-        down, up = (model.accuracy(design, design.times[None], curve=curve) for model in models)
-        for name in up:
-            slope = np.nan_to_num(logit(up[name]) - logit(down[name]), posinf=0, neginf=0) / 2
-            drawn[name] = expit(logit(drawn[name].clip(0, 1)) + np.multiply.outer(_scores(source), slope))
-    return drawn
-
-
 def _drawn(
-    model: HazardModel, row: Row, position: int, design: PublishedHazardRatio, curve: bool
+    row: Row, marker: str, sources: Sequence[int], design: PublishedHazardRatio, curve: bool
 ) -> dict[str, Array]:
-    """The measures at evenly spaced quantiles of a hazard ratio. Each half has its own printed limit."""
+    """The measures over the errors of the hazard ratio, of survival and of the spread: the three `sources`.
+
+    The last two are added to the logits by the delta method. Their slopes move with the hazard ratio, since
+    neither can give a marker accuracy where that is 1.
+    """
     limit = ndtri((1 + design.interval_level) / 2)
     usual = np.append(ndtri([0.95, 0.975, 0.995]), limit)
-    knots = np.union1d(np.linspace(-3.6, 3.6, 37), [usual, -usual])
-    centre, lower, upper = np.log([row["hazard_ratio"], row["lower"], row["upper"]])
-    printed = centre + knots / limit * np.where(knots < 0, centre - lower, upper - centre)
-    as_printed = np.nan_to_num(printed) * row["steps_in_sd"]
-    log_hr = as_printed * _sign(row)
-    at_knots = model.accuracy(design, design.times, log_hr[:, None], curve) | {
-        "hazard_ratio": np.exp(as_printed)
-    }
-    places = np.interp(_scores(position), knots, np.arange(len(knots)))
-    # Linear interpolation between the knots, as a matrix. Without an interval, every draw is missing.
-    blend = np.maximum(1 - np.abs(places[:, None] - np.arange(len(knots))), 0) + 0 * printed
-    return {name: np.tensordot(blend, values, 1)[:, None] for name, values in at_knots.items()}
+    knots, few = np.union1d(np.linspace(-3.6, 3.6, 37), [usual, -usual]), limit * np.arange(-2, 3)
+    scores, *others = map(_scores, sources)
+
+    def accuracy(model: HazardModel, factor: float, at: Array) -> dict[str, Array]:
+        log_hr = factor * _sign(row) * np.nan_to_num(_log_ratios(row, at / limit))
+        return model.accuracy(design, design.times, log_hr[:, None], curve)
+
+    at_knots = accuracy(design.model(row, marker), 1, knots)
+    at_knots["hazard_ratio"] = np.exp(_log_ratios(row, knots / limit))
+    drawn = {name: _between(knots, scores, values) for name, values in at_knots.items()}
+    if np.isnan(row["lower"]):
+        return {name: values * np.nan for name, values in drawn.items()}
+    for moved, error in zip(_sampling_errors(row, marker, design), others, strict=True):
+        down, up = (accuracy(*each, few) for each in moved)
+        for name in up:
+            slope = np.nan_to_num(logit(up[name]) - logit(down[name]), posinf=0, neginf=0) / 2
+            shift = np.einsum("d,d...->d...", error, _between(few, scores, slope))
+            drawn[name] = expit(logit(drawn[name].clip(0, 1)) + shift)
+    return drawn
 
 
 def _sign(row: Row) -> int:
@@ -120,13 +142,6 @@ def convert(data: xr.Dataset, design: PublishedHazardRatio, needs: Collection[st
             "percentage points, so differences and crossings may come from the curves, not the markers."
         )
         cautions.append(Caution("different_cohorts", text))
-    unsized = [marker for marker, row in rows.items() if np.isnan(row["n"]) and not np.isnan(row["lower"])]
-    if unsized and (narrow := [name for name in _NARROW if name in needs]):
-        text = (
-            "Without the study's size, intervals for anything but the AUC are too narrow: in simulation "
-            "they covered as little as 72%. Give the design `n`."
-        )
-        cautions.append(Caution("no_study_size", text, rows={"marker": unsized, "estimand": narrow}))
     if design.target_auc:
         required = required_hazard_ratio(models, design, units.tolist())
         parameters["required_hazard_ratio"] = evolve(
@@ -142,12 +157,10 @@ def convert(data: xr.Dataset, design: PublishedHazardRatio, needs: Collection[st
 
     def draws() -> Draws:
         parts = []
-        for position, (model, (marker, row)) in enumerate(zip(models, rows.items(), strict=True)):
-            parts.append(_drawn(model, row, position, design, curve))
-            if not np.isnan(row["n"]):
-                # Markers that share a curve share its error.
-                sources = (2 * len(rows) + (0 if design.survival else position), len(rows) + position)
-                parts[-1] = _widened(parts[-1], _sampling_errors(row, marker, design), sources, design, curve)
+        for position, (marker, row) in enumerate(rows.items()):
+            # Markers that share a curve share its error.
+            sources = (position, 2 * len(rows) + (0 if design.survival else position), len(rows) + position)
+            parts.append(_drawn(row, marker, sources, design, curve))
         return Draws(_by_marker(parts, axis=2), kind="bootstrap")
 
     return Fit(
@@ -199,8 +212,8 @@ def _notes(rows: Mapping[str, Row], design: PublishedHazardRatio) -> list[str]:
     ]:
         whose = "" if len(unsized) + len(without_interval) == len(rows) else f" for {', '.join(unsized)}"
         notes.append(
-            f"Intervals reflect only the hazard ratio's{whose}. Survival and the marker's spread are taken "
-            "as known, unless the study's size is given as `n`."
+            f"The study's size is not given{whose}, so intervals allow for the fewest patients that the "
+            "hazard ratio's own interval permits. Give `n` to narrow them."
         )
     if len(rows) - len(without_interval) > 1:
         notes.append("Comparisons treat the hazard ratios as independent, since papers give no covariance.")

@@ -10,9 +10,9 @@ from dxeval.stats import influence_roots
 from dxeval_prognosis.hr_to_roc.checks import Checks, hazard_ratio_by_period
 from dxeval_prognosis.hr_to_roc.competing import CauseSpecific
 from dxeval_prognosis.hr_to_roc.cox import Cox, RiskSets
-from dxeval_prognosis.sample import Sample
 from dxeval_prognosis.timing import sentences
-from dxeval_prognosis.weighted_fit import NO_CONTROLS, weighted_fit
+from dxeval_prognosis.weighting.sample import Sample
+from dxeval_prognosis.weighting.weighted_fit import NO_CONTROLS, weighted_fit
 
 _NO_HAZARD_RATIO = (
     "The Cox model has no finite hazard ratio: the marker separates the events, or has extreme values."

@@ -8,8 +8,8 @@ import pandas as pd
 
 from dxeval import Analysis, Chart, Section
 from dxeval.reporting import YUE, Findings, panels_size
-from dxeval_prognosis.conversion import HazardModel, dense_times
-from dxeval_prognosis.distributions import Discrete
+from dxeval_prognosis.hazards.conversion import HazardModel, dense_times
+from dxeval_prognosis.hazards.distributions import Discrete
 from dxeval_prognosis.hr_to_roc import skewness
 from dxeval_prognosis.published import PublishedHazardRatio, rows_of
 from dxeval_prognosis.report import figures, wording
@@ -61,10 +61,11 @@ def section(analysis: Analysis, kind: type) -> list[Section]:
     if aucs["lower"].notna().any():
         methods += (
             " Intervals come from converting evenly spaced quantiles of each log hazard ratio, whose "
-            "distribution was matched to its published limits."
+            "distribution was matched to its published limits. They allow for the sampling error of survival "
+            "and of the marker's spread."
         )
-        if not all(np.isnan(row["n"]) for row in printed):
-            methods += " They allow for the sampling error of survival and of the marker's spread."
+        if any(np.isnan(row["n"]) and not np.isnan(row["lower"]) for row in printed):
+            methods += " A study of unknown size was taken to be the smallest that could give its interval."
     unit = " per SD" if np.isnan(printed[0]["positivity"]) else ""
     main = Section(
         answer=(
@@ -158,7 +159,7 @@ def _charts(
             )
         )
     if aucs["lower"].notna().any() or len(shown) < len(models):
-        caption = "Each marker's AUC, with any interval that the published limits imply."
+        caption = "Each marker's AUC, with its interval if the hazard ratio has one."
         charts.insert(
             0 if len(shown) < len(models) else 1, figures.auc_forest("auc_intervals", caption, aucs)
         )

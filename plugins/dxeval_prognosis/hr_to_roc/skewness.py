@@ -9,9 +9,9 @@ from scipy.special import ndtri
 
 from dxeval import Array, Chart, Listing, Section, series_style
 from dxeval.reporting import legend_below, panels, panels_size, short
-from dxeval_prognosis import implied
-from dxeval_prognosis.conversion import HazardModel
-from dxeval_prognosis.distributions import Discrete, reweighted
+from dxeval_prognosis.hazards import implied
+from dxeval_prognosis.hazards.conversion import HazardModel
+from dxeval_prognosis.hazards.distributions import Discrete, reweighted
 from dxeval_prognosis.published import PublishedHazardRatio
 from dxeval_prognosis.survival import SurvivalPoints
 

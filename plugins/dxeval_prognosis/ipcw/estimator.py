@@ -24,9 +24,9 @@ from dxeval import (
 from dxeval_prognosis.cohort import Cohort
 from dxeval_prognosis.ipcw.models import with_models
 from dxeval_prognosis.ipcw.risks import with_concordance, with_risks
-from dxeval_prognosis.sample import FEW, Sample
 from dxeval_prognosis.timing import CURVE, OF_RISKS, sentences, timed, wants_curve
-from dxeval_prognosis.weighted_fit import NO_CONTROLS, weighted_fit, with_marker_values
+from dxeval_prognosis.weighting.sample import FEW, Sample
+from dxeval_prognosis.weighting.weighted_fit import NO_CONTROLS, weighted_fit, with_marker_values
 
 _HOPELESS = (
     "No horizon has both cases and controls. A horizon must be no earlier than the first event, and before "

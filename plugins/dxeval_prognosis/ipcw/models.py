@@ -3,12 +3,18 @@
 If those with a competing event are controls, the model is Fine and Gray's (1999), so that it ranks patients
 by the cumulative incidence, which is what is judged.
 
-Each patient is scored by the model without them, to first order. The model's own uncertainty adds to the
-variance: it is how much each estimate moves as the coefficients move over their sampling distribution.
+Each tenth of the patients is scored by the model without them, to first order. A score is a rank among all
+the patients under that model: the tenths' predictors are on different scales, and pooling them would put
+each case just below the controls who are like it.
+
+Each patient also helps to score the other tenths, which adds to the variance. If J is the slope of an
+estimate's influences in the p coefficients, the optimism is tr J and the added variance is tr J². So that
+variance is taken as the optimism squared over p. It fades for a strong model, and doubles a useless one's.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from itertools import permutations
+from operator import attrgetter
 
 import numpy as np
 import xarray as xr
@@ -16,24 +22,25 @@ from attrs import evolve, frozen
 from scipy.special import chdtrc
 
 from dxeval import Array, Context, Covariance, Fit, Hypothesis, newton, note_where
-from dxeval.stats import product_limit, sums_before, sums_from, ties
-from dxeval_prognosis.timing import timed
+from dxeval.stats import Ranking, product_limit, sums_before, sums_from, ties
+from dxeval_prognosis.timing import CURVE, timed
 
 _NO_MAXIMUM = (
     "A Cox model has no finite estimate: its terms separate the events. Use fewer, or merge categories."
 )
-_MOVED = ("auc", "sensitivity", "specificity", "concordance")
+_JUDGED = ("auc", "sensitivity", "specificity", "concordance", *CURVE)
 #: In standard deviations of a combination of the terms.
 _LARGEST_ERROR = 30
+_FOLDS = 10
 
 
 @frozen(eq=False)
 class CoxModel:
-    """`terms` (term, patient) are uncorrelated with SD 1. `root` is of the coefficients' covariance."""
+    """`terms` (term, patient) are uncorrelated with SD 1. `fitted` and `held_out` are scores."""
 
     terms: Array
+    fitted: Array
     held_out: Array
-    root: Array
     log_likelihood: float
     has_maximum: bool
 
@@ -45,10 +52,10 @@ class CoxModel:
         curve of censoring.
         """
         centred = matrix - matrix.mean(axis=1, keepdims=True)
-        _, sizes, rows = np.linalg.svd(
-            centred / centred.std(axis=1, keepdims=True).clip(1e-300), full_matrices=False
-        )
-        terms = rows[sizes > 1e-8 * max(sizes[0], 1)] * np.sqrt(len(time))
+        standard = centred / centred.std(axis=1, keepdims=True).clip(1e-300)
+        axes, sizes, _ = np.linalg.svd(standard, full_matrices=False)
+        kept = sizes > 1e-8 * max(sizes[0], 1)
+        terms = (axes[:, kept] / sizes[kept]).T @ standard * np.sqrt(len(time))
         order = np.lexsort((cause == 0, time))
         x, event, ((start,), (stop,)) = terms[:, order], cause[order] == 1, ties(time[order][None])
         uncensored = product_limit(cause[order] == 0)[:-1]
@@ -79,64 +86,62 @@ class CoxModel:
         height, scores, information = at(found.coefficients[0])
         curvatures, directions = np.linalg.eigh(np.nan_to_num(information))
         has_maximum = bool(found.converged[0] and len(x) and curvatures[0] > _LARGEST_ERROR**-2)
-        root, held_out = directions / np.sqrt(curvatures.clip(_LARGEST_ERROR**-2)), np.empty(len(time))
-        held_out[order] = (x * (found.coefficients.T - root @ root.T @ scores)).sum(axis=0)
-        return cls(terms, np.nan_to_num(held_out), root, height, has_maximum)
+        covariance = directions / curvatures.clip(_LARGEST_ERROR**-2) @ directions.T
+        coefficients, fold = found.coefficients[0], _folds(matrix, time, cause)
+        pulls = (scores @ (fold[order, None] == np.arange(_FOLDS))).T @ covariance
+        ranking = Ranking.of(_predictors(coefficients - pulls * _FOLDS / (_FOLDS - 1), terms))
+        held_out = (ranking.lower + ranking.not_higher)[fold, np.arange(len(fold))]
+        return cls(terms, _predictors(coefficients, terms), held_out, height, has_maximum)
+
+
+def _predictors(coefficients: Array, terms: Array) -> Array:
+    """Rounded, so that patients who are alike stay tied."""
+    return np.nan_to_num(coefficients @ terms).round(9)
+
+
+def _folds(matrix: Array, time: Array, cause: Array) -> Array:
+    """Each patient's fold. Folds have like shares of events, and do not depend on the order of the rows."""
+    order = np.random.default_rng(0).permutation(np.lexsort((*matrix, cause, time)))
+    return order[cause[order].argsort(kind="stable")].argsort() % _FOLDS
+
+
+def _middle(scores: Array) -> Array:
+    """Each replicate's median; if no score exceeds that, the next value down."""
+    below_top = np.where(scores < scores.max(axis=-1, keepdims=True), scores, -np.inf)
+    return np.minimum(np.median(scores, axis=-1), below_top.max(axis=-1))
 
 
 @np.errstate(all="ignore")
 def with_models(data: xr.Dataset, context: Context, fit_scores: Callable[[xr.Dataset, Context], Fit]) -> Fit:
     """The fit of the markers, once any models among them have been fitted."""
     scores, time, event = data["score"].values, data["follow_up"].values, data["event"].values
-    positions = [position for position in range(scores.shape[1]) if f"terms_{position}" in data]
+    markers = scores.shape[1]
+    positions = [position for position in range(markers) if f"terms_{position}" in data]
     if not positions:
         return fit_scores(data, context)
     if timed(context.design).event_free:
         event = np.where(event == 1, 1, 0)
-    models = {
-        position: [
-            CoxModel.of(*each)
-            for each in zip(
-                data[f"terms_{position}"].values if position in positions else scores[:, position, None],
-                time,
-                event,
-                strict=True,
-            )
-        ]
-        for position in range(scores.shape[1])
-    }
+    terms = [data[f"terms_{at}"].values if at in positions else scores[:, [at]] for at in range(markers)]
+    models = [[CoxModel.of(*each) for each in zip(own, time, event, strict=True)] for own in terms]
 
-    def scored(shift: int | None = None, step: float = 0) -> xr.Dataset:
-        """With each model's coefficients moved along the direction `shift` of their covariance."""
+    def scored(score: Callable[[CoxModel], Array]) -> xr.Dataset:
         own, cuts = scores.copy(), np.tile(data["threshold"].values, (len(scores), 1))
         for position in positions:
-            for r, model in enumerate(models[position]):
-                count = len(model.terms)
-                moves = shift is not None and shift < count
-                own[r, position] = model.held_out + (
-                    step * count**0.5 * model.root[:, shift] @ model.terms if moves else 0
-                )
-            cuts[:, position] = np.median(own[:, position], axis=-1)
+            own[:, position] = [score(model) for model in models[position]]
+            cuts[:, position] = _middle(own[:, position])
         return data.assign(score=data["score"].copy(data=own), threshold=(("replicate", "marker"), cuts))
 
-    fit, most = (
-        fit_scores(scored(), context),
-        max(len(model.terms) for at in positions for model in models[at]),
-    )
-    quick = evolve(context, detailed=False, needs=set(_MOVED) & set(context.needs))
-    moved = [fit_scores(scored(shift, step), quick).parameters for shift in range(most) for step in (1, -1)]
+    fit = fit_scores(scored(attrgetter("held_out")), context)
+    quick = evolve(context, detailed=False, needs=set(_JUDGED) & set(context.needs))
+    apparent = fit_scores(scored(attrgetter("fitted")), quick).parameters
+    sizes = np.array([[len(model.terms) for model in own] for own in models]).T.clip(1)
+    # Each model errs on its own, so each gets a root of its own.
+    weights = np.eye(markers)[positions, None] / np.sqrt(sizes)
     assert fit.spread
-    roots, terms = (
-        dict(fit.spread.values),
-        np.array([[len(model.terms) for model in models[at]] for at in models]).T,
-    )
-    for name in fit.parameters.keys() & _MOVED if moved else ():
-        used = (np.arange(most).repeat(2)[:, None, None] < terms)[..., None]
-        values, count = np.array([each[name].value for each in moved]), 2 * terms.clip(1)[..., None]
-        gaps = used * (values - (used * values).sum(axis=0) / count) / np.sqrt(count)
-        # Each model errs on its own, so each gets roots of its own.
-        own = [gaps * (np.arange(len(models)) == at)[:, None] for at in positions]
-        roots[name] = np.concatenate([roots[name], *own])
+    roots = dict(fit.spread.values)
+    for name in fit.parameters.keys() & _JUDGED:
+        optimism = np.asarray(apparent[name].value) - np.asarray(fit.parameters[name].value)
+        roots[name] = np.concatenate([roots[name], np.einsum("krm,rm...->krm...", weights, optimism)])
     unfitted = np.any([[not model.has_maximum for model in models[at]] for at in positions], axis=0)
     tests, names = _nested_tests(models, list(data["marker_label"].values))
     return evolve(
@@ -148,12 +153,10 @@ def with_models(data: xr.Dataset, context: Context, fit_scores: Callable[[xr.Dat
     )
 
 
-def _nested_tests(
-    models: Mapping[int, list[CoxModel]], titles: list[str]
-) -> tuple[dict[str, Hypothesis], list[str]]:
+def _nested_tests(models: list[list[CoxModel]], titles: list[str]) -> tuple[dict[str, Hypothesis], list[str]]:
     """The likelihood ratio of each model against each marker or model whose terms it holds."""
     names, statistics, dfs = [], [], []
-    for larger, smaller in permutations(models, 2):
+    for larger, smaller in permutations(range(len(models)), 2):
         more, fewer = models[larger][0].terms, models[smaller][0].terms
         if len(more) > len(fewer) and np.allclose(fewer @ more.T @ more / more.shape[1], fewer, atol=1e-6):
             names.append(f"{titles[larger]} against {titles[smaller]}")

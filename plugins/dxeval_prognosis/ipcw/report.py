@@ -82,9 +82,9 @@ def section(analysis: Analysis, kind: type) -> Section:
             model = f"regression of the subdistribution hazard ({FINE})"
             references.append(FINE)
         methods.append(
-            f"Each model was a {model}, and scored each patient by a one-step approximation to its "
-            "fit without them. By a construction of our own, intervals add the variance that comes from "
-            "its coefficients."
+            f"Each model was a {model}, judged by ten-fold cross-validation with a one-step approximation "
+            "to each refit. Each patient's score was their rank under the model without their fold. By a "
+            "construction of our own, intervals add the variance that comes from fitting."
         )
     if any("added_value" in each.fit.hypotheses for each in fits):
         methods.append("Added value was tested by the likelihood ratio of nested models.")

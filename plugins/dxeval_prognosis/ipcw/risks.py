@@ -18,8 +18,8 @@ from dxeval.stats import (
     concordance,
     influence_roots,
 )
-from dxeval_prognosis.sample import Sample
 from dxeval_prognosis.timing import OF_RISKS, sentences
+from dxeval_prognosis.weighting.sample import Sample
 
 DRAWN_THRESHOLDS = np.arange(1, 100) / 100
 RIVALS_COUNT = "Unlike the AUC, concordance still compares cases with those who had a competing event first."

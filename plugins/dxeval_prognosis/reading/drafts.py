@@ -49,7 +49,7 @@ def papers(survey: Survey, design: type[Design]) -> Draft:
     hints = (
         []
         if survey.find("n", "patients", "sample size")
-        else ["Give the design `n`, the study's patients, so that the intervals allow for its size."]
+        else ["Give the design `n`, the study's patients, to narrow the intervals."]
     )
     draft = survey.draft_by_columns(design)
     return evolve(draft, evidence=draft.evidence and draft.evidence + 2, options=options, hints=hints)

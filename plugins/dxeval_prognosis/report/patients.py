@@ -26,8 +26,8 @@ from dxeval.reporting import (
     wrapped,
 )
 from dxeval_prognosis.report import figures, wording
-from dxeval_prognosis.sample import Sample
 from dxeval_prognosis.timing import timed
+from dxeval_prognosis.weighting.sample import Sample
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,7 +10,7 @@ from attrs import evolve
 import dxeval
 from dxeval import Analysis, Array, Chart, Run, Section, listed
 from dxeval.reporting import YUE, format_estimate, format_percent, panels_size
-from dxeval_prognosis.conversion import dense_times
+from dxeval_prognosis.hazards.conversion import dense_times
 from dxeval_prognosis.markers import BinaryMarker
 from dxeval_prognosis.report import figures, wording
 from dxeval_prognosis.report.figures import BY_RISK, BY_TIME, MOST_PANELS, MOST_SERIES, Course, Panel

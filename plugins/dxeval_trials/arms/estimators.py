@@ -29,7 +29,7 @@ class ByArm(TrialEstimator):
 
     compliers_only: ClassVar[bool] = False
 
-    def _default_strata(self, columns: Columns) -> Columns:
+    def _cells(self, columns: Columns) -> Columns:
         if "assigned_test" in columns:
             return {"assigned_test": columns["assigned_test"]}
         return {"followed_test": np.select(arms_in(columns), ["0", "1"], "none (results agreed)")}

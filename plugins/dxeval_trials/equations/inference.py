@@ -74,7 +74,8 @@ class Equations:
     @cached_property
     def estimated(self) -> dict[str, dict[str, Array]]:
         """Point values, roots of their covariance with the replicate first, and each replicate's state."""
-        covariance, df = sandwich(self.walk, self.sample.rows, self.solved, self.blocks, _DIFFERENCE)
+        rows = evolve(self.sample.rows, variance=self.sample.rows.variance + self.sample.unseen)
+        covariance, df = sandwich(self.walk, rows, self.solved, self.blocks, _DIFFERENCE)
         coefficients, named = self._coefficients(self.solved), partial(self._named, rounding=self.rounding)
         roots = Covariance.of(named, coefficients, covariance).values
         values, roots = named(coefficients), dict(roots)
@@ -85,9 +86,9 @@ class Equations:
             "ratio": _ROUNDING,
         }
         for name, rounding in zero.items():
-            # Without variation, as when nobody has the event, an interval of no width would claim certainty.
+            # Without variation, as when all have one outcome, an interval of no width would claim certainty.
             flat[name] = (np.linalg.norm(roots[name], axis=0) <= rounding) & ~np.isnan(values[name])
-            values[name] = np.where(flat[name] & (np.abs(values[name]) <= rounding), 0, values[name])
+            values[name] = np.where(np.abs(values[name]) <= rounding, 0, values[name])
             roots[name] = np.where(flat[name], np.nan, roots[name])
         return {
             "values": values,

@@ -64,6 +64,19 @@ class WeightedRows:
             count, outcome, variance = (v[:, part] for v in (self.count, self.outcome, self.variance))
             yield WeightedRows(columns, self.observed[part], count, outcome, variance)
 
+    def unseen_variance(self, cells: Columns, compared: Array) -> Array:
+        """For a risk: in each of the `cells` whose outcomes are all alike, the variance that they hide.
+
+        It is that of a cell with one more patient of each outcome (Agresti and Caffo 2000).
+        """
+        counts = self.count * self.observed * compared
+        cell = _distinct(list(cells.values()))[0]
+        size, events = (
+            each @ (cell[:, None] == np.arange(cell.max() + 1)) for each in (counts, counts * self.outcome)
+        )
+        alike = np.minimum(np.abs(events), np.abs(size - events)) < 1e-9
+        return (alike * (size + 1) / (size + 2) ** 2)[:, cell]
+
     def in_both_states(self) -> WeightedRows:
         """Every row as if healthy, then every row as if diseased."""
         if "both" not in self._kept:
@@ -78,12 +91,14 @@ class Tabulation:
     """A batch of trials as rows, with each patient's row and outcome, which resampling needs.
 
     Censored outcomes are pseudo-values, which each resample works out afresh from its trial's `strata`.
+    The sandwich adds `unseen` to each row's variance.
     """
 
     rows: WeightedRows
     row_of: Array
     outcome: Array
     strata: Sequence[Strata] = ()
+    unseen: Array | float = 0.0
 
     def _is_censored(self, member: int) -> bool:
         return bool(self.strata and self.strata[member].members)

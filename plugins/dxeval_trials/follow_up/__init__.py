@@ -1,1 +1,1 @@
-"""Patients whose outcome was not seen: those censored, and those whom a discordant trial did not follow."""
+"""Patients whose outcome was not seen: those censored, left out, or not followed up."""

@@ -1,1 +1,1 @@
-"""What a trial's table may have wrong with it."""
+"""From a table to a trial's columns, and what may be wrong with them."""

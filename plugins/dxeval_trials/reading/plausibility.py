@@ -1,12 +1,15 @@
 """Signs that a trial's columns are miscoded, or that its arms are not alike."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 from scipy.special import ndtr
 
-from dxeval import Array, Caution, InputError, Problem, Table, format_p, listed
+from dxeval import Array, Caution, InputError, Problem, Table, format_p, listed, unpack_covariates
+from dxeval_trials.equations.regressors import ROLES
 
 
 def _compared(group: Array, event: Array) -> tuple[float, float, float]:
@@ -62,6 +65,19 @@ def refuse_third_code(table: Table, name: str, outcome: Array) -> None:
         advice = _coding(table, name, f"{outcome[other][0]:g}: null")
         message = f"The other values are 0 or 1. If this means unknown, tell the design: {advice}."
         table.refuse(other, name, f"{message} If it is a count, write {_coding(table, name, '')}.")
+
+
+def refuse_copies(data: xr.Dataset, names: Collection[str]) -> None:
+    """A column of the design under another name would be adjusted for at the wrong stage."""
+    covariates = unpack_covariates(data)
+    roles = {
+        r: pd.factorize(data[r].values[0])[0] for r in ("outcome", "event", *ROLES) if names and r in data
+    }
+    for name in sorted(names):
+        codes = pd.factorize(covariates[name][0])[0]
+        for role, same in roles.items():
+            if codes.max() == 1 and np.array_equal(codes, same):
+                raise InputError(f"{name!r} repeats the trial's {role}, so it cannot be a covariate.")
 
 
 def treated_against(indicated: Array, treated: Array, headers: Sequence[str]) -> list[Caution]:

@@ -1,9 +1,7 @@
 """The SNMM estimator: its options, and the equations that they choose."""
 
 from collections.abc import Collection, Iterator
-from contextlib import suppress
-from itertools import product
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import xarray as xr
@@ -20,60 +18,26 @@ from dxeval import (
     FitError,
     InputError,
     Section,
-    counted,
-    listed,
-    pack_covariates,
-    unpack_covariates,
     validators,
 )
 from dxeval.stats import CERTAIN_LOG_ODDS
-from dxeval_trials import cautions
-from dxeval_trials.confounders import confounders, filled, searched_rows
+from dxeval_trials.confounders import confounders, searched_rows
 from dxeval_trials.equations.dual import EVERYONE
 from dxeval_trials.equations.gestimation import Link, Stage, observation_weight
 from dxeval_trials.equations.inference import Equations, Listed
 from dxeval_trials.equations.models import Models
-from dxeval_trials.equations.regressors import INTERCEPT, Columns, absent, in_both_states
+from dxeval_trials.equations.regressors import INTERCEPT, Columns, in_both_states
 from dxeval_trials.equations.rows import Tabulation, WeightedRows, is_binary
 from dxeval_trials.equations.shifts import Shifts
 from dxeval_trials.equations.stack import Stack
 from dxeval_trials.estimator import TrialEstimator
+from dxeval_trials.follow_up.selection import Selection
 from dxeval_trials.reading.gaps import can_impute
-from dxeval_trials.snmm.mixture import Mixture, mixture_for
+from dxeval_trials.snmm import doubts
+from dxeval_trials.snmm.mixture import Mixture, Uncertain, mixture_for
 from dxeval_trials.snmm.sweeps import swept
 
 _TEST_STAGE = ("test_blip", "test_propensity", "test_outcome")
-_MOST_REFITS = 3
-_Z = 1.959963984540054
-
-
-@frozen(kw_only=True)
-class Uncertain:
-    """A sensitivity or specificity that another study estimated.
-
-    Parameters
-    ----------
-    estimate
-        Its estimate.
-    lower
-        The lower limit of its 95% interval.
-    upper
-        The upper limit.
-    """
-
-    estimate: float = field(validator=validators.inside(0, 1))
-    lower: float = field(validator=validators.inside(0, 1))
-    upper: float = field(validator=validators.between(0, 1))
-
-    def __attrs_post_init__(self) -> None:
-        if not self.lower <= self.estimate <= self.upper:
-            raise InputError("The estimate must lie between lower and upper.")
-
-    @property
-    def logit_variance(self) -> float:
-        if self.upper == 1:
-            return ((logit(self.estimate) - logit(self.lower)) / _Z) ** 2
-        return ((logit(self.upper) - logit(self.lower)) / (2 * _Z)) ** 2
 
 
 Accuracies = tuple[float | Uncertain, float | Uncertain]
@@ -264,7 +228,7 @@ class SNMM(TrialEstimator):
     def _is_linear(self, data: xr.Dataset) -> bool:
         return not self.imputes or is_binary(data["outcome"].values)
 
-    def _default_strata(self, columns: Columns) -> Columns:
+    def _cells(self, columns: Columns) -> Columns:
         arm = "received_test" if "received_test" in columns else "assigned_treatment"
         return {name: columns[name] for name in ("disease", arm, "received_treatment")}
 
@@ -272,7 +236,7 @@ class SNMM(TrialEstimator):
         fit = super().appraise(fit, data, context)
         if self.imputes:
             return fit
-        rows = next(self._samples(self._selected(data)[0], context.design)).rows
+        rows = next(self._samples(Selection(data, self.where).parts()[0], context.design)).rows
         covariates = rows.matrix(self._models(rows.columns).covariates)
         return evolve(fit, details=fit.details.including(swept(self, fit, data, context, rows, covariates)))
 
@@ -283,72 +247,17 @@ class SNMM(TrialEstimator):
         return section(analysis, SNMM)
 
     def _cautions(self, fit: Fit, data: xr.Dataset, context: Context) -> Iterator[Caution]:
-        if self.imputes and (unknown := np.isnan(self._first(data)["disease"])).any():
-            text = (
-                f"Disease status was imputed for {counted(unknown.sum(), 'patient')}. The answer rests on "
-                "the mixture model: wrong accuracies, a skewed outcome or a direct effect of the test all "
-                "bias it."
-            )
-            yield cautions.by_share("imputed_disease", text, unknown.mean())
-        if not self.direct_effect:
-            text = (
-                "This assumes that the test affects the outcome only through treatment, and that its result "
-                "is not prognostic. The narrow interval comes from that assumption."
-            )
-            yield Caution("no_direct_effect", text, "minor")
-        elif "assigned_test" in data and not self.treatment_blip and is_binary(data["outcome"].values):
-            yield from cautions.of_uniform_cells(fit, self._first(data), data["outcome"].values[0])
+        columns, outcome = self._first(data), data["outcome"].values[0]
+        yield from doubts.of_options(self, columns)
+        by_cell = "assigned_test" in data and self.direct_effect and not self.treatment_blip
+        if self.intervals == "bootstrap" and by_cell and is_binary(outcome):
+            yield from doubts.of_uniform_cells(fit, columns, outcome)
         if "assigned_test" not in data and not self.treatment_propensity:
-            yield from self._unused_randomisation(data, context)
-        yield from self._omitted_covariates()
-        yield from self._unlisted_confounders(fit, data, context)
-
-    def _unused_randomisation(self, data: xr.Dataset, context: Context) -> Iterator[Caution]:
-        names = [name if name.isidentifier() else f"`{name}`" for name in self.covariates]
-        terms = ["disease * result_test0 * result_test1", *names, *filter(None, [self.covariate_terms])]
-        plain = evolve(self, where=None, intervals="sandwich", resamples=1000, resampling="dirichlet")
-        with suppress(FitError, InputError):
-            other = evolve(plain, treatment_propensity=(propensity := " + ".join(terms))).fit(data, context)
-            yield from cautions.of_unused_randomisation(plain.fit(data, context), other, propensity)
-
-    def _omitted_covariates(self) -> Iterator[Caution]:
-        """One of a stage's two models is enough to adjust for a covariate."""
-        formulas = self.formulas()
-        for stage, name in product(("test", "treatment"), self.covariates):
-            models = [f"{stage}_propensity", f"{stage}_outcome"]
-            if without := [m for m in models if m in formulas and name not in formulas[m].columns]:
-                text = f"The covariate {name!r} is left out of {listed(without)}."
-                yield Caution("omitted_covariate", text, "moderate" if without == models else "minor")
-
-    def _unlisted_confounders(self, fit: Fit, data: xr.Dataset, context: Context) -> Iterator[Caution]:
-        if context.table is None:
-            return
-        outcome = data["outcome"].values[0]
-        patients = searched_rows(outcome)
-        found = confounders(self._unused(context, patients), self._first(data, patients), outcome[patients])
-        for name in found[:_MOST_REFITS]:
-            context.progress(f"adjusting for {name}")
-            try:
-                values = context.table.values(name)
-                adjusted = self._adjusted_for(filled(values), data, context)
-            except FitError, InputError:
-                yield cautions.of_unadjusted([name])
-            else:
-                yield from cautions.of_confounder(name, fit, adjusted, gaps=bool(absent(values).any()))
-        if more := found[_MOST_REFITS:]:
-            yield cautions.of_unadjusted(more)
-
-    def _adjusted_for(self, values: Array, data: xr.Dataset, context: Context) -> Fit:
-        """The fit with one more covariate, in every propensity and outcome model."""
-        name = "unlisted_column"
-        changes: dict[str, Any] = {
-            model: f"{formula.text} + {name}"
-            for model, formula in self.formulas().items()
-            if model.endswith(("propensity", "outcome"))
-        }
-        changes |= {"where": None, "intervals": "sandwich", "resamples": 1000, "resampling": "dirichlet"}
-        data = data.assign(pack_covariates(unpack_covariates(data) | {name: values[None]}, "patient"))
-        return evolve(self, covariates=(*self.covariates, name), **changes).fit(data, context)
+            yield from doubts.of_unused_randomisation(self, data, context)
+        if context.table is not None:
+            rows = searched_rows(outcome)
+            found = confounders(self._unused(context, rows), self._first(data, rows), outcome[rows])
+            yield from doubts.of_confounders(self, found, fit, data, context)
 
 
 def _effects(stage: Stage) -> list[str]:

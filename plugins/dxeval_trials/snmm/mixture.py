@@ -6,10 +6,10 @@ Each patient becomes two rows, weighted by the chance of each state given all th
 from collections.abc import Mapping
 
 import numpy as np
-from attrs import evolve, frozen
-from scipy.special import expit, log_expit
+from attrs import evolve, field, frozen
+from scipy.special import expit, log_expit, logit, ndtri
 
-from dxeval import Array
+from dxeval import Array, InputError, validators
 from dxeval.stats import damped, gram, newton, solve
 from dxeval_trials.equations.dual import EVERYONE, Dual
 from dxeval_trials.equations.models import Models
@@ -22,6 +22,35 @@ _EM_STEPS = 4
 _EDGE = 12.0
 #: The mixture's logistic models, with the column that says what was assigned and the one that must match it.
 Compliance = Mapping[str, tuple[Regressors, str, str]]
+
+
+@frozen(kw_only=True)
+class Uncertain:
+    """A sensitivity or specificity that another study estimated.
+
+    Parameters
+    ----------
+    estimate
+        Its estimate.
+    lower
+        The lower limit of its 95% interval.
+    upper
+        The upper limit.
+    """
+
+    estimate: float = field(validator=validators.inside(0, 1))
+    lower: float = field(validator=validators.inside(0, 1))
+    upper: float = field(validator=validators.between(0, 1))
+
+    def __attrs_post_init__(self) -> None:
+        if not self.lower <= self.estimate <= self.upper:
+            raise InputError("The estimate must lie between lower and upper.")
+
+    @property
+    def logit_variance(self) -> float:
+        if self.upper == 1:
+            return ((logit(self.estimate) - logit(self.lower)) / ndtri(0.975)) ** 2
+        return ((logit(self.upper) - logit(self.lower)) / (2 * ndtri(0.975))) ** 2
 
 
 @frozen(eq=False)

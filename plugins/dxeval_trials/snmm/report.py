@@ -31,12 +31,12 @@ def section(analysis: Analysis, kind: type[SNMM]) -> list[Section]:
         references=[ROBINS, YUE],
     )
     shifted = Findings.of(analysis, kind)
-    doubts = (
+    sweeps = (
         noncompliers.section(each, f"_{n}" if each.group else "")
         for n, each in enumerate(shifted, 1)
         if each.title == shifted[0].title
     )
-    return [main, *filter(None, doubts)]
+    return [main, *filter(None, sweeps)]
 
 
 def _blips(found: Findings, name: str) -> Chart:

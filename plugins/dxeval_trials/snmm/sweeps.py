@@ -30,7 +30,7 @@ def swept(
     sd = np.sqrt(np.average((outcome - mean) ** 2 + rows.variance[0], weights=weights))
     # Enough to double or abolish a risk, or to move a mean by one standard deviation.
     reach = float(f"{min(mean, 1 - mean) if is_binary(data['outcome'].values) else sd:.1g}")
-    quick = evolve(snmm, intervals="sandwich", resamples=1000, resampling="dirichlet")
+    quick = snmm.with_sandwich()
     steps = np.linspace(-1, 1, 3 if len(rows) > _MANY_ROWS else 5)
     details: dict[str, Any] = {}
     for stage, left in noncompliers(rows.columns).items():

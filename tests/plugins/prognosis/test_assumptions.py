@@ -46,8 +46,24 @@ def test_with_n_the_reference_groups_survival_has_its_binomial_interval():
     )
 
 
-def test_a_column_n_widens_the_intervals_and_leaves_the_estimates():
+def test_without_n_the_study_is_the_smallest_that_its_interval_permits():
+    # With an event in each of 60 positive and 240 negative patients.
+    reach = np.exp(ndtri(0.975) * np.sqrt(1 / 60 + 1 / 240))
+    row = {"hr": 2, "lower": 2 / reach, "upper": 2 * reach, "positivity": 0.2}
+    alone, least, larger = (
+        published(row | n, estimands=["auc", "npv"]).estimates for n in ({}, {"n": 300}, {"n": 900})
+    )
+    assert list(alone.lower) == pytest.approx(list(least.lower))
+    assert list(larger.estimate) == list(alone.estimate)
+    assert (larger.lower > alone.lower).all() and (larger.upper < alone.upper).all()
+
+
+def test_a_curve_rests_on_no_more_patients_than_its_events_imply():
     row = {"hr": 2, "lower": 1.5, "upper": 2.67, "positivity": 0.2}
-    alone, sized = (published(row | n, estimands=["sensitivity"]).estimates for n in ({}, {"n": 300}))
-    assert sized.estimate.item() == alone.estimate.item()
-    assert sized.lower.item() < alone.lower.item() - 0.01 and sized.upper.item() > alone.upper.item() + 0.01
+    censored, more = (published(row, estimands=["prevalence"], n=n).estimates for n in (2000, 20_000))
+    assert censored.se.item() == pytest.approx(more.se.item()) and more.se.item() > 0.01
+
+
+def test_a_hazard_ratio_per_sd_is_not_taken_for_one_per_unit(evaluate):
+    with pytest.raises(dxeval.InputError, match="per SD already"):
+        evaluate([1], hazard_ratio=0.67, marker={"type": "normal", "mean": 120, "sd": 18})

@@ -31,7 +31,14 @@ def test_the_cohort_design_conforms(patients):
 def test_estimators_conform_on_patient_rows(patients, estimator):
     estimands = ["auc", "sensitivity", "ppv"]
     ran = check_estimator(
-        estimator, COHORT, SCENARIO, large={"n": 5000}, data=patients(80), estimands=estimands, tolerance=0.02
+        estimator,
+        COHORT,
+        SCENARIO,
+        large={"n": 5000},
+        data=patients(80),
+        estimands=estimands,
+        examples=2,
+        tolerance=0.02,
     )
     assert len(ran) == 6
 

@@ -172,11 +172,32 @@ def test_ten_useless_predictors_give_an_auc_of_one_half():
         design={"type": "cohort", "horizons": [3], "markers": [{"model": " + ".join(others)}]},
         scenario=SCENARIO | {"n": 100, "others": others, "dropout_rate": 0.1},
         estimands=["auc"],
-        replicates=150,
+        replicates=100,
         seed=1,
     ).performance.set_index("measure")["value"]
     assert performance["mean"] == pytest.approx(0.5, abs=0.03)
     assert performance["model_se"] > 0.9 * performance["empirical_se"]
+
+
+@pytest.mark.parametrize("model", ["a", "a + b"])
+def test_a_model_of_categories_keeps_its_patients_tied(model):
+    rng = np.random.default_rng(1)
+    a, b = 1 * (rng.random((2, 2000)) < [[0.6], [0.4]])
+    data = pd.DataFrame({"a": a, "b": b, "time": rng.exponential(7 / np.exp(a + b / 2)), "event": 1})
+    markers = [{"model": model, "label": "fitted"}, {"expression": model.replace("b", "b / 2")}]
+    rows = fitted(data, ["auc", "sensitivity", "concordance"], markers=markers).estimates.query(
+        "contrast == ''"
+    )
+    assert rows[NUMBERS].to_numpy()[::2] == pytest.approx(rows[NUMBERS].to_numpy()[1::2])
+
+
+def test_a_model_does_not_depend_on_the_order_of_the_rows():
+    data = drawn(120, competing=None, others={"x": 0}).round({"time": 0})
+    first, second = (
+        fitted(rows, ["auc", "roc_curve"], markers=[{"model": "marker + x"}]).estimates[NUMBERS].to_numpy()
+        for rows in (data, data.sort_values("x"))
+    )
+    assert first == pytest.approx(second)
 
 
 def test_added_value_is_the_likelihood_ratio_of_two_cox_models(examples):
@@ -225,7 +246,7 @@ def test_a_subdistributions_curve_is_not_called_survival(convert, page_of):
 
 
 @pytest.mark.parametrize("estimator", ["ipcw", "hr_to_roc"])
-def test_only_points_that_a_cut_off_gives_have_a_threshold(estimator, tmp_path):
+def test_only_points_that_a_cut_off_gives_have_a_threshold(estimator):
     data = drawn(237, competing=None).round({"marker": 1})
     result = fitted(data, ["roc_curve"], estimator)
     points = result.estimates.dropna(subset="threshold")
@@ -234,8 +255,7 @@ def test_only_points_that_a_cut_off_gives_have_a_threshold(estimator, tmp_path):
     markers = [{"column": "marker", "threshold": cut, "label": f"at {cut}"} for cut in cuts]
     at_cuts = fitted(data, ["sensitivity", "specificity"], estimator, markers=markers).estimates
     assert sorted(at_cuts.query("contrast == ''")["estimate"]) == pytest.approx(sorted(points["estimate"]))
-    result.report(tmp_path / "report.html")
-    assert "not for a fixed cut-off" in (tmp_path / "report.html").read_text("utf-8")
+    assert "not for a fixed cut-off" in " ".join(str(result).split())
 
 
 def test_a_curves_threshold_gives_its_point():

@@ -210,15 +210,23 @@ def test_a_hazard_ratio_beyond_floats_is_explained(pbc, estimate, values):
     assert values(result, "auc")[1] == pytest.approx(values(result, "auc")[0])
 
 
-def test_the_difference_of_two_equally_good_markers_covers_zero(patients, estimate):
-    rng, covered = np.random.default_rng(1), []
-    for seed in range(200):
-        rows = patients(120, seed)
-        rows[["x", "y"]] = rows[["a"]].to_numpy() + rng.normal(0, 0.4, (len(rows), 2))
-        found = estimate(rows, ["x", "y"], [1]).estimates
-        lower, upper = found[found["contrast"] == "difference"][["lower", "upper"]].iloc[0]
-        covered.append(lower < 0 < upper)
-    assert 0.92 < np.mean(covered) < 0.99
+def test_the_difference_of_two_equally_good_markers_covers_zero():
+    scenario = {
+        "n": 120,
+        "hazard_ratio": 2.2,
+        "marker": {"type": "normal", "sd": 1},
+        "survival": {"type": "median", "of": "cohort", "time": 1.4},
+        "dropout_rate": 0.2,
+        "others": {"x": 0.93, "y": 0.93},
+    }
+    result = dxeval.simulate(
+        design={"type": "cohort", "horizons": [1]}, scenario=scenario, replicates=400, seed=1
+    )
+    rows = result.analyses[0].replicates.query(
+        "contrast == 'difference' and marker != 'marker' and versus != 'marker'"
+    )
+    assert len(rows) == 400
+    assert 0.92 < rows.eval("lower < 0 < upper").mean() < 0.99
 
 
 def test_curves_have_standard_errors_of_the_right_size():

@@ -103,7 +103,7 @@ def test_ipcw_uses_only_the_order_of_a_markers_values(followed, cohort):
     first, second = (followed("ipcw", rows, estimands) for rows in (skewed, cohort))
     # A point's threshold is in the marker's own units.
     for each in (first, second):
-        each.table.drop(columns="threshold", errors="ignore", inplace=True)
+        each.table = each.table.drop(columns="threshold", errors="ignore")
     first.assert_same(second)
 
 

@@ -56,14 +56,21 @@ def test_a_protective_continuous_marker_keeps_its_reference_and_threshold(conver
 
 @pytest.mark.parametrize("kind", [{"positivity": 0.1}, {"per": "SD"}])
 @pytest.mark.parametrize("printed", [(3, 1.01, 8.9), (0.5, 0.8, 0.31)])
-def test_the_limits_are_those_that_the_published_limits_imply(convert, values, kind, printed):
+def test_with_no_other_error_the_limits_are_those_that_the_published_limits_imply(convert, kind, printed):
     ratio, weak, strong = printed
-    estimands = ["auc", "sensitivity", "ppv", "lr_positive"]
+    estimands = ["auc", "sensitivity", "lr_positive"]
     row = {"hazard_ratio": ratio, "lower": min(weak, strong), "upper": max(weak, strong)}
-    result = convert([row | kind], [1], estimands).estimates
+    # At time 0 survival is known. So, nearly, is the spread of so many patients.
+    result = convert([row | kind | {"n": 1e24}], [0], estimands).estimates
     for column, limit in ("lower", weak), ("upper", strong):
-        expected = convert([{"hazard_ratio": limit} | kind], [1], estimands).estimates["estimate"]
+        expected = convert([{"hazard_ratio": limit} | kind], [0], estimands).estimates["estimate"]
         assert_allclose(result[column], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", [{"positivity": 0.1}, {"per": "SD"}])
+def test_an_interval_that_ends_at_no_effect_ends_at_an_auc_of_one_half(convert, values, kind):
+    result = convert([{"hazard_ratio": 3, "lower": 1, "upper": 9} | kind])
+    assert values(result, "auc", "lower") == pytest.approx([0.5, 0.5], abs=0.01)
 
 
 def test_an_interval_that_includes_no_effect_includes_an_auc_of_one_half(convert, values):

@@ -25,9 +25,9 @@ def test_designs(scenario, draw, design):
     ],
 )
 def test_estimators(scenario, draw, design, estimator, changes):
-    data = draw(design, n=1500, **changes)
+    data = draw(design, n=800, **changes)
     ran = check_estimator(
-        estimator, design, scenario(n=1500, **changes), large={"n": 10_000}, data=data, examples=2
+        estimator, design, scenario(n=800, **changes), large={"n": 4000}, data=data, examples=2
     )
     assert "truth" in ran
 

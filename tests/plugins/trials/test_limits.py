@@ -80,10 +80,26 @@ def test_a_cell_without_events_that_carries_the_answer(draw):
     table = draw(TwoArmTrial(), n=2000, outcome=RARE)
     cell = table.index[table.eval("disease == 1 and received_test == 1 and received_treatment == 1")]
     table.loc[cell, "outcome"] = 0
-    without = estimate(table, "snmm")
-    [caution] = without.analyses[0].all_cautions
+    without, resampled = (
+        estimate(table, each) for each in ("snmm", SNMM(intervals="bootstrap", resamples=40))
+    )
+    [caution] = resampled.analyses[0].all_cautions
     assert caution.kind == "uniform_cell" and f"{len(cell)} diseased, treated patients" in caution.text
     table.loc[cell[0], "outcome"] = 1
-    with_one = estimate(table, "snmm")
-    assert not with_one.analyses[0].all_cautions
-    assert with_one.estimates.estimate[2] - without.estimates.estimate[2] > without.estimates.se[2] / 2
+    with_one = estimate(table, "snmm").estimates
+    assert not without.analyses[0].all_cautions
+    assert (without.estimates.upper > with_one.estimate).all()
+
+
+def test_coverage_when_a_cell_expects_one_event(scenario):
+    """The plain sandwich covers 80% here."""
+    request = {"design": TwoArmTrial(), "estimators": ["snmm"], "replicates": 400, "seed": 1}
+    rows = dxeval.simulate(scenario=scenario(n=2000, outcome=RARE), **request).performance
+    assert rows.query("measure == 'coverage'").value.min() > 0.93
+
+
+@pytest.mark.parametrize("events", [0, 100])
+def test_an_arm_whose_outcomes_are_all_alike_has_the_exact_interval_within_its_own(events):
+    row = estimate(arms(100, events, 50), estimands=["strategy_mean"]).estimates.iloc[0]
+    assert row.estimate == events / 100 and row.estimate in (row.lower, row.upper)
+    assert 1 - 0.025**0.01 < row.upper - row.lower < 0.06

@@ -3,7 +3,15 @@ import pytest
 from ruamel.yaml import YAML
 
 import dxeval
-from dxeval_trials import SNMM, BinaryOutcome, Chances, Confounder, DiscordantTrial, TwoArmTrial
+from dxeval_trials import (
+    SNMM,
+    BinaryOutcome,
+    Chances,
+    Confounder,
+    DiscordantTrial,
+    NormalOutcome,
+    TwoArmTrial,
+)
 
 ALWAYS = Chances(healthy=(1, 1), diseased=(1, 1))
 
@@ -116,3 +124,25 @@ def test_the_thesis_tables(examples, analysis, estimator, mean, coverage):
     assert abs(rows.value["coverage"] - coverage) < 3 * both_studies * np.sqrt(
         coverage * (1 - coverage) / 400
     )
+
+
+@pytest.mark.parametrize("design", [TwoArmTrial(), DiscordantTrial()])
+def test_each_study_may_have_values_of_its_own(scenario, design):
+    def at(x):
+        return scenario(
+            n=20_000,
+            prevalence=x,
+            sensitivity=(0.9, 1 - x),
+            outcome=NormalOutcome(sd=x, healthy=(1, x), diseased=(0, 2)),
+            test_compliance=Chances(healthy=(1 - x / 2, 0.9), diseased=(0.9, 0.8)),
+            noncomplier_shift=0.1,
+        )
+
+    values, rng = np.array([0.1, 0.4, 0.7]), np.random.default_rng(1)
+    truths, data = design.truth(at(values), ()).parameters, design.simulate(at(values), 3, rng)
+    for study, x in enumerate(values.tolist()):
+        for name, alone in design.truth(at(x), ()).parameters.items():
+            assert truths[name].value[study] == pytest.approx(alone.value[0], nan_ok=True)
+        for name, column in design.simulate(at(x), 1, rng).items():
+            assert data[name].values[study].std() == pytest.approx(column.values.std(), abs=0.02)
+            assert data[name].values[study].mean() == pytest.approx(column.values.mean(), abs=0.03)

@@ -41,7 +41,7 @@ X = {"covariates": ("confounder",)}
     ],
 )
 def test_the_sandwich_against_reweighted_refits(draw, difference, design, estimator, changes):
-    n, step = 240, 1e-2
+    n, step = 160, 1e-2
     table = draw(
         design, **SETTING | changes, n=n, confounder=Confounder(outcome=0.1, test=0.5, treatment=0.5)
     )

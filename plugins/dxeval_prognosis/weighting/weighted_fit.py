@@ -7,8 +7,8 @@ from attrs import evolve
 
 from dxeval import Array, Caution, Covariance, Fit, Parameter, note_where
 from dxeval.stats import Ranking, RocWeights, influence_roots, roc_points, roc_roots, sums_before
-from dxeval_prognosis.sample import FEW, Sample
 from dxeval_prognosis.timing import CURVE, MEASURES, sentences
+from dxeval_prognosis.weighting.sample import FEW, Sample
 
 _MOST_POINTS = 500
 _MOST_CURVES = 6

@@ -7,8 +7,8 @@ import numpy as np
 from attrs import frozen
 
 from dxeval import Array, Parameter, note_where
-from dxeval_prognosis import implied
-from dxeval_prognosis.distributions import Distribution
+from dxeval_prognosis.hazards import implied
+from dxeval_prognosis.hazards.distributions import Distribution
 from dxeval_prognosis.survival import Survival
 from dxeval_prognosis.timing import CURVE_POSITIVITY, OverTime, sentences
 

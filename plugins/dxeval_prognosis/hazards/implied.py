@@ -12,7 +12,7 @@ from attrs import frozen
 from scipy.special import exprel
 
 from dxeval import Array, newton
-from dxeval_prognosis.distributions import Distribution, Quadrature, reweighted
+from dxeval_prognosis.hazards.distributions import Distribution, Quadrature, reweighted
 
 # Values of h + βy over which a patient's risk turns from nothing to certainty.
 _TURNS = np.array([-22, -14, -9, -5.5, -3, -1.25, 0, 1, 2, 2.8, 3.6])

@@ -1,0 +1,1 @@
+"""From patients who are weighted as cases and controls to a Fit, for both estimators."""
