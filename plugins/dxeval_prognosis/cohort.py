@@ -28,10 +28,9 @@ from dxeval_prognosis.reading import drafts
 from dxeval_prognosis.reading.follow_up import Cause, Dates, ends_in_events, outcomes_of, times_of
 from dxeval_prognosis.reading.measured import Marker
 from dxeval_prognosis.scenario import CohortScenario
-from dxeval_prognosis.timing import OF_RISKS, OverTime
+from dxeval_prognosis.timing import MOST_MARKERS, OF_RISKS, OverTime
 from dxeval_prognosis.truth import true_fit
 
-MOST_MARKERS = 100
 MOST_COVARIANCES = 200_000
 _FITTED = (np.nan, "Positive above the median of the model's predictions.")
 _NOT_COMPETING = (
@@ -161,19 +160,16 @@ class Cohort(OverTime):
         return {"patients with the event": events, **rivals, "censored": censored}
 
     def _follow_up(self, table: Table) -> tuple[Array, Array]:
-        return times_of(table, self.time, self.time_unit), outcomes_of(
-            table, self.event, self.cause, self.competing
-        )
+        time = times_of(table, self.time, self.time_unit)
+        return time, outcomes_of(table, self.event, self.cause, self.competing)
 
     def select(self, table: Table) -> Table:
         if not self.markers:
             raise InputError("Name the columns to evaluate, with `markers` under the design.")
         if self.target_auc:
             raise InputError("target_auc applies to a scenario or a published marker, not to patient rows.")
-        (time, event), column = (
-            self._follow_up(table),
-            self.time.end if isinstance(self.time, Dates) else self.time,
-        )
+        time, event = self._follow_up(table)
+        column = self.time.end if isinstance(self.time, Dates) else self.time
         table.refuse((time < 0) | np.isinf(time), column, "A time must be finite, and 0 or more.")
         if not ((event == 0) & ~np.isnan(time)).any():
             advice = (

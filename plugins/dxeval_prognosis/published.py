@@ -14,9 +14,8 @@ from dxeval_prognosis.hazards.distributions import Discrete, Gaussian
 from dxeval_prognosis.reading import drafts
 from dxeval_prognosis.reading.papers import COLUMNS, NUMBERS, read_numbers
 from dxeval_prognosis.survival import Survival
-from dxeval_prognosis.timing import OverTime
+from dxeval_prognosis.timing import MOST_MARKERS, OverTime
 
-MOST_MARKERS = 100
 _FEWEST = 10
 
 _FINE_GRAY = re.compile(r"\bsd?hr\b|sub.?(distribution|hazard)|fine.{1,5}gray", re.IGNORECASE)

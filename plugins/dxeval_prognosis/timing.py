@@ -33,7 +33,7 @@ OF_RISKS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("net_benefit", "decision_curve", "treat_all"), ("risk_threshold",)),
     "observed_risk": ("step",),
 }
-MOST_HORIZONS = 10_000
+MOST_MARKERS, MOST_HORIZONS = 100, 10_000
 _WORDS = {
     "proportional_hazards": "a constant hazard ratio",
     "added_value": "no added value",

@@ -107,9 +107,7 @@ class TrialEstimator(Estimator):
         return ("strategy_mean", "difference", "ratio", *rate)
 
     def _named_columns(self) -> set[str]:
-        return {name for formula in self.formulas().values() for name in formula.columns} | {
-            *self._covariates
-        }
+        return set(self._covariates).union(*(formula.columns for formula in self.formulas().values()))
 
     def covariate_names(self, design: Design) -> Collection[str]:
         names = self._named_columns() - set(ROLES)

@@ -89,12 +89,14 @@ class Censoring:
         controls = controls * self.known(horizon) if unequal else controls
 
         def influence(by_case: Array, by_control: Array) -> Array:
-            # Equal weights cancel, and so does their error.
-            return (
-                self.influence(by_case + by_control, horizon)
-                if unequal
-                else self._influence(by_case, by_control)
-            )
+            if unequal:
+                return self.influence(by_case + by_control, horizon)
+            # Equal weights cancel, and so does their error. A flat `by_case` stands for zeros.
+            if by_case.ndim == 1:
+                return by_control
+            found = self._passed_on(by_case, self._heirs[1])
+            found += by_control
+            return found
 
         total = cases.sum(axis=-1, keepdims=True)
         risk = total[:, 0] / cases.shape[-1]
@@ -114,13 +116,6 @@ class Censoring:
         """At each patient, 1 / those at risk; and, at a censoring, 1 / those who outlast it."""
         per_patient = 1 / np.arange(self.patients.event.shape[-1], 0, -1.0)
         return per_patient, ~self.patients.event * np.append(per_patient[1:], 0)
-
-    def _influence(self, by_case: Array, by_control: Array) -> Array:
-        if by_case.ndim == 1:
-            return by_control
-        influence = self._passed_on(by_case, self._heirs[1])
-        influence += by_control
-        return influence
 
     def _passed_on(self, by_weight: Array, per_heir: Array) -> Array:
         """Each censoring passes its weight on to the patients who outlast it."""

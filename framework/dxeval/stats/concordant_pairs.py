@@ -23,11 +23,10 @@ def concordance(
     competing = np.zeros(cases.shape, bool) if patients.competing is None else patients.competing
     competing = competing & (patients.time <= horizon)
     shares, direct, by_weight = np.empty(len(cases)), np.empty(cases.shape), np.empty(cases.shape)
-    for r, (own, w) in enumerate(zip(cases, weight, strict=True)):
-        position, rank = (
-            np.arange(len(own)),
-            np.cumsum(np.bincount(ranking.lower[r]) > 0)[ranking.lower[r]] - 1,
-        )
+    position = np.arange(cases.shape[-1])
+    for r, (own, w, lower) in enumerate(zip(cases, weight, ranking.lower, strict=True)):
+        # Tied values leave no gaps in these ranks, which then have fewer bits.
+        rank = np.cumsum(np.bincount(lower) > 0, dtype=np.int32)[lower] - 1
         place, rivals = stop[r, own] - 0.5, competing[r]
         later = _pairs(place, rank[own], w[own] ** 2, position, rank, np.ones(len(own)))
         earlier = _pairs(-place, rank[own], w[own], -position[rivals], rank[rivals], w[rivals])
@@ -73,7 +72,9 @@ def _agreeing(rank: Array, first: Array, second: Array) -> Array:
         high = (rank >> bit & 1).astype(bool)
         agreeing += _within(rank >> bit + 1, first * high, second * ~high)
         order = np.concatenate([np.flatnonzero(~high), np.flatnonzero(high)])
-        item, rank, first, second, agreeing = (each[order] for each in (item, rank, first, second, agreeing))
+        item, rank, first, second, agreeing = (
+            each.take(order) for each in (item, rank, first, second, agreeing)
+        )
     found = np.empty(len(rank))
     found[item] = agreeing + _within(rank, first, second) / 2
     return found
@@ -81,8 +82,8 @@ def _agreeing(rank: Array, first: Array, second: Array) -> Array:
 
 def _within(groups: Array, first: Array, second: Array) -> Array:
     """For each item, Σ first × second over its pairs in a run of equal `groups`, the first being earlier."""
-    starts = np.flatnonzero(np.diff(groups, prepend=-1))
-    lengths = np.diff(starts, append=len(groups))
+    starts = np.flatnonzero(np.append(True, groups[1:] != groups[:-1]))
+    lengths = np.append(starts[1:], len(groups)) - starts
     before, through = (np.cumulative_sum(each, include_initial=True) for each in (first, second))
     later = through[starts + lengths].repeat(lengths) - through[1:]
     return first * later + second * (before[:-1] - before[starts].repeat(lengths))

@@ -64,11 +64,8 @@ def with_risks(fit: Fit, sample: Sample, thresholds: Array, context: Context) ->
     values = {name: np.full(shape, np.nan) for name, shape in shapes.items()}
     roots = {name: np.zeros((len(horizons), *shape)) for name, shape in shapes.items()}
     for r, t in np.argwhere((obstacle == "").any(axis=1)):
-        patients, horizon, usable = (
-            sample.patients,
-            sample.design.times[t],
-            np.flatnonzero(obstacle[r, :, t] == ""),
-        )
+        patients, horizon = sample.patients, sample.design.times[t]
+        usable = np.flatnonzero(obstacle[r, :, t] == "")
         censoring = Censoring(FollowUp(patients.time[r, None], patients.event[r, None], []))
         outcome, weight = 1.0 * patients.cases(horizon)[r], sample.censoring.known(horizon)[r]
         each = (_measures(patients.markers[m][r], outcome, weight, thresholds, names) for m in usable)

@@ -228,10 +228,8 @@ def _refuse_mixed_units(table: Table) -> None:
     """A % sign divides by 100, which is right only if all of a marker's measurements have one."""
     names = list(filter(table.has, ("per", "sd", "mean", "threshold", "n")))
     texts = np.array([table.text(name) for name in names], dtype=str).reshape(len(names), len(table))
-    signed, given = (
-        np.strings.endswith(texts, "%"),
-        (texts != "") & (np.strings.find(np.strings.lower(texts), "sd") < 0),
-    )
+    signed = np.strings.endswith(texts, "%")
+    given = (texts != "") & (np.strings.find(np.strings.lower(texts), "sd") < 0)
     for name, lacking in zip(names, given & ~signed & signed.any(axis=0), strict=True):
         table.refuse(lacking, name, "This has no % sign, though another of the marker's measurements does.")
 

@@ -64,10 +64,8 @@ class Sample:
             if len(above):
                 nearest = np.interp(CURVE_POSITIVITY, above, np.arange(len(above))).round().astype(int)
                 near = np.abs(above[nearest] - CURVE_POSITIVITY) < reach - 1e-9
-                shares[position, near], cuts[position, near] = (
-                    above[nearest[near]],
-                    values[-2::-1][nearest[near]],
-                )
+                shares[position, near] = above[nearest[near]]
+                cuts[position, near] = values[-2::-1][nearest[near]]
         return shares, cuts
 
     @cached_property

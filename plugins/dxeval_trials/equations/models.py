@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from attrs import frozen
@@ -19,7 +19,6 @@ from dxeval_trials.equations.regressors import (
     covariate,
     factorial,
     from_formula,
-    side_by_side,
 )
 from dxeval_trials.equations.shifts import Shifts
 
@@ -65,7 +64,7 @@ class Models:
         parts = [covariate(name, self.columns[name]) for name in self.covariate_names]
         if "covariate_terms" in self.formulas:
             parts.append(from_formula(self.formulas["covariate_terms"], self.columns).without_intercept())
-        terms = side_by_side(CONSTANT, *parts) if parts else CONSTANT
+        terms = reduce(Regressors.__add__, parts, CONSTANT)
         if len(terms.names) - 1 > _MAX_COVARIATE_TERMS:
             raise InputError(
                 f"The covariates make {len(terms.names) - 1} terms; the limit is {_MAX_COVARIATE_TERMS}."
@@ -123,7 +122,7 @@ class Models:
         """Who has an outcome, given those of the design's columns that are `complete`."""
         crossed = [name for name in ("disease", arm, "received_treatment") if name in complete]
         others = [name for name in ("test_result", "result_test0", "result_test1") if name in complete]
-        default = side_by_side(factorial(*crossed), *map(column, others)) if others else factorial(*crossed)
+        default = reduce(Regressors.__add__, map(column, others), factorial(*crossed))
         return self._given("missing_model", default + self.covariates)
 
     def check(self, with_disease: bool) -> None:

@@ -55,7 +55,13 @@ class Regressors:
     at: Callable[[Columns], Array]
 
     def __add__(self, other: Regressors) -> Regressors:
-        return side_by_side(self, other) if other.names else self
+        if not other.names:
+            return self
+        return Regressors(
+            self.names + other.names,
+            self.columns | other.columns,
+            lambda columns: np.concatenate([self.at(columns), other.at(columns)]),
+        )
 
     def __mul__(self, other: Regressors) -> Regressors:
         """Both sets of terms and their products. `self` holds the intercept."""
@@ -89,13 +95,7 @@ class Regressors:
     def standardised(self, columns: Columns) -> Regressors:
         """The same model with numbers of a size that solvers handle well."""
         centre, scale = self.units(columns)
-
-        def at(other: Columns) -> Array:
-            matrix = self.at(other) - centre
-            matrix /= scale
-            return matrix
-
-        return Regressors(self.names, self.columns, at)
+        return Regressors(self.names, self.columns, lambda other: (self.at(other) - centre) / scale)
 
     def without_intercept(self) -> Regressors:
         kept = [index for index, name in enumerate(self.names) if name != INTERCEPT]
@@ -107,16 +107,8 @@ class Regressors:
 CONSTANT = Regressors((INTERCEPT,), frozenset(), lambda columns: np.ones((1, _length(columns))))
 
 
-def side_by_side(*parts: Regressors) -> Regressors:
-    return Regressors(
-        tuple(name for part in parts for name in part.names),
-        frozenset().union(*(part.columns for part in parts)),
-        lambda columns: np.concatenate([part.at(columns) for part in parts]),
-    )
-
-
 def column(name: str) -> Regressors:
-    return Regressors((name,), frozenset([name]), lambda columns: np.asarray(columns[name], float)[None])
+    return Regressors((name,), frozenset([name]), lambda columns: columns[name][None].astype(float))
 
 
 @cache

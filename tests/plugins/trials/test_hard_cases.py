@@ -230,11 +230,16 @@ def test_no_events_give_no_interval_of_no_width(draw, intervals):
     estimators = [{"type": name, "intervals": intervals} for name in ("snmm", "itt")]
     result = estimate(table, *estimators, estimands=["strategy_mean"])
     none, some = result.estimates[::2], result.estimates[1::2]
-    assert (none.estimate == 0).all() and none.upper.isna().all() and none.note.str.contains("not vary").all()
+    assert (none.estimate == 0).all()
     assert (some.upper > some.estimate).all()
     assert f"occurred in {table.outcome.sum()} patients" in notes(result)
     rows = estimate(table.assign(outcome=0), *estimators, estimands=["difference"]).estimates
-    assert (rows.estimate == 0).all() and rows.upper.isna().all()
+    assert (rows.estimate == 0).all()
+    for flat in (none, rows):
+        if intervals == "sandwich":
+            assert (flat.upper > 2 / 300).all()
+        else:
+            assert flat.upper.isna().all() and flat.note.str.contains("not vary").all()
 
 
 def test_the_mixture_is_reported_in_the_covariates_units(draw):
