@@ -102,7 +102,8 @@ class CohortScenario:
     def model(self) -> HazardModel:
         marker = self.marker.distribution()
         sd = self.marker.sd if isinstance(self.marker, NormalMarker) else 1
-        if sd > 1 and sd * abs(np.log(self.hazard_ratio)) > np.log(_LARGEST_PER_SD):
+        # With a smaller SD, no usual hazard ratio comes to so much, so one that does is meant.
+        if sd > 2 and sd * abs(np.log(self.hazard_ratio)) > np.log(_LARGEST_PER_SD):
             raise InputError(
                 f"The hazard ratio is per unit, so with an SD of {sd:g}, {self.hazard_ratio:.3g} is over "
                 f"{_LARGEST_PER_SD}-fold for one SD, which hardly any marker reaches. Give the hazard ratio "

@@ -52,7 +52,8 @@ def _sampling_errors(row: Row, marker: str, design: PublishedHazardRatio) -> lis
     if np.isnan(positivity):
         spread = [(model, np.exp(z / np.sqrt(2 * n))) for z in (-1, 1)]
     else:
-        shares = expit(logit(positivity) + np.array([-1, 1]) / np.sqrt(n * positivity * (1 - positivity)))
+        step = _sign(row) / np.sqrt(n * positivity * (1 - positivity))
+        shares = expit(logit(positivity) + np.array([-step, step]))
         spread = [(design.model({**row, "positivity": share}, marker), 1.0) for share in shares]
         followed *= 1 - positivity if model.survival.of == "reference" else 1
     return [[(evolve(model, error=z / np.sqrt(followed)), 1.0) for z in (-1, 1)], spread]
@@ -84,7 +85,8 @@ def _drawn(
     limit = ndtri((1 + design.interval_level) / 2)
     usual = np.append(ndtri([0.95, 0.975, 0.995]), limit)
     knots, few = np.union1d(np.linspace(-3.6, 3.6, 37), [usual, -usual]), limit * np.arange(-2, 3)
-    scores, *others = map(_scores, sources)
+    # Draws run in the risky direction, so that they do not depend on the paper's reference group.
+    scores, others = _sign(row) * _scores(sources[0]), map(_scores, sources[1:])
 
     def accuracy(model: HazardModel, factor: float, at: Array) -> dict[str, Array]:
         log_hr = factor * _sign(row) * np.nan_to_num(_log_ratios(row, at / limit))
