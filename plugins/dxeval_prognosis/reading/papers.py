@@ -54,9 +54,7 @@ COLUMNS = (
     Column("sd", ("standard_deviation",), False, "Continuous: its SD, unless `per` is SD."),
     Column("mean", (), False, "Continuous: its mean, for a threshold or a reference curve."),
     Column("threshold", ("cutoff",), False, "Continuous: the cut-off for sensitivity. By default, the mean."),
-    Column(
-        "n", ("patients", "sample_size"), False, "The study's patients, so that intervals allow for its size."
-    ),
+    Column("n", ("patients", "sample_size"), False, "The study's patients, which narrows the intervals."),
     Column("adjusted", (), False, "Whether the hazard ratio is adjusted for other variables."),
     Column(
         "adjusted_for",
@@ -230,10 +228,8 @@ def _refuse_mixed_units(table: Table) -> None:
     """A % sign divides by 100, which is right only if all of a marker's measurements have one."""
     names = list(filter(table.has, ("per", "sd", "mean", "threshold", "n")))
     texts = np.array([table.text(name) for name in names], dtype=str).reshape(len(names), len(table))
-    signed, given = (
-        np.strings.endswith(texts, "%"),
-        (texts != "") & (np.strings.find(np.strings.lower(texts), "sd") < 0),
-    )
+    signed = np.strings.endswith(texts, "%")
+    given = (texts != "") & (np.strings.find(np.strings.lower(texts), "sd") < 0)
     for name, lacking in zip(names, given & ~signed & signed.any(axis=0), strict=True):
         table.refuse(lacking, name, "This has no % sign, though another of the marker's measurements does.")
 
