@@ -12,12 +12,21 @@ Text = str | Array
 """One string for all, or an array of strings that broadcasts against what it describes."""
 
 
+#: A sentence ends in a full stop before a capital.
+_SENTENCE = re.compile(r"(?<=\.) (?=[A-Z])")
+
+
+def lengthened(values: Array, length: int, blank: float) -> Array:
+    """With blanks at the end of the first axis."""
+    if len(values) == length:
+        return values
+    return np.concatenate([values, np.full((length - len(values), *np.shape(values)[1:]), blank)])
+
+
 def _extended(old: str, new: str) -> str:
-    """A sentence ends in a full stop before a capital."""
     return " ".join(dict.fromkeys(filter(None, (s for text in (old, new) for s in _SENTENCE.split(text)))))
 
 
-_SENTENCE = re.compile(r"(?<=\.) (?=[A-Z])")
 _extend = np.frompyfunc(_extended, 2, 1)
 
 

@@ -10,7 +10,9 @@ from scipy import stats
 
 import dxeval
 from dxeval import Covariance, Draws, Fit, InputError, Parameter
+from dxeval.core.estimands import Sensitivity
 from dxeval.core.interfaces import ParameterEstimand
+from dxeval.counting import Cells, counted_fit
 from dxeval.inference.subgroups import compare
 from dxeval.inference.tabulation import estimate_rows
 
@@ -230,3 +232,29 @@ def test_a_coded_group_goes_by_its_column_and_no_design_renames_a_users_name(pag
     assert list(page_of(by_name).tables[0].rows["Group"][:2]) == ["global", "kappa"]
     by_code.report(tmp_path / "report.html", labels={"grade 1": "low grade"})
     assert "for low grade" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_margin_between_small_groups_keeps_its_size():
+    def every_count(patients, hits):
+        counts = np.stack([np.c_[hits, patients - hits], np.ones((len(hits), 2))], axis=1)
+        return counted_fit(Cells(counts, np.array([[1], [0]])), (), ())
+
+    first, second = np.indices((30, 13)).reshape(2, -1)
+    fits = {"new": every_count(29, first), "old": every_count(12, second)}
+    _, tests = compare(fits, [Sensitivity(margin=0.1)], 0.95, "old")
+    chances = stats.binom.pmf(first, 29, 0.85) * stats.binom.pmf(second, 12, 0.95)
+    # By mid-p limits, it would be 4.3%.
+    assert 0.01 < chances @ (tests["non_inferiority"].values["p_value"][:, 0] < 0.025) < 0.025
+
+
+def test_a_margin_cannot_be_a_ratio_of_what_may_be_negative():
+    with pytest.raises(InputError, match="not compared by its ratio"):
+        by_site(estimands=[{"type": "youden", "margin": {"ratio": 0.9}}])
+
+
+@pytest.mark.parametrize("versus", ["first", "second"])
+def test_groups_that_share_studies_mark_their_comparison_either_way_round(examples, versus):
+    studies = pd.read_csv(examples / "data/copeptin.csv")
+    data = pd.concat([studies.assign(test="first"), studies.assign(test="second")])
+    rows = review(examples, data=data, by="test", versus=versus).estimates
+    assert rows.query("contrast != ''")["caution"].str.contains("ignores that pairing").all()

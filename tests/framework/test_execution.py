@@ -49,6 +49,12 @@ def test_threads_and_processes_give_the_numbers_of_a_serial_run():
     assert simulate(workers=2).replicates.equals(simulate().replicates)
 
 
+def test_workers_draw_the_same_uncertain_values():
+    uncertain = {"mean": {"type": "normal", "sd": 1}}
+    one, two = (simulate(uncertain=uncertain, replicates=300, workers=count) for count in (1, 2))
+    assert one.replicates.equals(two.replicates) and one.replicates["truth"].nunique() == 300
+
+
 def test_an_executor_that_cancels_the_work_is_named():
     class Gone(Executor):
         def submit(self, function):
@@ -114,9 +120,11 @@ def test_blocks_of_anything_else_are_never_reused(tmp_path, computed, monkeypatc
 
 
 def test_after_a_kill_the_same_command_resumes_even_with_no_seed(spec, cli, tmp_path, computed):
-    path = spec(PAIRED.format(seed="", replicates=4000))
+    path = spec(PAIRED.format(seed="", replicates=3000))
     blocks = tmp_path / "out" / ".dxeval-blocks"
-    with subprocess.Popen([sys.executable, "-m", "dxeval", "run", path, "--out", "out"]) as process:
+    with subprocess.Popen(
+        [sys.executable, "-m", "dxeval", "run", path, "--out", "out", "--no-report"]
+    ) as process:
         while process.poll() is None and not list(blocks.rglob("*.npz")):
             time.sleep(0.005)
         process.kill()
@@ -124,5 +132,5 @@ def test_after_a_kill_the_same_command_resumes_even_with_no_seed(spec, cli, tmp_
     assert cli("run", path, "--out", "out", "--no-report").status == 0
     assert 0 not in computed and not blocks.exists()
     resumed = dxeval.load("out/results.nc")
-    whole = dxeval.run(spec(PAIRED.format(seed=f"seed: {resumed['size'].seed}", replicates=4000)))
+    whole = dxeval.run(spec(PAIRED.format(seed=f"seed: {resumed['size'].seed}", replicates=3000)))
     assert resumed.replicates.equals(whole.replicates)

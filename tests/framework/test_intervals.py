@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import xarray as xr
 from attrs import frozen
 from hypothesis import given
 from hypothesis import strategies as st
@@ -180,3 +181,13 @@ def test_a_rule_that_passes_keeps_the_exact_limit_at_an_edge():
     fit = Fit({"sensitivity": share}, Covariance({"sensitivity": np.zeros((1, 1))}), intervals=Passes())
     rows = estimate_rows(fit, [structure("sensitivity", dxeval.Estimand)], 0.95)["sensitivity"]
     assert rows.values["lower"].item() == pytest.approx(0.025 ** (1 / 20))
+
+
+def test_data_sets_fitted_one_at_a_time_may_differ_in_their_number_of_roots():
+    class Ragged(dxeval.OneAtATime):
+        def fit_one(self, data, context):
+            return Fit({"x": Parameter(np.array(0.0))}, Covariance({"x": np.ones(data["roots"].item())}))
+
+    data = xr.Dataset({"roots": ("replicate", [4, 1, 9])})
+    fit = Ragged().fit(data, dxeval.Context(design=None, rng=np.random.default_rng(1)))
+    assert list(np.square(fit.spread.values["x"]).sum(axis=0)) == [4, 1, 9]

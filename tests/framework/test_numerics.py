@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dxeval import covariance_root, newton, solve
+from dxeval.stats import bisect
 
 
 @given(st.integers(0, 1000), st.integers(1, 4))
@@ -29,3 +30,10 @@ def test_newton_finds_each_poisson_rate_from_afar_and_reports_the_one_that_it_ca
     found = newton(likelihood, np.zeros((3, 1)))
     assert list(found.converged) == [True, True, False]
     assert np.exp(found.coefficients[:2, 0]) == pytest.approx([3, 5000])
+
+
+@pytest.mark.parametrize("count", [1, 5, 100])
+def test_bisecting_several_trials_at_once_finds_the_same_points(count):
+    cubes = np.linspace(0.5, 7, count)
+    found = bisect(lambda x: x**3 > cubes, np.zeros(count), 2, stacks=True)
+    assert found == pytest.approx(np.cbrt(cubes), rel=1e-13)

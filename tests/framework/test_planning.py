@@ -5,6 +5,7 @@ from scipy.special import logit
 
 import dxeval
 from dxeval import InputError
+from dxeval.verbs.search import smallest_size
 
 STUDY = {"n": 300, "prevalence": 0.3, "sensitivity": 0.9, "specificity": 0.85}
 GOAL = {"estimand": "sensitivity", "goal": 0.8}
@@ -55,6 +56,13 @@ def test_assurance_beyond_the_chance_of_beating_the_goal_is_refused():
         plan({"power": 0.99, **GOAL}, uncertain=DOUBT)
 
 
+def test_assurance_just_under_that_chance_is_searched_for():
+    # The chance is too near the target for the draws to be sure of it.
+    ceiling = stats.beta.sf(0.8, 45, 5)
+    result = plan({"power": ceiling - 0.0002, **GOAL}, uncertain=DOUBT, limits=[10, 100])
+    assert "upper limit" in result.analyses[0].error
+
+
 def test_a_goal_that_the_scenario_does_not_beat_is_refused():
     with pytest.raises(InputError, match=r"no study can show that it is above 0\.9"):
         plan({"power": 0.8, "estimand": "sensitivity", "goal": 0.9})
@@ -98,6 +106,7 @@ def test_an_interval_on_the_wrong_side_is_no_success():
         ({"uncertain": {"sensitivity": {"type": "normal", "mean": 0.9, "sd": 0.1}}}, "impossible"),
         ({"uncertain": {"sensitvity": DOUBT["sensitivity"]}}, "uncertain.sensitvity.*Did you mean"),
         ({"uncertain": DOUBT, "vary": {"prevalence": [0.1]}}, "both varied and uncertain"),
+        ({"uncertain": {**DOUBT, "sensitivity.0": DOUBT["sensitivity"]}}, "a part of it"),
         ({"vary": {"n": [100, 200]}}, "cannot set it"),
         ({"target": {"power": 0.8, "all": [GOAL], "goal": 0.8}}, "only `power`"),
         ({"target": {"all": [GOAL]}}, "Give the `power`"),
@@ -137,12 +146,6 @@ def test_any_design_takes_uncertain_values_and_impossible_ones_are_drawn_again(t
     assert "drawn again" in result.analyses[0].notes[0]
     result.save(tmp_path / "stored.nc")
     assert dxeval.load(tmp_path / "stored.nc").replicates.equals(result.replicates)
-
-
-def test_workers_change_no_number():
-    arguments = {"scenario": STUDY, "uncertain": DOUBT, "estimands": ["sensitivity"], "replicates": 11_000}
-    one, two = (dxeval.simulate(design="two_by_two", seed=1, workers=n, **arguments) for n in (1, 2))
-    assert one.replicates.equals(two.replicates)
 
 
 def test_an_earlier_fit_gives_its_whole_joint_distribution(tmp_path, examples):
@@ -201,3 +204,19 @@ def test_a_flat_curve_gets_more_replicates(seed):
     )
     # By enumeration, 2,610 patients. Their assurance is 0.68, and that of 2,200 is 0.67.
     assert found.lower.item() < 2610 < found.upper.item() < 1.5 * found.lower.item()
+
+
+def test_on_a_curve_that_levels_off_the_interval_holds_the_exact_size():
+    def search(seed):
+        def succeeds(size, replicates):
+            return np.random.default_rng([seed, size]).random(replicates) < 0.8 - 4 / np.sqrt(size)
+
+        return smallest_size(succeeds, 0.75, 300, (3, 1_000_000), 300)
+
+    assert sum(found.lower <= 6400 <= found.upper for found in map(search, range(60))) >= 52
+
+
+def test_a_misspelt_versus_is_refused_in_a_simulation():
+    scenario = STUDY | {"sensitivity": {"old": 0.8, "new": 0.85}, "specificity": [0.8, 0.8]}
+    with pytest.raises(InputError, match="Did you mean 'old'"):
+        dxeval.simulate(design="paired_tests", scenario=scenario, versus="olf", replicates=1)

@@ -39,8 +39,9 @@ def test_each_measure_is_within_its_monte_carlo_error_of_the_exact_value():
     assert (abs(found.value - found.measure.map(exact)) <= 3 * found.mcse).all()
 
 
-def test_monte_carlo_errors_match_the_spread_between_seeds():
-    runs = pd.concat([simulate(replicates=250, seed=seed).performance for seed in range(150)])
+def test_monte_carlo_errors_match_the_spread_between_runs():
+    # Each scenario has its own random numbers, and a change this small alters nothing else.
+    runs = simulate(replicates=250, vary={"mean": [1e-9 * step for step in range(150)]}).performance
     summary = runs[runs.measure != "failure_rate"].groupby("measure").agg({"value": "std", "mcse": "mean"})
     assert list(summary.value / summary.mcse) == pytest.approx([1] * 7, abs=0.18)
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from attrs import evolve, field, frozen
 
-from dxeval.arrays import Array, Text
+from dxeval.arrays import Array, Text, lengthened
 from dxeval.core.cautions import Caution
 from dxeval.errors import MalformedFit
 from dxeval.stats.numerics import covariance_root, slopes
@@ -108,13 +108,7 @@ class Covariance:
     def padded(self) -> Self:
         """With zeros after the shorter roots, so that all are of one length."""
         most = max(map(len, self.values.values()), default=0)
-        values = {
-            name: root
-            if len(root) == most
-            else np.concatenate([root, np.zeros((most - len(root), *root.shape[1:]))])
-            for name, root in self.values.items()
-        }
-        return evolve(self, values=values)
+        return evolve(self, values={name: lengthened(root, most, 0) for name, root in self.values.items()})
 
 
 Uncertainty = Draws | Covariance

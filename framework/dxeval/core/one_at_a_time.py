@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from attrs import evolve, frozen
 
-from dxeval.arrays import Array
+from dxeval.arrays import Array, lengthened
 from dxeval.core.fit import Covariance, Fit, Uncertainty
 from dxeval.core.interfaces import Context, Estimator
 from dxeval.errors import FitError
@@ -35,8 +35,8 @@ class OneAtATime(Estimator):
         return _batch(fits)
 
 
-def _stack(values: Sequence[Any], like: Any, axis: int = 0) -> Array:
-    return np.stack([np.broadcast_to(value, np.shape(like)) for value in values], axis=axis)
+def _stack(values: Sequence[Any], like: Any) -> Array:
+    return np.stack([np.broadcast_to(value, np.shape(like)) for value in values])
 
 
 def _batch(given: Sequence[Fit]) -> Fit:
@@ -115,7 +115,13 @@ def _batch_uncertainty(spreads: Sequence[Any]) -> Uncertainty | None:
     model = spreads[0]
     if model is None:
         return None
-    values = {name: _stack([s.values[name] for s in spreads], like, 1) for name, like in model.values.items()}
+    # Data sets may differ in their number of roots, or of resamples that succeeded.
+    most = max((len(each) for spread in spreads for each in spread.values.values()), default=0)
+    blank = 0 if isinstance(model, Covariance) else np.nan
+    values = {
+        name: np.stack([lengthened(spread.values[name], most, blank) for spread in spreads], axis=1)
+        for name in model.values
+    }
     if isinstance(model, Covariance) and model.df is not None:
         return Covariance(values, np.array([spread.df for spread in spreads]))
     return evolve(model, values=values)

@@ -19,7 +19,7 @@ NAMED = (*KINDS, IntervalRule)
 
 
 class PluginWarning(UserWarning):
-    """A plugin could not be loaded. The others still work."""
+    """A plugin could not be loaded, or has a fault that spoils no number."""
 
 
 @define

@@ -1,8 +1,6 @@
 """From cells to a Fit, whose details hold the counts that its rule reads."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import combinations
-from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc
@@ -13,7 +11,7 @@ from dxeval.counting.cells import DISEASED, NEGATIVE, POSITIVE, Cells
 from dxeval.counting.rule import CountLimits
 from dxeval.counting.scores import Pair, PredictivePair
 from dxeval.counting.shares import Method, Share
-from dxeval.stats.multiplicity import adjust_p
+from dxeval.stats.multiplicity import adjust_p, pairs
 
 _EVERYONE = np.ones((1, 1, 1), dtype=bool)
 _CALLS = {"ppv": POSITIVE, "npv": NEGATIVE}
@@ -49,13 +47,13 @@ def counted_fit(
 
     details = {name: shaped(name, share.stacked()) for name, share in shares.items()}
     details |= _paired_details(cells, masks) if len(tests) > 1 else {}
-    pairs = _pairs(tests, versus)
+    named = {f"{tests[first]} vs {tests[second]}": (first, second) for first, second in pairs(tests, versus)}
     return Fit(
         {name: _parameter(name, Share(*details[name]), (dim,) if by_test[name] else ()) for name in shares},
         lambda: Covariance({name: shaped(name, root) for name, root in _roots(cells, masks, shares).items()}),
-        labels=({dim: list(tests)} if tests else {}) | ({"pair": list(pairs)} if pairs else {}),
-        hypotheses=dict(_equalities(details, list(pairs.values()), len(tests))) if pairs else {},
-        compare=dim if pairs else "",
+        labels=({dim: list(tests)} if tests else {}) | ({"pair": list(named)} if named else {}),
+        hypotheses=dict(_equalities(details, list(named.values()), len(tests))) if named else {},
+        compare=dim if named else "",
         details=details,
         intervals=CountLimits(limits=limits),
     )
@@ -137,18 +135,11 @@ def _paired_details(cells: Cells, shares: Mapping[str, tuple[Array, Array]]) -> 
     return details
 
 
-def _pairs(tests: Sequence[str], versus: str | None) -> dict[str, tuple[int, int]]:
-    pairs: Any = combinations(range(len(tests)), 2)
-    if versus in tests:
-        pairs = [(position, tests.index(versus)) for position, name in enumerate(tests) if name != versus]
-    return {f"{tests[first]} vs {tests[second]}": (first, second) for first, second in pairs}
-
-
 def _equalities(
-    details: Mapping[str, Array], pairs: Sequence[tuple[int, int]], tests: int
+    details: Mapping[str, Array], positions: Sequence[tuple[int, int]], tests: int
 ) -> Iterator[tuple[str, Hypothesis]]:
     """McNemar's and Kosinski's tests, with Holm's adjustment over each measure's pairs."""
-    first, second = np.transpose(pairs)
+    first, second = np.transpose(positions)
     columns = first * tests + second
     for name in ("sensitivity", "specificity", *_CALLS):
         if f"{name}_pairs" in details:
@@ -168,5 +159,5 @@ def _equalities(
             p_value, note = chdtrc(1, statistic), "Kosinski's weighted generalised score test."
         else:
             continue
-        adjusted = adjust_p(p_value, "holm") if len(pairs) > 1 else None
+        adjusted = adjust_p(p_value, "holm") if len(positions) > 1 else None
         yield f"equal_{name}", Hypothesis(statistic, p_value, 1, adjusted, ("pair",), note)

@@ -8,7 +8,7 @@ import numpy as np
 from attrs import evolve, frozen
 from scipy.special import betainc, chdtrc, ndtr
 
-from dxeval.arrays import Array, join_notes, note_where
+from dxeval.arrays import Array, Text, join_notes, note_where
 from dxeval.core.fit import Hypothesis
 from dxeval.core.hooks import hookimpl
 from dxeval.core.rules import Interval, IntervalRule, Question
@@ -18,8 +18,9 @@ from dxeval.counting.shares import Method
 from dxeval.stats.mover import NULLS, Limits
 from dxeval.stats.numerics import bisect
 
-#: With fewer in a group, the test of a margin between groups can have a size of 4%, not 2.5%.
+#: With fewer in a group, mid-p limits would give the test of a margin a size of up to 4%, not 2.5%.
 _SMALL_GROUP = 30
+_BY_EXACT_LIMITS = "A group is small, so the test rests on exact limits, which are wider than those shown."
 
 
 @frozen(kw_only=True)
@@ -65,16 +66,21 @@ class CountLimits(IntervalRule):
             return Hypothesis(score, pair.tail_above(score if above else -score))
         if measure.is_counted and not question.contrast and not measure.share().clustered:
             return _exact_test(measure, bound, above, question.level)
-        at_tail = _limits(question, measure)
-        tail, estimate = _tail_at(at_tail, bound), at_tail(0.25).estimate
-        note: Array | str = ""
-        if question.versus and measure.is_counted:
-            fewest = np.minimum(measure.share().total, evolve(measure, fit=question.versus).share().total)
-            note = note_where(
-                fewest < _SMALL_GROUP, "In groups this small, the test passes a little too easily."
-            )
-        p_value = np.where(estimate > bound if above else estimate < bound, tail, 1 - tail)
+        p_value = _inverted(question, measure, bound, above)
+        note: Text = ""
+        if question.versus and measure.is_counted and not measure.share().clustered:
+            small = np.minimum(*(side.share().total for side in _sides(question, measure))) < _SMALL_GROUP
+            if small.any():
+                exact = _inverted(question, evolve(measure, method="clopper_pearson"), bound, above)
+                p_value, note = np.where(small, exact, p_value), note_where(small, _BY_EXACT_LIMITS)
         return Hypothesis(np.asarray(np.nan), p_value, note=note)
+
+
+def _inverted(question: Question, measure: Measure, bound: float, above: bool) -> Array:
+    """The one-sided p-value that the limits imply."""
+    at_tail = _limits(question, measure)
+    tail, estimate = _tail_at(at_tail, bound), at_tail(0.25).estimate
+    return np.where(estimate > bound if above else estimate < bound, tail, 1 - tail)
 
 
 def _interval(found: Limits, usual: Interval, **more: Any) -> Interval:
@@ -166,7 +172,7 @@ def _tail_at(at_tail: AtTail, value: float) -> Array:
         found = at_tail(ndtr(-score))
         return (found.lower <= value) & (value <= found.upper)
 
-    score = bisect(reaches, np.zeros(whole.lower.shape), 16, steps=36)
+    score = bisect(reaches, np.zeros(whole.lower.shape), 16, steps=36, stacks=True)
     return np.where(np.isnan(whole.lower), np.nan, ndtr(-score))
 
 
@@ -175,7 +181,7 @@ def _exact_test(measure: Measure, goal: float, above: bool, level: float) -> Hyp
     share = measure.share()
     hits, chance = (share.hits, goal) if above else (share.total - share.hits, 1 - goal)
     p_value = np.where(hits == 0, 1, betainc(hits, share.total - hits + 1, chance))
-    note: Array | str = ""
+    note: Text = ""
     if len(hits) == 1:
         exact = share.limits((1 - level) / 2, "clopper_pearson")
         words = f"Exact binomial test. The exact {'lower' if above else 'upper'} limit is {{:.1%}}.".format

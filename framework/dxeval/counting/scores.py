@@ -81,8 +81,12 @@ class Pair:
             (np.log, np.exp, _WIDEST_LOG) if contrast == "ratio" else (np.positive, np.positive, 1)
         )
         centre = link(estimate).clip(-end, end)
-        lower = inverse(bisect(lambda null: self.score(contrast, inverse(null)) <= z, -end, centre))
-        upper = inverse(bisect(lambda null: self.score(contrast, inverse(null)) < -z, centre, end))
+        lower = inverse(
+            bisect(lambda null: self.score(contrast, inverse(null)) <= z, -end, centre, stacks=True)
+        )
+        upper = inverse(
+            bisect(lambda null: self.score(contrast, inverse(null)) < -z, centre, end, stacks=True)
+        )
         found = np.minimum(lower, estimate), np.maximum(upper, estimate)
         return Limits(estimate, *(np.where(np.isnan(z), np.nan, limit) for limit in found))
 
@@ -139,8 +143,9 @@ def odds_ratio_limits(sensitivity: Share, specificity: Share, tail: Array | floa
         """With the margins fixed, each odds ratio moves some patients from a and d to b and c."""
         moved = bisect(
             lambda k: k * k * (1 / (a - k) + 1 / (b + k) + 1 / (c + k) + 1 / (d - k)) > most,
-            0,
+            np.zeros(most.shape),
             np.minimum(a, d),
+            stacks=True,
         )
         return np.where(np.minimum(a, d) == 0, 0, (a - moved) * (d - moved) / ((b + moved) * (c + moved)))
 

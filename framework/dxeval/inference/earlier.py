@@ -1,5 +1,6 @@
 """An earlier estimate's whole distribution: the one whose quantiles are its limits at every level."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -66,5 +67,10 @@ class Earlier:
         return self.at_score(ndtri(chance))
 
     def __repr__(self) -> str:
-        lower, median, upper = self.quantile(np.array([0.025, 0.5, 0.975]))
-        return f"from {self.source}: median {median:.4g}, 95% between {lower:.4g} and {upper:.4g}"
+        return f"from {self.source}: {summary(self.quantile)}"
+
+
+def summary(quantile: Callable[[Array], Array]) -> str:
+    """Of any distribution, in words."""
+    lower, median, upper = quantile(np.array([0.025, 0.5, 0.975]))
+    return f"median {median:.4g}, 95% between {lower:.4g} and {upper:.4g}"

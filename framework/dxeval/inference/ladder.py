@@ -46,14 +46,15 @@ class Ladder:
         return self.quantity.unlinked(linked)
 
     def score(self, value: float) -> Array:
-        return self.linked_score(self.quantity.linked(np.full(self.centre.shape, value)))
+        return self.linked_scores(self.quantity.linked(np.full((1, *self.centre.shape), value)))[0]
 
     @np.errstate(all="ignore")
-    def linked_score(self, values: Array) -> Array:
-        """Of values on the quantity's own scale. Where rungs tie, the score is the one nearest 0."""
-        passed = np.where(values < self.centre, (self.limits <= values).sum(0), (self.limits < values).sum(0))
+    def linked_scores(self, values: Array) -> Array:
+        """Of values (value, replicate, *dims) on its scale. Where rungs tie, the score nearest 0."""
+        rungs = self.limits[:, None]
+        passed = np.where(values < self.centre, (rungs <= values).sum(0), (rungs < values).sum(0))
         above = passed.clip(1, len(self.scores) - 1)
-        low, high = (np.take_along_axis(self.limits, index[None], axis=0)[0] for index in (above - 1, above))
+        low, high = (np.take_along_axis(self.limits, index, axis=0) for index in (above - 1, above))
         share = np.nan_to_num((values - low) / (high - low)).clip(0, 1)
         found = self.scores[above - 1] * (1 - share) + self.scores[above] * share
         return np.where(np.isnan(self.limits).any(0), np.nan, np.where(values == self.centre, 0, found))

@@ -37,10 +37,7 @@ class Quantity:
 
     @property
     def contrasts(self) -> tuple[Contrast, ...]:
-        if self.scale == "log":
-            return ("ratio",)
-        never_negative = self.scale == "logit" and np.all(np.greater_equal(self.limits[0], 0))
-        return ("difference", "ratio") if never_negative else ("difference",)
+        return usual_contrasts(self.scale, self.limits[0])
 
     def has_labels_of(self, other: Quantity) -> bool:
         return list(self.labels) == list(other.labels) and all(
@@ -74,6 +71,13 @@ class Quantity:
         }
         labels = {**self.labels, dim: self.labels[dim][position : position + 1]}
         return evolve(self, labels=labels, **arrays)
+
+
+def usual_contrasts(scale: Scale, least: Array | float) -> tuple[Contrast, ...]:
+    """On the logit scale, only what is never negative has a ratio."""
+    if scale == "log":
+        return ("ratio",)
+    return ("difference", "ratio") if scale == "logit" and np.min(least) >= 0 else ("difference",)
 
 
 def apply(estimand: Estimand, fit: Fit) -> dict[str, Quantity]:

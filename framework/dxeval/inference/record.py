@@ -8,7 +8,8 @@ from attrs import field, frozen
 
 from dxeval.core.provenance import versions
 from dxeval.errors import InputError, suggestion
-from dxeval.inference.analysis import Analysis, tidy
+from dxeval.inference.analysis import Analysis
+from dxeval.inference.frames import tidy
 
 TABLES = ("estimates", "parameters", "tests", "performance", "cautions")
 

@@ -86,6 +86,9 @@ class Rows:
             kept
         )
 
+    def first(self, replicates: int) -> Rows:
+        return Rows(self.keys, {name: values[:replicates] for name, values in self.values.items()})
+
     def where(self, kept: Array) -> Rows:
         return Rows(
             *({name: own[..., kept] for name, own in part.items()} for part in (self.keys, self.values))

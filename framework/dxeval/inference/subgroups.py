@@ -88,15 +88,14 @@ def _on_common_ground(estimand: Estimand, fits: list[Fit]) -> list[Fit]:
 def _heterogeneity(groups: Sequence[Subject], first_pair: Subject) -> Rows:
     """Whether the groups share one value. Two groups get the p-value of their comparison."""
     if len(groups) == 2:
-        compared = first_pair.rows(tested=True).values
-        p_value = compared.get("p_value", np.nan * compared["estimate"])
-        p_value = p_value.reshape(np.shape(first_pair.interval.estimate))
+        found = first_pair.p_of_equality
+        p_value = np.broadcast_to(np.nan if found is None else found, np.shape(first_pair.interval.estimate))
         test = Hypothesis(chdtri(1, p_value), p_value, df=1)
     else:
         statistic, count = _least_distance([group.ladder() for group in groups])
         df = np.where(count > 1, count - 1, np.nan)
         note = note_where(count < len(groups), "Groups with no interval are left out.")
-        test = Hypothesis(statistic + 0 * df, chdtrc(df, statistic), df=df, note=note)
+        test = Hypothesis(np.where(count > 1, statistic, np.nan), chdtrc(df, statistic), df=df, note=note)
     return Rows.flatten(groups[0].quantity.labels, test.columns, len(test.p_value))
 
 
@@ -106,13 +105,13 @@ def _least_distance(ladders: Sequence[Ladder]) -> tuple[Array, Array]:
     For Wald intervals that is Cochran's Q. It keeps each interval's small-sample form, at 0% and 100% too.
     """
 
-    def distance(common: Array) -> Array:
-        return np.nansum([ladder.linked_score(common) ** 2 for ladder in ladders], axis=0)
+    def distances(common: Array) -> Array:
+        return np.nansum([ladder.linked_scores(common) ** 2 for ladder in ladders], axis=0)
 
-    centres = np.stack([ladder.centre + ladder.linked_score(ladder.centre) for ladder in ladders])
+    centres = np.stack([np.where(np.isnan(each.limits).any(axis=0), np.nan, each.centre) for each in ladders])
     low, high = np.fmin.reduce(centres), np.fmax.reduce(centres)
     for _ in range(8):
         tried = np.linspace(low, high, 13)
-        best = np.argmin([distance(common) for common in tried], axis=0)[None]
+        best = distances(tried).argmin(axis=0)[None]
         low, high = (np.take_along_axis(tried, (best + step).clip(0, 12), axis=0)[0] for step in (-1, 1))
-    return distance((low + high) / 2), (~np.isnan(centres)).sum(axis=0)
+    return distances((low + high)[None] / 2)[0], (~np.isnan(centres)).sum(axis=0)

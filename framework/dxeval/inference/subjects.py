@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial, reduce
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from dxeval.inference.ladder import Ladder
 from dxeval.inference.quantities import Quantity, align, apply, contrast
 from dxeval.inference.rows import Rows
 from dxeval.stats.mover import NULLS, Limits
+from dxeval.stats.multiplicity import pairs
 
 _COLUMNS = ("estimate", "se", "lower", "upper", "probability_greater", "p_value")
 _FEW_DF = 5
@@ -90,17 +90,25 @@ class Subject:
             found = 2 * ndtr(-np.abs(self.ladder().score(null)))
         return np.where(np.isnan(self.interval.lower + self.interval.upper), np.nan, found)
 
-    def rows(self, tested: bool = False) -> Rows:
-        """With `tested`, a comparison gets its p-value, and a proportion its counts."""
+    @cached_property
+    def p_of_equality(self) -> Array | None:
+        """The rule's own p-value, or else that of a comparison's interval."""
         found, kind = self.interval, self.question.contrast
-        values = {name: value for name in _COLUMNS if (value := getattr(found, name)) is not None}
-        if callable(found.p_value):
-            del values["p_value"]
-            values |= {"p_value": found.p_value()} if tested else {}
-        if tested and found.numerator is not None:
-            values |= {"numerator": found.numerator, "denominator": found.denominator}
-        if tested and kind and found.p_value is None and not np.isnan(found.lower).all():
-            values["p_value"] = self.p_value(NULLS[kind])
+        if found.p_value is not None:
+            return found.p_value() if callable(found.p_value) else found.p_value
+        return self.p_value(NULLS[kind]) if kind and not np.isnan(found.lower).all() else None
+
+    def rows(self, tested: bool = False) -> Rows:
+        """With `tested`, a comparison gets even a costly p-value, and a proportion its counts."""
+        found = self.interval
+        values: dict[str, Any] = {name: getattr(found, name) for name in _COLUMNS}
+        if tested:
+            values |= {
+                "p_value": self.p_of_equality,
+                "numerator": found.numerator,
+                "denominator": found.denominator,
+            }
+        values = {name: value for name, value in values.items() if value is not None and not callable(value)}
         return self.flattened(values | {"note": join_notes(self.quantity.note, found.note)})
 
     def flattened(self, values: Mapping[str, Any]) -> Rows:
@@ -157,13 +165,6 @@ def between(groups: Mapping[str, Subject], versus: str | None) -> Iterator[Subje
             question = evolve(groups[name].question, versus=groups[other].question.fit)
             for subject in _contrasts(question, first, second, group=name, versus=other):
                 yield evolve(subject, sides=(groups[name], groups[other]))
-
-
-def pairs(names: Sequence[str], versus: str | None) -> list[tuple[int, int]]:
-    """Each of the others against `versus`, if it is one of these; or else every pair."""
-    if versus not in names:
-        return list(combinations(range(len(names)), 2))
-    return [(position, names.index(versus)) for position, name in enumerate(names) if name != versus]
 
 
 def _contrasts(question: Question, first: Quantity, second: Quantity, /, **keys: str) -> Iterator[Subject]:

@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
-import attrs
 from attrs import evolve, frozen
 
+from dxeval.core.paths import with_values
 from dxeval.core.structuring import describe
 from dxeval.errors import InputError
-from dxeval.inference.analysis import Analysis, Run
+from dxeval.inference.analysis import Analysis
 from dxeval.inference.rows import Rows
+from dxeval.inference.runs import Run
 
 MOST_VARIANTS = 200
 Vary = Mapping[str, Sequence[Any] | Mapping[str, Any]]
@@ -29,12 +30,12 @@ class Variant:
         """The verb's arguments for this variant alone. A varied `where` goes with the analysis's own."""
         changed = {name: value for name, value in arguments.items() if name != "vary"}
         for path, value in self.changes.items():
-            owner, *option = path.split(".")
+            owner, _, option = path.partition(".")
             if owner == "design" and option:
-                changed["design"] = with_value(changed["design"], option, value)
+                changed["design"] = with_values(changed["design"], {option: value}, as_written=True)
             elif option:
                 changed["estimators"] = [
-                    with_value(each, option, value) if _title(each) == owner else each
+                    with_values(each, {option: value}, as_written=True) if _title(each) == owner else each
                     for each in changed["estimators"]
                 ]
         return changed
@@ -76,21 +77,6 @@ def variant_name(key: Mapping[str, Any]) -> str:
 def _title(estimator: Any) -> str:
     written = describe(estimator)
     return written if isinstance(written, str) else written.get("label") or written["type"]
-
-
-def with_value(values: Any, path: Sequence[str], value: Any) -> Any:
-    """A component or a scenario, as a spec would hold it, with a new value at one path."""
-    if not path:
-        return value
-    values = describe(values) if attrs.has(type(values)) else values
-    head, *rest = path
-    if isinstance(values, list | tuple) and head.isdecimal() and int(head) < len(values):
-        return [with_value(item, rest, value) if at == int(head) else item for at, item in enumerate(values)]
-    if isinstance(values, str):
-        values = {"type": values}
-    if not isinstance(values, Mapping):
-        raise InputError(f"`vary` cannot reach {head!r}: what holds it has no such part.")
-    return {**values, head: with_value(values.get(head, {}), rest, value)}
 
 
 def label_of(value: Any) -> Any:

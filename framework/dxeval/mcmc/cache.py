@@ -41,6 +41,8 @@ def read(path: Path) -> Compiled | None:
     with suppress(Exception):
         digest, content = (stored := path.read_bytes())[:32], stored[32:]
         if hashlib.sha256(content).digest() == digest:
+            with suppress(OSError):
+                path.touch()  # Those that were used last are kept.
             device = jax.devices("cpu")[0]
             code, inputs, outputs = pickle.loads(content)
             return serialize_executable.deserialize_and_load(code, inputs, outputs, device.client, [device])
@@ -55,8 +57,8 @@ def write(program: Compiled, path: Path) -> None:
     # Without a cache, the next run is only slower.
     with suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=path.parent, prefix="sampler-", delete=False) as file:
+        with NamedTemporaryFile(dir=path.parent, suffix=".bin", delete=False) as file:
             file.write(hashlib.sha256(content).digest() + content)
         os.replace(file.name, path)
-        for old in sorted(path.parent.glob("sampler-*"), key=os.path.getmtime)[:-_MOST_FILES]:
+        for old in sorted(path.parent.glob("*.bin"), key=os.path.getmtime)[:-_MOST_FILES]:
             old.unlink()

@@ -5,12 +5,12 @@ from contextlib import suppress
 from typing import Any
 
 import attrs
-import numpy as np
 import pandas as pd
 
 from dxeval.core.structuring import describe, options, structure
 from dxeval.errors import InputError
 from dxeval.inference.analysis import Analysis
+from dxeval.inference.earlier import summary
 from dxeval.reporting.numbers import format_label
 from dxeval.reporting.sections import Listing
 from dxeval.reporting.words import heading, in_words
@@ -47,8 +47,7 @@ def _distribution(written: Any) -> str:
     if isinstance(written, str):
         return f"Uncertain, {written}"
     distribution = structure(written, Distribution)
-    lower, median, upper = distribution.quantile(np.array([0.025, 0.5, 0.975]))
-    return f"Uncertain, {distribution}: median {median:.4g}, 95% between {lower:.4g} and {upper:.4g}"
+    return f"Uncertain, {distribution}: {summary(distribution.quantile)}"
 
 
 def _fields(holder: Any, lead: str = "") -> Iterator[tuple[str, Any]]:

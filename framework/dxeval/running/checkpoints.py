@@ -14,13 +14,15 @@ from dxeval.core.provenance import versions
 from dxeval.core.structuring import describe
 from dxeval.files import written_whole
 from dxeval.inference.rows import Rows
-from dxeval.running.blocks import Block, Outcome
+from dxeval.running.blocks import Block
+from dxeval.running.outcomes import Outcome
 from dxeval.running.seeding import digest
 
 
 def path_of(block: Block, folder: Path) -> Path:
     """Named after all that decides its numbers, so that no other block can be taken for it."""
-    components = (block, block.design, *block.estimators, *block.estimands)
+    experiment = block.experiment
+    components = (block, experiment.design, *experiment.estimators, *experiment.estimands)
     code = [_source_hash(name) for name in sorted({type(c).__module__.split(".")[0] for c in components})]
     return folder / f"{digest(describe(block), versions(), code)}.npz"
 

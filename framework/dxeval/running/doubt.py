@@ -1,14 +1,14 @@
 """`uncertain`: each simulated study draws its own true values."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-import attrs
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
 from dxeval.arrays import Array
-from dxeval.core.structuring import options
+from dxeval.core.paths import with_values
 from dxeval.errors import InputError
 from dxeval.inference.earlier import Earlier
 from dxeval.mcmc.priors import Beta, LogNormal, Normal
@@ -28,21 +28,26 @@ class Population(NamedTuple):
 
 @frozen(eq=False)
 class Doubt:
-    """Distributions by the dotted path of a field. `correlation` is among the earlier estimates."""
+    """Distributions by the dotted path of a field. With none, it is false, and a scenario stays as it is."""
 
     distributions: Mapping[str, Distribution]
-    correlation: Array
+    #: Among the earlier estimates.
+    correlation: Array = field()
 
-    @classmethod
-    def of(cls, distributions: Mapping[str, Distribution]) -> Self:
-        earlier = [each for each in distributions.values() if isinstance(each, Earlier)]
-        return cls(
-            distributions, np.array([[one.correlation(other) for other in earlier] for one in earlier])
-        )
+    @correlation.default
+    def _correlation(self) -> Array:
+        earlier = [each for each in self.distributions.values() if isinstance(each, Earlier)]
+        return np.array([[one.correlation(other) for other in earlier] for one in earlier])
 
-    def draw(self, scenario: Any, studies: int, rng: np.random.Generator) -> Iterator[Population]:
-        """For this many studies, less those whose values the scenario refuses."""
-        return self._possible(scenario, self._values(studies, rng))
+    def __bool__(self) -> bool:
+        return bool(self.distributions)
+
+    def populations(self, scenario: Any, studies: int, rng: np.random.Generator) -> list[Population]:
+        """Those of this many studies. Values that the scenario refuses are drawn again."""
+        found = [] if self else [Population(scenario, studies)]
+        while missing := studies - sum(each.studies for each in found):
+            found += self._draw(scenario, missing, rng)
+        return found
 
     def is_batched(self, scenario: Any) -> bool:
         """Whether one scenario can hold the values of many studies."""
@@ -51,7 +56,7 @@ class Doubt:
     def impossible_share(self, scenario: Any) -> float:
         """Refuses distributions that stray far from what the scenario allows."""
         studies = 200
-        kept = sum(each.studies for each in self.draw(scenario, studies, stream(0)))
+        kept = sum(each.studies for each in self._draw(scenario, studies, stream(0)))
         if (share := 1 - kept / studies) > _MOST_IMPOSSIBLE:
             raise InputError(
                 f"About {share:.0%} of the drawn values are impossible in this scenario. Narrow the "
@@ -59,63 +64,34 @@ class Doubt:
             )
         return share
 
-    def _values(self, studies: int, rng: np.random.Generator) -> dict[str, Array]:
+    def _draw(self, scenario: Any, studies: int, rng: np.random.Generator) -> Iterator[Population]:
+        """For this many studies, less those whose values the scenario refuses."""
         scores: Iterator[Array] = iter(())
         if count := len(self.correlation):
             scores = iter(
                 rng.multivariate_normal(np.zeros(count), self.correlation, studies, method="eigh").T
             )
-        return {
+        values = {
             path: each.at_score(next(scores)) if isinstance(each, Earlier) else each.draw(rng, studies)
             for path, each in self.distributions.items()
         }
+        return (_in_batches if self.is_batched(scenario) else _one_by_one)(scenario, values)
 
-    def _possible(self, scenario: Any, values: Mapping[str, Array]) -> Iterator[Population]:
-        """In as few scenarios as will hold them."""
-        studies = len(next(iter(values.values())))
-        if studies == 1 or self.is_batched(scenario):
-            changes = {path: each.item() if studies == 1 else each for path, each in values.items()}
-            try:
-                yield Population(_with_values(scenario, changes), studies)
-                return
-            except InputError, ValueError:
-                if studies == 1:
-                    return
+
+def _one_by_one(scenario: Any, values: Mapping[str, Array]) -> Iterator[Population]:
+    for own in zip(*(each.tolist() for each in values.values()), strict=True):
+        with suppress(ValueError):
+            yield Population(with_values(scenario, dict(zip(values, own, strict=True))), 1)
+
+
+def _in_batches(scenario: Any, values: Mapping[str, Array]) -> Iterator[Population]:
+    """A batch that is refused is halved, until the impossible values stand alone."""
+    studies = len(next(iter(values.values())))
+    if studies == 1:
+        yield from _one_by_one(scenario, values)
+        return
+    try:
+        yield Population(with_values(scenario, values), studies)
+    except ValueError:
         for half in (slice(studies // 2), slice(studies // 2, None)):
-            yield from self._possible(scenario, {path: each[half] for path, each in values.items()})
-
-
-def populations(
-    scenario: Any, doubt: Doubt | None, studies: int, rng: np.random.Generator
-) -> list[Population]:
-    """Those of this many studies. Values that the scenario refuses are drawn again."""
-    if not doubt:
-        return [Population(scenario, studies)]
-    found: list[Population] = []
-    while missing := studies - sum(each.studies for each in found):
-        found += doubt.draw(scenario, missing, rng)
-    return found
-
-
-def _with_values(holder: Any, changes: Mapping[str, Any]) -> Any:
-    """With new values at dotted paths, all at once, since a scenario checks its fields together."""
-    if "" in changes:
-        # A spec may give a list of one as a number.
-        return (changes[""],) if isinstance(holder, tuple) else changes[""]
-    inner: dict[str, dict[str, Any]] = {}
-    for path, value in changes.items():
-        head, _, rest = path.partition(".")
-        inner.setdefault(head, {})[rest] = value
-    if attrs.has(type(holder)):
-        names = {key: options(type(holder))[key].name for key in inner}
-        return attrs.evolve(
-            holder, **{key: _with_values(getattr(holder, names[key]), inner[key]) for key in inner}
-        )
-    if isinstance(holder, Sequence):
-        return tuple(
-            _with_values(each, inner[str(at)]) if str(at) in inner else each for at, each in enumerate(holder)
-        )
-    return {
-        key: _with_values(each, inner[str(key)]) if str(key) in inner else each
-        for key, each in holder.items()
-    }
+            yield from _in_batches(scenario, {path: each[half] for path, each in values.items()})

@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
+from itertools import islice
 from typing import Any
 
 from attrs import evolve
@@ -16,7 +17,8 @@ from attrs import evolve
 from dxeval.core.registry import registry
 from dxeval.errors import DxevalError, InputError
 from dxeval.running import checkpoints
-from dxeval.running.blocks import Block, Outcome, one_thread
+from dxeval.running.blocks import Block, Experiment, one_thread
+from dxeval.running.outcomes import Outcome
 from dxeval.running.setting import Setting
 
 WORKER_DIED = "The worker process died."
@@ -30,7 +32,16 @@ _WORKER_SETTINGS = {
 }
 
 
-def compute(blocks: Sequence[Block], setting: Setting) -> list[list[Outcome]]:
+def outcomes_of(
+    experiment: Experiment, scenarios: Sequence[Any], replicates: int, setting: Setting
+) -> list[list[Outcome]]:
+    """For each scenario, what each estimator gave."""
+    layout = [experiment.blocks(scenario, replicates, setting.seed) for scenario in scenarios]
+    finished = iter(_compute([block for blocks in layout for block in blocks], setting))
+    return [list(map(Outcome.of, zip(*islice(finished, len(blocks)), strict=True))) for blocks in layout]
+
+
+def _compute(blocks: Sequence[Block], setting: Setting) -> list[list[Outcome]]:
     """Each block's outcomes, in order."""
     folder, setting = setting.checkpoints, _with_usable_executor(setting)
     paths = [checkpoints.path_of(block, folder) for block in blocks] if folder else []

@@ -1,5 +1,7 @@
-"""p-values adjusted for a family of tests."""
+"""A family of comparisons: its members, and their adjusted p-values."""
 
+from collections.abc import Sequence
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -7,6 +9,13 @@ import numpy as np
 from dxeval.arrays import Array
 
 Adjustment = Literal["holm", "hochberg", "bonferroni", "none"]
+
+
+def pairs(names: Sequence[str], versus: str | None) -> list[tuple[int, int]]:
+    """Each of the others against `versus`, if it is one of these; or else every pair."""
+    if versus not in names:
+        return list(combinations(range(len(names)), 2))
+    return [(position, names.index(versus)) for position, name in enumerate(names) if name != versus]
 
 
 def adjust_p(p_values: Array, method: Adjustment) -> Array:

@@ -11,6 +11,7 @@ from dxeval.arrays import Array
 _STEP = 1e-4
 _HALVINGS = 30
 _LONGEST_STEP = 2.0
+_FEW_ELEMENTS = 32
 
 
 def covariance_root(covariance: Array) -> Array:
@@ -121,10 +122,24 @@ def newton(
 
 @np.errstate(all="ignore")
 def bisect(
-    passed: Callable[[Array], Array], low: Array | float, high: Array | float, steps: int = 48
+    passed: Callable[[Array], Array],
+    low: Array | float,
+    high: Array | float,
+    steps: int = 48,
+    stacks: bool = False,
 ) -> Array:
-    """For each element, the point between two at which `passed` turns from False to True."""
+    """For each element, the point between two at which `passed` turns from False to True.
+
+    With `stacks`, `passed` also takes several trials on a leading axis. A few elements are then found sooner.
+    """
     below, above = np.broadcast_arrays(low, high)
+    if stacks and below.size <= _FEW_ELEMENTS:
+        sixteenths = np.arange(1, 16).reshape(-1, *[1] * below.ndim)
+        for _ in range(steps // 4):
+            step = (above - below) / 16
+            short = np.logical_and.accumulate(~passed(below + step * sixteenths)).sum(axis=0)
+            below, above = below + step * short, below + step * (short + 1)
+        steps %= 4
     for _ in range(steps):
         middle = (below + above) / 2
         beyond = passed(middle)

@@ -1,5 +1,6 @@
 """A fit's numbers for each replicate, and whether two sets of them agree."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -65,10 +66,10 @@ class Answers:
             first, second = self.rows[name], other.rows[name]
             margins = dict.fromkeys(first, 0) if exactly else self._margins(first, second)
             for column, margin in margins.items():
-                require(
-                    np.isclose(first[column], second[column], 0 if exactly else 1e-6, margin, equal_nan=True),
-                    f"{name}: the {column} is {first[column]:.8g}, but {second[column]:.8g} {when}.",
-                )
+                one, two = first[column], second[column]
+                close = math.isclose(one, two, rel_tol=0 if exactly else 1e-6, abs_tol=margin)
+                if not (close or (math.isnan(one) and math.isnan(two))):
+                    raise AssertionError(f"{name}: the {column} is {one:.8g}, but {two:.8g} {when}.")
 
     def _margins(self, first: Mapping[str, float], second: Mapping[str, float]) -> dict[str, float]:
         """How far each column may move."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -16,6 +16,14 @@ from dxeval.testing.cases import Case, require, shuffle, survives_store
 _BATCH = 3
 
 
+class Baseline(NamedTuple):
+    """A small batch, and the answers that other fits of it must agree with."""
+
+    data: xr.Dataset
+    answers: list[Answers]
+    left_unchanged: bool
+
+
 @frozen(eq=False, kw_only=True)
 class EstimatorCase(Case):
     estimator: Estimator
@@ -24,6 +32,15 @@ class EstimatorCase(Case):
     replicates: int = 20
     tolerance: float = 0.1
     se_ratio: tuple[float, float] = (0.8, 4)
+    #: Shared by the checks, which hypothesis gives the same scenarios and seeds.
+    _baselines: dict[tuple[str, int], Baseline] = field(factory=dict)
+
+    def baseline(self, seed: int) -> Baseline:
+        if (key := (repr(self.scenario), seed)) not in self._baselines:
+            data = self.simulate(_BATCH, seed)
+            given = data.copy(deep=True)
+            self._baselines[key] = Baseline(data, self.answers(given, seed), given.identical(data))
+        return self._baselines[key]
 
     def answers(self, data: xr.Dataset, seed: int) -> list[Answers]:
         context = Context(
@@ -56,8 +73,7 @@ class EstimatorCase(Case):
 
 
 def batch(case: EstimatorCase, seed: int) -> None:
-    data = case.simulate(_BATCH, seed)
-    together = case.answers(data, seed)
+    data, together, _ = case.baseline(seed)
     for replicate, answers in enumerate(together):
         (alone,) = case.answers(data.isel(replicate=[replicate]), seed)
         answers.require_same(alone, "when it is fitted alone")
@@ -67,7 +83,7 @@ def seeds(case: EstimatorCase, seed: int) -> None:
     if case.scenario is None:
         runs = [[case.real_answers(case.data, seed)] for _ in range(2)]
     else:
-        runs = [case.answers(case.simulate(_BATCH, seed), seed) for _ in range(2)]
+        runs = [case.baseline(seed).answers, case.answers(case.simulate(_BATCH, seed), seed)]
     for first, second in zip(*runs, strict=True):
         first.require_same(second, "when the fit is repeated with the same seed", exactly=True)
 
@@ -76,9 +92,10 @@ def row_order(case: EstimatorCase, seed: int) -> None:
     when, dim = "when the rows are shuffled", case.design.row_dim
     if case.data is not None:
         case.real_answers(case.data, seed).require_same(case.real_answers(case.shuffled(seed), seed), when)
-    if case.scenario is not None and dim in (data := case.simulate(_BATCH, seed)).dims:
+    if case.scenario is not None and dim in case.simulate(1, seed).dims:
+        data, expected, _ = case.baseline(seed)
         shuffled = data.isel({dim: shuffle(data.sizes[dim], seed)})
-        for first, second in zip(case.answers(data, seed), case.answers(shuffled, seed), strict=True):
+        for first, second in zip(expected, case.answers(shuffled, seed), strict=True):
             first.require_same(second, when)
 
 
@@ -96,10 +113,8 @@ def _spoilt(data: xr.Dataset, replicate: int, dim: str) -> Iterator[tuple[str, x
 
 
 def isolation(case: EstimatorCase, seed: int) -> None:
-    data, victim = case.simulate(_BATCH, seed), seed % _BATCH
-    given = data.copy(deep=True)
-    expected = case.answers(given, seed)
-    require(given.identical(data), "The fit changed its data, which other estimators share.")
+    (data, expected, left_unchanged), victim = case.baseline(seed), seed % _BATCH
+    require(left_unchanged, "The fit changed its data, which other estimators share.")
     for how, spoilt in _spoilt(data, victim, case.design.row_dim):
         try:
             found = case.answers(spoilt, seed)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc, chdtri
 
-from dxeval.inference.analysis import dimensions
+from dxeval.inference.frames import dimensions
 from dxeval.testing.answers import row_name
 from dxeval.testing.cases import require
 from dxeval.testing.estimators import EstimatorCase

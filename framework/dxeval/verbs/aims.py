@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dxeval.arrays import Array
-from dxeval.core.interfaces import Design
 from dxeval.core.targets import GOAL, Aim, Target
 from dxeval.errors import InputError, suggestion
 from dxeval.inference.performance import rejections
 from dxeval.inference.rows import Rows
 from dxeval.reporting.numbers import format_number
-from dxeval.running.blocks import Outcome, true_values
-from dxeval.running.doubt import Doubt, Population, populations
+from dxeval.running.blocks import Experiment
+from dxeval.running.outcomes import Outcome
 from dxeval.running.seeding import stream
 from dxeval.stats.binomial import wilson
 
@@ -39,7 +38,7 @@ class Claim(NamedTuple):
         return gap > 0 if self.above else gap < 0
 
 
-def claim_of(aim: Aim, design: Design, scenario: Any, versus: str | None) -> Claim | None:
+def claim_of(aim: Aim, experiment: Experiment, scenario: Any) -> Claim | None:
     """What the aim would show. None for a width or a hypothesis, or where the scenario gives no truth."""
     estimand, picks = aim.claimed, dict(aim.at)
     if estimand is None or aim.width:
@@ -51,7 +50,7 @@ def claim_of(aim: Aim, design: Design, scenario: Any, versus: str | None) -> Cla
     else:
         kind, bound = estimand.tolerated()
         picks |= {} if estimand.compares else {"contrast": kind}
-    rows = true_values(design, [Population(scenario, 1)], [estimand], versus).estimates.get(estimand.title)
+    rows = experiment.stated_values(scenario).get(estimand.title)
     with suppress(InputError):
         if rows and len(found := rows.matching(picks)) == 1:
             true = rows.values["estimate"][0, found[0]]
@@ -64,11 +63,9 @@ def claim_of(aim: Aim, design: Design, scenario: Any, versus: str | None) -> Cla
     return None
 
 
-def out_of_reach(
-    target: Target, claims: list[Claim], design: Design, scenario: Any, doubt: Doubt | None
-) -> str:
+def out_of_reach(target: Target, claims: list[Claim], experiment: Experiment, scenario: Any) -> str:
     """Why no size has the power, or "". A study can only show what is true in its population."""
-    if not doubt:
+    if not (doubt := experiment.doubt):
         return " ".join(
             f"No size reaches this target. In the scenario, {_subject(claim)} is "
             f"{format_number(claim.true)}, so no study can show that it is {claim.side} {claim.bound:g}."
@@ -79,12 +76,13 @@ def out_of_reach(
         return ""
     # A few draws settle most targets.
     for studies in (100, 200_000 if doubt.is_batched(scenario) else 2000):
-        sources = populations(scenario, doubt, studies, stream(0))
-        true = true_values(design, sources, target.estimands, target.versus).estimates
+        true = experiment.true_values(doubt.populations(scenario, studies, stream(0))).estimates
         values = [true[c.title].values["estimate"][:, true[c.title].matching(c.picks)[0]] for c in claims]
         ceiling = np.all([c.holds(each) for c, each in zip(claims, values, strict=True)], axis=0).mean()
         if wilson(np.asarray(ceiling * studies), np.asarray(studies), 0.99)[0] > target.power:
             return ""
+    if ceiling > target.power:
+        return ""
     shown = " and ".join(f"{_subject(claim)} is {claim.side} {claim.bound:g}" for claim in claims)
     return (
         f"No size reaches this target. The most that can be had is {ceiling:.1%}, which is the chance under "

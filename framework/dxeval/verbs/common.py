@@ -9,18 +9,13 @@ from typing import Any
 import numpy as np
 from attrs import field, frozen
 
-from dxeval.core.interfaces import (
-    Component,
-    Design,
-    Estimand,
-    Estimator,
-    ParameterEstimand,
-)
+from dxeval.core.interfaces import Component, Design, Estimand, Estimator, ParameterEstimand
 from dxeval.core.registry import registry
 from dxeval.core.structuring import describe, structure
 from dxeval.errors import InputError, Problems, suggestion
 from dxeval.files import without_folders
 from dxeval.inference.analysis import Analysis
+from dxeval.inference.quantities import usual_contrasts
 from dxeval.running.setting import Setting
 from dxeval.tables import Table
 
@@ -144,10 +139,8 @@ def _check_margin(estimand: Estimand) -> None:
     if isinstance(estimand.margin, Mapping) and len(estimand.margin) != 1:
         raise InputError("A margin is either a difference or a ratio.")
     kind, bound = estimand.tolerated()
-    by_scale = {"identity": ["difference"], "log": ["ratio"], "logit": ["difference", "ratio"]}
-    if kind not in (
-        [estimand.compares] if estimand.compares else estimand.contrasts() or by_scale[estimand.scale]
-    ):
+    usual = usual_contrasts(estimand.scale, estimand.extremes()[0])
+    if kind not in ([estimand.compares] if estimand.compares else estimand.contrasts() or usual):
         raise InputError(f"{estimand.title} is not compared by its {kind}, so the margin cannot be one.")
     if kind == "difference":
         if not 0 <= (-bound if higher else bound) < (0.5 if estimand.scale == "logit" else np.inf):
@@ -177,6 +170,12 @@ def lacking(estimand: Estimand, parameters: Collection[str]) -> str:
     settable = [name for name in missing if name in estimand.shared]
     advice = f" Give a value: {{type: {estimand.name}, {settable[0]}: ...}}." if settable == missing else ""
     return f"{estimand.name} needs {' and '.join(missing)}, which is not available here.{advice}"
+
+
+def check_versus(versus: str | None, names: Sequence[str]) -> None:
+    if versus is not None and versus not in names:
+        hint = suggestion(versus, dict.fromkeys(names)) if names else "This analysis compares nothing."
+        raise InputError(f"`versus` names {versus!r}, which is no test, marker or group here. {hint}")
 
 
 def request_of(arguments: Mapping[str, Any]) -> dict[str, Any]:

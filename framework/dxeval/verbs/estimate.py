@@ -1,6 +1,7 @@
 """Estimates and tests from real data."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import warnings
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -9,26 +10,26 @@ from typing import Any
 import pandas as pd
 from attrs import evolve, field, frozen
 
-from dxeval.core.cautions import Caution
 from dxeval.core.fit import Fit
 from dxeval.core.interfaces import Context, Design, Estimand, Estimator, fit_or_fail, needs_of
-from dxeval.core.structuring import PENDING, structure, structure_fields
-from dxeval.errors import InputError, Problem, Problems, suggestion
-from dxeval.inference.analysis import Analysis, Run, compare_groups
+from dxeval.core.registry import PluginWarning, registry
+from dxeval.core.structuring import structure_fields
+from dxeval.errors import InputError, Problems, suggestion
+from dxeval.inference.analysis import Analysis
+from dxeval.inference.frames import MEASURED, NAMING
+from dxeval.inference.runs import Run, compare_groups
 from dxeval.inference.tabulation import estimate_rows, no_estimate, only, tests_of
-from dxeval.inference.variants import Variant, variant_name, variants_of
+from dxeval.inference.variants import variant_name
 from dxeval.reporting.numbers import format_label
 from dxeval.running.seeding import stream
 from dxeval.running.setting import Setting
 from dxeval.tables import Source, Table, read_table
 from dxeval.tables.frames import as_table
 from dxeval.tables.spellings import spell
-from dxeval.text import counted
 from dxeval.validators import confidence_level
-from dxeval.verbs import common
-from dxeval.verbs.groups import Group, cautions_of, notes_of, obstacles_of, read_groups, rows_where
-
-Where = str | Mapping[str, tuple[str | float | bool, ...]] | None
+from dxeval.verbs import common, intake
+from dxeval.verbs.groups import Group, Where, obstacles_of, rows_where
+from dxeval.verbs.intake import Intake
 
 
 @frozen(kw_only=True)
@@ -66,19 +67,6 @@ class Estimate:
     level: float = field(default=0.95, validator=confidence_level)
 
 
-@frozen(eq=False)
-class _Ready:
-    """One variant, with its data read and checked."""
-
-    request: Estimate
-    key: Mapping[str, Any]
-    table: Table
-    groups: Sequence[Group]
-
-    def notes(self, brief: bool) -> list[str]:
-        return [self.table.account(), *self.table.decisions(brief), *notes_of(self.groups)]
-
-
 def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     problems = Problems()
     if "data" in arguments:
@@ -103,182 +91,71 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
                 table = rows_where(table, given.get("where"))
             with problems.at("estimators"):
                 given["estimators"] = common.default_estimators(given["design"], table)
-    variants = _read_variants(given, table_for, problems)
+    variants = intake.read_variants(given, table_for, problems)
     problems.raise_any()
-    main = variants[0]
-    given["estimands"] = main.request.estimands
-    estimands, source = given["estimands"], _located(given["data"], folder)
-    notes, cautions = _notes(variants, brief=False), _cautions(variants)
-    read = [group for variant in variants for group in variant.groups if group.data is not None]
-    unused = set.intersection(*(set(variant.table.unused) for variant in variants))
-    described = common.request_of(given | {"data": _as_stored(given["data"], unused)})
+    given["estimands"] = variants[0].estimands
+    return _job(given, variants, _located(given["data"], folder))
 
-    def job(setting: Setting) -> Analysis:
+
+def _job(given: Mapping[str, Any], variants: Sequence[Intake], source: Any) -> common.Job:
+    request, main, versus = Estimate(**given), variants[0], given.get("versus")
+    notes, cautions = intake.notes(variants, brief=False), intake.cautions(variants, versus)
+    groups, studies = [group for variant in variants for group in variant.groups], main.studies()
+    unused = set.intersection(*(set(variant.table.unused) for variant in variants))
+    described = common.request_of({**given, "data": _as_stored(request.data, unused)})
+    settled = {"design": main.design, "estimators": main.estimators, "data": source, "studies": studies}
+
+    def run(setting: Setting) -> Analysis:
         runs = [
-            _run(variant, variant.request.estimators[position], group, setting)
-            for position in range(len(main.request.estimators))
+            _run(request, variant, variant.estimators[position], group, setting)
+            for position in range(len(main.estimators))
             for variant in variants
             for group in variant.groups
         ]
-        _check_versus(given.get("versus"), runs)
-        own = {"design": main.request.design, "estimators": main.request.estimators, "data": source}
+        _check_versus(versus, runs)
         return Analysis(
             name=setting.name,
             verb="estimate",
             request=described,
-            components=given | own | {"studies": _studies(main)},
+            components={**given, **settled},
             seed=setting.seed,
-            groups=tuple(group.name for group in read),
-            data=tuple(group.data for group in read if group.data is not None),
+            groups=tuple(group.name for group in groups if group.data is not None),
+            data=tuple(group.data for group in groups if group.data is not None),
             runs=runs,
-            comparisons=compare_groups(runs, estimands, main.request.level, given.get("versus")),
+            comparisons=compare_groups(runs, main.estimands, request.level, versus),
             notes=notes,
             general_cautions=cautions,
             inputs={Path(main.table.source).name: main.table.sha256} if main.table.sha256 else {},
         )
 
     labels = {
-        "estimator": common.titles(main.request.estimators),
-        "group": list(dict.fromkeys(group.name for each in variants for group in each.groups if group.name)),
+        "estimator": common.titles(main.estimators),
+        "group": list(dict.fromkeys(group.name for group in groups if group.name)),
         **{path: list(dict.fromkeys(each.key[path] for each in variants)) for path in main.key},
     }
-    obstacles = dict.fromkeys(text for variant in variants for text in obstacles_of(variant.groups))
+    obstacles = dict.fromkeys(obstacles_of(groups))
     return common.Job(
-        job,
-        estimands,
+        run,
+        main.estimands,
         labels,
-        (Path(source.path),) if isinstance(source, Source) else (),
-        [*_notes(variants, brief=True), *(each.text for each in cautions), *obstacles],
-        list(_studies(main).values()),
-        main.table.readings,
+        inputs=(Path(source.path),) if isinstance(source, Source) else (),
+        notes=[*intake.notes(variants, brief=True), *(each.text for each in cautions), *obstacles],
+        studies=list(studies.values()),
+        readings=main.table.readings,
     )
-
-
-def _read_variants(
-    given: Mapping[str, Any], table_for: Callable[[Design], Table], problems: Problems
-) -> list[_Ready]:
-    variants = [Variant({}, {})]
-    if given.get("vary") and not problems:
-        with problems.at("vary"):
-            _check_paths(given["vary"], common.titles(given["estimators"]))
-            variants = variants_of(given["vary"])
-    ready: list[_Ready] = []
-    for variant in variants:
-        found, own = Problems(), dict(given)
-        with found.at("vary"):
-            if variant.changes:
-                own = _changed(given, variant)
-        if one := _read(own, variant.key, table_for, found, sound=not problems, main=not ready):
-            ready.append(one)
-        problems += (_in_variant(problem, variant) for problem in found)
-        if found:
-            break
-    return ready
-
-
-def _check_paths(vary: Mapping[str, Any], estimators: Sequence[str]) -> None:
-    for path in vary:
-        owner, _, option = path.partition(".")
-        if path != "where" and not (owner in ("design", *estimators) and option and option != "label"):
-            choices = ", ".join(["where", *(f"{each}.OPTION" for each in ("design", *estimators))])
-            raise InputError(f"`vary` cannot change {path!r}. It takes {choices}.")
-
-
-def _changed(given: Mapping[str, Any], variant: Variant) -> dict[str, Any]:
-    changed = variant.applied(given)
-    try:
-        return changed | {
-            "design": structure(changed["design"], Design),
-            "estimators": structure(changed["estimators"], tuple[Estimator, ...]),
-            "varied_where": structure(variant.changes.get("where"), Where),
-        }
-    except InputError as error:
-        raise InputError(*(evolve(problem, path=()) for problem in error.problems)) from None
-
-
-def _in_variant(problem: Problem, variant: Variant) -> Problem:
-    named = variant.key and problem.message != PENDING.message
-    return (
-        evolve(problem, message=f"In “{variant_name(variant.key)}”: {problem.message}") if named else problem
-    )
-
-
-def _read(
-    given: dict[str, Any],
-    key: Mapping[str, Any],
-    table_for: Callable[[Design], Table],
-    problems: Problems,
-    sound: bool,
-    main: bool,
-) -> _Ready | None:
-    design, estimators, table = given.get("design"), given.get("estimators", ()), None
-    if not design:
-        return None
-    supplied = common.supplied_by(estimators, design, problems) if "estimators" in given else []
-    given["estimands"] = common.choose_estimands(given.get("estimands"), design, supplied, problems)
-    if "data" in given:
-        with problems.at("data"):
-            table = table_for(design)
-    if table is None:
-        return None
-    table, groups = read_groups(table, given, estimators if supplied else (), problems, must_fit=main)
-    if problems or not sound:
-        return None
-    for group in groups:
-        if key and group.data is not None:
-            group.data.attrs["variant"] = dict(key)
-    given.pop("varied_where", None)
-    return _Ready(Estimate(**given), key, table, groups)
-
-
-def _notes(variants: Sequence[_Ready], brief: bool) -> list[str]:
-    """One that the main analysis lacks says whose it is."""
-    main, used = variants[0].notes(brief), len(variants[0].table)
-    notes = list(main)
-    for variant in variants[1:]:
-        own = [*variant.table.omissions(), *notes_of(variant.groups)]
-        own = [f"{counted(len(variant.table), 'row')} used.", *own] if len(variant.table) != used else own
-        if new := [note for note in own if note not in main]:
-            notes.append(f"In “{variant_name(variant.key)}”: {' '.join(new)}")
-    return notes
-
-
-def _cautions(variants: Sequence[_Ready]) -> list[Caution]:
-    """One that only some variants have says whose it is."""
-    found = [cautions_of(variant.groups, variant.request.design) for variant in variants]
-    cautions: list[Caution] = []
-    for variant, said in zip(variants, found, strict=True):
-        for each in said:
-            if not all(each in other for other in found):
-                rows = {**{path: [label] for path, label in variant.key.items()}, **each.rows}
-                each = evolve(each, text=f"In “{variant_name(variant.key)}”: {each.text}", rows=rows)
-            cautions += [] if each in cautions else [each]
-    return cautions
-
-
-def _studies(variant: _Ready) -> dict[str, Table]:
-    """Each group's rows, if they are named studies. A report may show their other columns."""
-    design = variant.request.design
-    return {
-        group.name: group.table
-        for group in variant.groups
-        if group.data is not None and design.units(group.data)
-        if group.data.sizes.get(design.row_dim) == len(group.table)
-    }
 
 
 def _check_versus(versus: str | None, runs: Sequence[Run]) -> None:
     """Only the fits know what they compare."""
     names = [run.key["group"] for run in runs if "group" in run.key]
-    names += [
-        str(label)
-        for run in runs
-        if run.fit
-        for label in run.fit.labels.get(run.fit.compare or "comparator", ())
-    ]
-    if versus is not None and versus not in names and any(run.has_values for run in runs):
-        hint = suggestion(versus, dict.fromkeys(names)) if names else "This analysis compares nothing."
-        raise InputError(f"`versus` names {versus!r}, which is no test, marker or group here. {hint}")
+    for fit in (run.fit for run in runs if run.fit):
+        if fit.compare:
+            names += map(str, fit.labels.get(fit.compare, ()))
+        else:
+            # Values that are themselves measured against one test have it as a dimension's only label.
+            names += [own[0] for own in fit.labels.values() if len(own) == 1 and isinstance(own[0], str)]
+    if any(run.has_values for run in runs):
+        common.check_versus(versus, names)
 
 
 def _located(data: Any, folder: Path) -> Any:
@@ -302,13 +179,12 @@ def _as_stored(data: Any, unused: Collection[str]) -> Any:
     return None if isinstance(data, pd.DataFrame) else data
 
 
-def _run(variant: _Ready, estimator: Estimator, group: Group, setting: Setting) -> Run:
-    request = variant.request
-    estimands, versus = request.estimands or (), None if request.versus is None else str(request.versus)
+def _run(request: Estimate, variant: Intake, estimator: Estimator, group: Group, setting: Setting) -> Run:
+    estimands, versus = variant.estimands, None if request.versus is None else str(request.versus)
     where = ", ".join(filter(None, (estimator.title, variant_name(variant.key), group.name)))
     setting.progress(where, 0, None)
     context = Context(
-        design=request.design,
+        design=variant.design,
         rng=stream(setting.seed, group.name, estimator.title),
         needs=needs_of(estimands),
         estimands=estimands,
@@ -324,8 +200,9 @@ def _run(variant: _Ready, estimator: Estimator, group: Group, setting: Setting) 
             fit = evolve(fit, uncertainty=fit.spread)
         if not only(fit.failure):
             fit = estimator.appraise(fit, group.data, context)
+            _check_cautions(fit, estimands)
     found = estimate_rows(fit, estimands, request.level, versus, tested=True)
-    supplied = estimator.supplies(request.design)
+    supplied = estimator.supplies(variant.design)
     return Run(
         estimator=estimator.title,
         key={**variant.key, **({"group": group.name} if request.by else {})},
@@ -341,3 +218,20 @@ def _run(variant: _Ready, estimator: Estimator, group: Group, setting: Setting) 
         },
         tests=tests_of(fit, estimands, request.level, versus, grouped=bool(request.by)),
     )
+
+
+def _check_cautions(fit: Fit, estimands: Sequence[Estimand]) -> None:
+    """A misspelt column or estimand would keep a caution off the rows that it concerns."""
+    for caution in fit.cautions:
+        grids = (f"at_{name}" for estimand in estimands for name in estimand.grid())
+        columns = [*NAMING, *MEASURED, "output", *grids, *fit.labels, *fit.parameters]
+        names = [
+            *registry().names(Estimand),
+            *needs_of(estimands),
+            *common.titles(estimands),
+            *fit.parameters,
+        ]
+        for given, known in ((caution.rows, columns), (caution.rows.get("estimand", ()), names)):
+            for name in (name for name in given if name not in known):
+                text = f"The caution {caution.kind!r} concerns {name!r}, which no row has."
+                warnings.warn(f"{text} {suggestion(name, known)}", PluginWarning, stacklevel=1)

@@ -9,7 +9,8 @@ from attrs import field, frozen
 from dxeval.core.interfaces import Design, Estimand, needs_of
 from dxeval.core.structuring import structure_fields
 from dxeval.errors import Problems
-from dxeval.inference.analysis import Analysis, Run
+from dxeval.inference.analysis import Analysis
+from dxeval.inference.runs import Run
 from dxeval.inference.tabulation import estimate_rows
 from dxeval.running.setting import Setting
 from dxeval.verbs import common

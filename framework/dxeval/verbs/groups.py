@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from attrs import Factory, define, evolve
+from attrs import Factory, define, evolve, frozen
 
 from dxeval.arrays import Array
 from dxeval.core.cautions import Caution
@@ -21,6 +21,17 @@ from dxeval.tables.redcap import longitudinal_shape
 from dxeval.text import listed
 
 MOST_GROUPS = 50
+Where = str | Mapping[str, tuple[str | float | bool, ...]] | None
+
+
+@frozen
+class Scope:
+    """Which rows a design reads, and in which groups. A variant's own `where` follows the analysis's."""
+
+    design: Design
+    where: Where
+    varied_where: Where
+    by: str | Sequence[str] | None
 
 
 @define(eq=False)
@@ -44,48 +55,44 @@ class Group:
 
 
 def read_groups(
-    table: Table,
-    given: Mapping[str, Any],
-    estimators: Sequence[Estimator],
-    problems: Problems,
-    must_fit: bool,
+    table: Table, scope: Scope, estimators: Sequence[Estimator], problems: Problems, must_fit: bool
 ) -> tuple[Table, list[Group]]:
     """The rows in use, and their groups. What is wrong is added to `problems`.
 
     With `must_fit`, it is a problem if no estimator can fit any group.
     """
     found = Problems()
-    used, groups, hopeless = _read_groups(table, given, estimators, found)
+    used, groups, hopeless = _read_groups(table, scope, estimators, found)
     if must_fit and not found and all(g.data is None or len(g.obstacles) == len(estimators) for g in groups):
         found += hopeless
     if any(problem.column for problem in found):
         # Reading stops at the first bad cell. A second pass steps over each, to name them all at once.
         gathering = table.gathering()
         with suppress(Exception):
-            _read_groups(gathering, given, estimators, Problems())
+            _read_groups(gathering, scope, estimators, Problems())
         spoilt = {problem.column for problem in gathering.faults()}
         found[:] = [*gathering.faults(), *(problem for problem in found if problem.column not in spoilt)]
-    if found and not given.get("where") and (shape := longitudinal_shape(table)):
+    if found and not scope.where and (shape := longitudinal_shape(table)):
         found.insert(0, Problem(shape, table.source))
     problems += found
     return used, groups
 
 
 def _read_groups(
-    table: Table, given: Mapping[str, Any], estimators: Sequence[Estimator], problems: Problems
+    table: Table, scope: Scope, estimators: Sequence[Estimator], problems: Problems
 ) -> tuple[Table, list[Group], Problems]:
-    design, groups = given["design"], list[Group]()
+    design, groups = scope.design, list[Group]()
     with problems.at("where"):
-        table = rows_where(table, given.get("where"))
+        table = rows_where(table, scope.where)
     with problems.at("vary", "where"):
-        table = rows_where(table, given.get("varied_where"))
+        table = rows_where(table, scope.varied_where)
     if not problems:
         with problems.at("data"):
             table = design.select(table)
             if not len(table):
                 raise InputError(f"No row is left to analyse. {table.account()}")
             with problems.at("by"):
-                parts = _split(table, given["by"]) if given.get("by") else {"": table}
+                parts = _split(table, scope.by) if scope.by else {"": table}
                 groups = [Group(name, part) for name, part in parts.items()]
     covariates = []
     for position, estimator in enumerate(estimators if groups else ()):
@@ -155,7 +162,7 @@ def _holds(table: Table, condition: str) -> Array:
     return found
 
 
-def rows_where(table: Table, where: str | Mapping[str, Sequence[Any]] | None) -> Table:
+def rows_where(table: Table, where: Where) -> Table:
     if isinstance(where, str):
         holds = _holds(table, where)
         known = ~np.isnan(holds)
@@ -212,16 +219,22 @@ def notes_of(groups: Sequence[Group]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def cautions_of(groups: Sequence[Group], design: Design) -> list[Caution]:
-    """The design's, and one for each pair of groups that share units."""
+def attributed(sources: Sequence[tuple[str, Mapping[str, Any], Sequence[Caution]]]) -> list[Caution]:
+    """Each caution once. One that not every source has gets its source's words in front, and its key."""
     cautions: list[Caution] = []
-    for group in groups:
-        for each in group.cautions:
-            if not all(each in other.cautions for other in groups):
-                each = evolve(
-                    each, text=f"{group.name}: {each.text}", rows={"group": [group.name], **each.rows}
-                )
-            cautions += [] if each in cautions else [each]
+    for words, key, own in sources:
+        for each in own:
+            if not all(each in others for *_, others in sources):
+                rows = {**{name: [label] for name, label in key.items()}, **each.rows}
+                each = evolve(each, text=f"{words}: {each.text}", rows=rows)
+            if each not in cautions:
+                cautions.append(each)
+    return cautions
+
+
+def cautions_of(groups: Sequence[Group], design: Design, versus: str | None) -> list[Caution]:
+    """The design's, and one for each pair of groups that share units."""
+    cautions = attributed([(group.name, {"group": group.name}, group.cautions) for group in groups])
     units = {
         each.name: set(design.units(each.data)) for each in groups if each.name and each.data is not None
     }
@@ -231,7 +244,8 @@ def cautions_of(groups: Sequence[Group], design: Design) -> list[Caution]:
                 f"The groups {first} and {second} share {listed(shared, 3)}. "
                 "Their comparison assumes independent groups, so it ignores that pairing."
             )
-            cautions.append(Caution("shared_units", text, rows={"group": [first], "versus": [second]}))
+            own, other = (second, first) if first == versus else (first, second)
+            cautions.append(Caution("shared_units", text, rows={"group": [own], "versus": [other]}))
     return cautions
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from attrs import evolve, field, frozen, has
+from attrs import astuple, evolve, field, frozen, has
 
 from dxeval.arrays import Array
 from dxeval.core.cautions import Caution
@@ -16,23 +16,23 @@ from dxeval.core.interfaces import Design, Estimator, ParameterEstimand
 from dxeval.core.structuring import options, structure, structure_fields
 from dxeval.core.targets import Target
 from dxeval.errors import InputError, Problems
-from dxeval.inference.analysis import Analysis, Run
+from dxeval.inference.analysis import Analysis
 from dxeval.inference.rows import Rows
+from dxeval.inference.runs import Run
 from dxeval.reporting.numbers import format_number
-from dxeval.running.batches import joined_data
-from dxeval.running.blocks import Outcome
-from dxeval.running.doubt import Distribution, Doubt, populations
+from dxeval.running.blocks import Experiment
+from dxeval.running.doubt import Distribution, Doubt
+from dxeval.running.outcomes import Outcome
 from dxeval.running.seeding import stream
 from dxeval.running.setting import Setting
+from dxeval.running.workers import outcomes_of
 from dxeval.stats.binomial import wilson
 from dxeval.validators import between, confidence_level, positive
 from dxeval.verbs import aims, common
 from dxeval.verbs.scenarios import Cell, changed, labels_of
-from dxeval.verbs.search import Found, smallest_size
-from dxeval.verbs.simulate import Simulate, check_simulation, outcomes_of
+from dxeval.verbs.search import Found, Z, smallest_size
+from dxeval.verbs.simulate import check_simulation
 
-# Monte Carlo intervals are at 95%, whatever the level of the planned analysis.
-_Z = 1.959964
 _COLUMNS = ("estimate", "se", "lower", "upper", "note")
 
 
@@ -82,7 +82,15 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
         if request.limits and request.limits[0] >= request.limits[1]:
             raise InputError("Give the smallest size, and then a larger one.")
     problems.raise_any()
-    searches = [_Search(request, cell) for cell in cells]
+    experiment = Experiment(
+        design=request.design,
+        doubt=Doubt(request.uncertain),
+        estimators=request.estimators,
+        estimands=request.target.estimands,
+        level=request.level,
+        versus=request.target.versus,
+    )
+    searches = [_Search(request, experiment, cell) for cell in cells]
     with problems.at("target"):
         for estimator in request.estimators:
             # Only a fit shows which hypotheses and rows there are.
@@ -130,40 +138,24 @@ class _Search:
     """For the size that one cell of `vary` needs."""
 
     request: Plan
+    experiment: Experiment
     cell: Cell
 
     @cached_property
-    def doubt(self) -> Doubt | None:
-        return Doubt.of(self.request.uncertain) if self.request.uncertain else None
-
-    @cached_property
     def claims(self) -> list[aims.Claim | None]:
-        design, target = self.request.design, self.request.target
-        return [aims.claim_of(aim, design, self.cell.scenario, target.versus) for aim in target.aims]
+        return [aims.claim_of(aim, self.experiment, self.cell.scenario) for aim in self.request.target.aims]
 
     @cached_property
     def out_of_reach(self) -> str:
         claims = [claim for claim in self.claims if claim]
-        return aims.out_of_reach(
-            self.request.target, claims, self.request.design, self.cell.scenario, self.doubt
-        )
+        return aims.out_of_reach(self.request.target, claims, self.experiment, self.cell.scenario)
 
     def sized(self, size: int) -> Any:
         return changed(self.request.design, self.cell.scenario, {self.request.size: size})
 
     def outcome(self, estimator: Estimator, size: int, replicates: int, setting: Setting) -> Outcome:
-        request = self.request
-        simulation = Simulate(
-            design=request.design,
-            scenario=self.sized(size),
-            estimators=(estimator,),
-            estimands=request.target.estimands,
-            replicates=replicates,
-            uncertain=request.uncertain,
-            versus=request.target.versus,
-            level=request.level,
-        )
-        return outcomes_of(simulation, [Cell({}, simulation.scenario)], setting)[0][0]
+        alone = evolve(self.experiment, estimators=(estimator,))
+        return outcomes_of(alone, [self.sized(size)], replicates, setting)[0][0]
 
     def achieved(self, outcome: Outcome) -> Array:
         each = zip(self.request.target.aims, self.claims, strict=True)
@@ -181,7 +173,7 @@ class _Search:
 
         limits = request.limits or request.design.size_limits(request.size)
         if self.out_of_reach:
-            found = Found(math.nan, note=self.out_of_reach)
+            found = Found(note=self.out_of_reach)
         else:
             found = smallest_size(
                 meets_target, target.power or 0.5, _start(request), limits, request.replicates
@@ -190,9 +182,7 @@ class _Search:
             best = curve[limits[1]][0]
             there = f"power is {best:.0%}" if target.power else f"median width is {format_number(best)}"
             found = evolve(found, note=f"{found.note} There the {there}.")
-        factor = np.exp(_Z * found.se / found.size)
-        size = (found.size, found.se, np.floor(found.size / factor), np.ceil(found.size * factor), found.note)
-        rows = {"sample_size": Rows.flatten({}, dict(zip(_COLUMNS, size, strict=True)), 1)}
+        rows = {"sample_size": Rows.flatten({}, dict(zip(_COLUMNS, astuple(found), strict=True)), 1)}
         if sizes := sorted(curve):
             values = dict(zip(_COLUMNS, (*np.array([curve[each] for each in sizes]).T, ""), strict=True))
             rows["power" if target.power else "median_width"] = Rows.flatten(
@@ -209,8 +199,8 @@ class _Search:
         design, scenario, rng = self.request.design, self.sized(size), stream(setting.seed)
         block, tallies = min(design.block_size(scenario), 1000), list[Mapping[str, Array]]()
         for _ in range(min(math.ceil(1000 / block), 20)):
-            drawn = [design.simulate(*each, rng) for each in populations(scenario, self.doubt, block, rng)]
-            tallies += map(design.tally, joined_data(drawn))
+            sources = self.experiment.doubt.populations(scenario, block, rng)
+            tallies += map(design.tally, self.experiment.drawn(sources, rng))
         names = list(tallies[0])
         means = [np.concatenate([np.ravel(tally[name]) for tally in tallies]).mean() for name in names]
         return {"tallied": np.array(names, dtype=object), "expected": np.array(means)} if names else {}
@@ -255,6 +245,6 @@ def _power(rejected: Array) -> tuple[float, ...]:
 
 def _median(widths: Array) -> tuple[float, ...]:
     """With the interval that order statistics give."""
-    step = _Z / 2 / np.sqrt(len(widths))
+    step = Z / 2 / np.sqrt(len(widths))
     lower, median, upper = np.quantile(widths, [0.5 - step, 0.5, 0.5 + step], method="nearest")
-    return median, (upper - lower) / (2 * _Z) if np.isfinite(upper) else np.nan, lower, upper
+    return median, (upper - lower) / (2 * Z) if np.isfinite(upper) else np.nan, lower, upper

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from itertools import product
+from itertools import combinations, product
 from typing import Any
 
 import attrs
 from attrs import frozen
 
 from dxeval.core.interfaces import Design
+from dxeval.core.paths import with_values
 from dxeval.core.structuring import structure
 from dxeval.errors import InputError, Problem, Problems
-from dxeval.inference.variants import label_of, with_value
+from dxeval.inference.variants import label_of
 
 MOST_CELLS = 10_000
 
@@ -39,14 +40,16 @@ def cross(
     with found.at("vary"):
         if not 0 < math.prod(map(len, vary.values())) <= MOST_CELLS:
             raise InputError(f"`vary` must give from 1 to {MOST_CELLS:,} scenarios.")
-        if any(inner.startswith(f"{outer}.") for inner in vary for outer in vary):
+        if any(_overlap(*pair) for pair in combinations(vary, 2)):
             raise InputError("`vary` has both a field and a part of it.")
         if any(len({label_of(value) for value in values}) < len(values) for values in vary.values()):
             raise InputError("`vary` lists a value twice.")
     with found.at("uncertain"):
         for path in medians:
-            if any(f"{path}.".startswith(f"{other}.") or other.startswith(f"{path}.") for other in vary):
+            if any(_overlap(path, other) for other in vary):
                 raise InputError(f"{path} cannot be both varied and uncertain.")
+            if any(_overlap(path, other) for other in medians if other != path):
+                raise InputError("`uncertain` has both a field and a part of it.")
     for values in product(*vary.values()) if not found else ():
         changes = dict(zip(vary, values, strict=True))
         try:
@@ -65,16 +68,19 @@ def labels_of(cells: Sequence[Cell]) -> dict[str, list[Any]]:
 
 def changed(design: Design, scenario: Any, changes: Mapping[str, Any]) -> Any:
     """The scenario, with new values at some dotted paths."""
-    for path, value in changes.items():
-        scenario = with_value(scenario, path.split("."), value)
-    return structure(scenario, design.scenario_type)
+    return structure(with_values(scenario, changes, as_written=True), design.scenario_type)
+
+
+def _overlap(path: str, other: str) -> bool:
+    """Whether they are one field, or one is a part of the other."""
+    return f"{path}.".startswith(f"{other}.") or f"{other}.".startswith(f"{path}.")
 
 
 def _placed(problem: Problem, sources: Mapping[str, Collection[str]]) -> Problem:
     """Point at `vary` or `uncertain` if that is where the value came from."""
-    dotted = ".".join(map(str, problem.path)) + "."
+    dotted = ".".join(map(str, problem.path))
     for key, paths in sources.items():
         for path in paths:
-            if problem.path and (dotted.startswith(f"{path}.") or f"{path}.".startswith(dotted)):
+            if problem.path and _overlap(dotted, path):
                 return attrs.evolve(problem, path=(key, path))
     return attrs.evolve(problem, path=("scenario", *problem.path))

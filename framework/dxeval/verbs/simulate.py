@@ -1,10 +1,7 @@
 """Each replicate's estimates under a scenario, and their performance."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +12,7 @@ from dxeval.core.covariates import unpack_covariates
 from dxeval.core.interfaces import Design, Estimand, Estimator, needs_of
 from dxeval.core.structuring import PENDING, structure_fields
 from dxeval.errors import InputError, Problems
-from dxeval.inference.analysis import Analysis, Run, stacked_runs
+from dxeval.inference.analysis import Analysis
 from dxeval.inference.performance import (
     estimand_performance,
     hypothesis_performance,
@@ -23,10 +20,12 @@ from dxeval.inference.performance import (
     true_for,
 )
 from dxeval.inference.rows import Rows
-from dxeval.inference.tabulation import estimate_rows, no_estimate
+from dxeval.inference.runs import Run, stacked_runs
+from dxeval.inference.tabulation import no_estimate
 from dxeval.running import workers
-from dxeval.running.blocks import Block, Outcome
+from dxeval.running.blocks import Experiment
 from dxeval.running.doubt import Distribution, Doubt
+from dxeval.running.outcomes import Outcome
 from dxeval.running.seeding import stream
 from dxeval.running.setting import Setting
 from dxeval.validators import between, confidence_level
@@ -68,10 +67,6 @@ class Simulate:
     versus: str | None = None
     level: float = field(default=0.95, validator=confidence_level)
 
-    @cached_property
-    def doubt(self) -> Doubt | None:
-        return Doubt.of(self.uncertain) if self.uncertain else None
-
 
 def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     problems = Problems()
@@ -80,8 +75,19 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     problems.raise_any()
     given["scenario"] = cells[0].scenario
     request = Simulate(**given)
+    experiment = Experiment(
+        design=request.design,
+        doubt=Doubt(request.uncertain),
+        estimators=request.estimators,
+        estimands=request.estimands or (),
+        level=request.level,
+        versus=request.versus,
+    )
+    if request.versus is not None:
+        with problems.at("versus"):
+            _check_versus(experiment, request.scenario)
     with problems.at("scenario"):
-        each = sum(map(len, _truths(request, request.scenario).values())) or 1
+        each = sum(map(len, experiment.stated_values(request.scenario).values())) or 1
         with problems.at("replicates"):
             if (count := len(cells) * request.replicates * len(request.estimators) * each) > MOST_ESTIMATES:
                 raise InputError(
@@ -91,7 +97,7 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     problems.raise_any()
 
     def job(setting: Setting) -> Analysis:
-        runs, error = _simulated(request, cells, setting)
+        runs, error = _simulated(experiment, cells, request.replicates, setting)
         analysis = Analysis(
             name=setting.name,
             verb="simulate",
@@ -127,11 +133,8 @@ def check_simulation(
     problems += [each for each in found if each.message != PENDING.message or not problems]
     notes = []
     with problems.at("uncertain"):
-        if (
-            uncertain
-            and cells
-            and (share := max(Doubt.of(uncertain).impossible_share(c.scenario) for c in cells))
-        ):
+        shares = [Doubt(uncertain).impossible_share(cell.scenario) for cell in cells if uncertain]
+        if share := max(shares, default=0):
             notes.append(
                 f"About {share:.1%} of the uncertain values are impossible here, and were drawn again."
             )
@@ -160,71 +163,48 @@ def _check_columns(estimator: Estimator, design: Design, sample: Any) -> None:
         raise InputError(f"The scenario does not simulate {', '.join(missing)}. {has}")
 
 
-def outcomes_of(request: Simulate, cells: Sequence[Cell], setting: Setting) -> list[list[Outcome]]:
-    """For each cell, what each estimator gave; or with no estimators, the true values."""
-    layout = [_blocks(request, cell.scenario, setting.seed) for cell in cells]
-    finished = iter(workers.compute([block for blocks in layout for block in blocks], setting))
-    return [list(map(Outcome.of, zip(*islice(finished, len(blocks)), strict=True))) for blocks in layout]
+def _check_versus(experiment: Experiment, scenario: Any) -> None:
+    labels = experiment.design.truth(scenario, needs_of(experiment.estimands)).labels
+    common.check_versus(
+        experiment.versus, [each for own in labels.values() for each in own if isinstance(each, str)]
+    )
 
 
-def _simulated(request: Simulate, cells: Sequence[Cell], setting: Setting) -> tuple[list[Run], str]:
+def _simulated(
+    experiment: Experiment, cells: Sequence[Cell], replicates: int, setting: Setting
+) -> tuple[list[Run], str]:
     """A run for each estimator, and what went wrong with the simulation as a whole."""
-    if request.doubt and request.estimands:
-        truths = [each.estimates for (each,) in outcomes_of(evolve(request, estimators=()), cells, setting)]
+    scenarios = [cell.scenario for cell in cells]
+    if experiment.doubt and experiment.estimands:
+        drawn = workers.outcomes_of(evolve(experiment, estimators=()), scenarios, replicates, setting)
+        truths = [each.estimates for (each,) in drawn]
     else:
-        truths = [_truths(request, cell.scenario) for cell in cells]
-    by_estimator: list[list[Run]] = [[] for _ in request.estimators]
-    errors = []
-    for cell, true, outcomes in zip(cells, truths, outcomes_of(request, cells, setting), strict=True):
-        for estimator, runs, outcome in zip(request.estimators, by_estimator, outcomes, strict=True):
-            runs.append(_run(estimator, cell, outcome, true, request))
-            errors.append(_error(estimator, outcome, cell))
-    return [stacked_runs(runs) for runs in by_estimator], " ".join(dict.fromkeys(filter(None, errors)))
-
-
-def _truths(request: Simulate, scenario: Any) -> Mapping[str, Rows]:
-    if not request.estimands:
-        return {}
-    truth = request.design.truth(scenario, needs_of(request.estimands))
-    return estimate_rows(truth, request.estimands, request.level, request.versus)
-
-
-def _blocks(request: Simulate, scenario: Any, seed: int) -> list[Block]:
-    size = request.design.block_size(scenario)
-    return [
-        Block(
-            design=request.design,
-            scenario=scenario,
-            doubt=request.doubt,
-            estimators=request.estimators,
-            estimands=request.estimands or (),
-            level=request.level,
-            versus=request.versus,
-            seed=seed,
-            number=number,
-            replicates=min(size, request.replicates - number * size),
-        )
-        for number in range(math.ceil(request.replicates / size))
-    ]
+        truths = [experiment.stated_values(scenario) for scenario in scenarios]
+    by_cell, runs, errors = workers.outcomes_of(experiment, scenarios, replicates, setting), [], []
+    for estimator, outcomes in zip(experiment.estimators, zip(*by_cell, strict=True), strict=True):
+        each = list(zip(cells, outcomes, truths, strict=True))
+        runs.append(stacked_runs([_run(estimator, *own, experiment) for own in each]))
+        errors += [_error(estimator, outcome, cell) for cell, outcome, _ in each]
+    return runs, " ".join(dict.fromkeys(filter(None, errors)))
 
 
 def _run(
-    estimator: Estimator, cell: Cell, outcome: Outcome, truths: Mapping[str, Rows], request: Simulate
+    estimator: Estimator, cell: Cell, outcome: Outcome, truths: Mapping[str, Rows], experiment: Experiment
 ) -> Run:
     estimates, tests = dict(outcome.estimates), outcome.tests
     if not estimates and not tests:
         # Every replicate failed before it had rows, and must still be counted.
-        titles = common.titles(request.estimands or ()) or ["fit"]
+        titles = common.titles(experiment.estimands) or ["fit"]
         estimates = dict.fromkeys(titles, no_estimate(outcome.failure))
     performance = {}
     for title, rows in estimates.items():
         truth = true_for(rows, truths.get(title))
         performance[title] = estimand_performance(rows, truth)
-        if request.doubt:
+        if experiment.doubt:
             own = np.broadcast_to(truth, rows.values["estimate"].shape)
             estimates[title] = Rows(rows.keys, {**rows.values, "truth": own})
     for name, rows in tests.items():
-        measured = hypothesis_performance(rows, request.level)
+        measured = hypothesis_performance(rows, experiment.level)
         performance[name] = Rows.stack([performance[name], measured]) if name in performance else measured
     return Run(
         estimator=estimator.title,

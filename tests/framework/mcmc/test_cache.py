@@ -165,22 +165,19 @@ def test_an_unoptimised_program_is_kept_apart():
         jax.config.update("jax_disable_most_optimizations", before)
 
 
-def test_a_program_that_may_come_from_the_cache_of_jax_is_not_kept(folder, tmp_path):
-    (tmp_path / "helper.py").write_text("def centre():\n    return 0\n")
-    variables = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "jax")}
-    subprocess.run([sys.executable, "-c", SCRIPT], cwd=tmp_path, env=variables, check=True)
-    assert not folder.exists()
+def test_a_program_that_may_come_from_the_cache_of_jax_is_not_kept(compiled, tmp_path):
+    jax.config.update("jax_compilation_cache_dir", str(tmp_path / "jax"))
+    try:
+        cache.write(compiled, path := tmp_path / "sampler-1.bin")
+    finally:
+        jax.config.update("jax_compilation_cache_dir", None)
+    assert not path.exists()
 
 
-def test_constants_that_jax_leaves_out_of_the_code_keep_a_program_from_the_cache(folder, tmp_path):
-    (tmp_path / "helper.py").write_text(
-        "import numpy\ndef centre():\n    return numpy.arange(999.0)[:, None]\n"
-    )
-    script = SCRIPT.replace(
-        "jnp.linalg.solve(jnp.diag(1 + 0 * x), x - helper.centre())", "(x - helper.centre() / 999)"
-    )
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    assert not folder.exists()
+def test_constants_that_jax_leaves_out_of_the_code_keep_a_program_from_the_cache(folder, sample):
+    centres = np.linspace(2, 4, 999)
+    draws = sample(lambda x, _: -((x - centres) ** 2).mean() / 2).values["x"]
+    assert draws.mean() == pytest.approx(3, abs=0.1) and not folder.exists()
 
 
 def test_the_settings_of_a_user_are_set_aside_and_left_alone(sample):
@@ -205,9 +202,11 @@ def test_a_cache_that_cannot_be_written_is_no_error(compiled, tmp_path):
     assert cache.read(path) is None
 
 
-def test_the_oldest_programs_are_dropped(compiled, tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "_MOST_FILES", 2)
-    for number in range(3):
-        cache.write(compiled, path := tmp_path / f"sampler-{number}.bin")
+def test_the_programs_that_were_used_longest_ago_are_dropped(compiled, tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "_MOST_FILES", 3)
+    for number, name in enumerate(["sampler-0", "of-another-release", "sampler-1"]):
+        cache.write(compiled, path := tmp_path / f"{name}.bin")
         os.utime(path, (number, number))
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["sampler-1.bin", "sampler-2.bin"]
+    cache.read(tmp_path / "sampler-0.bin")
+    cache.write(compiled, tmp_path / "sampler-2.bin")
+    assert sorted(path.stem for path in tmp_path.iterdir()) == ["sampler-0", "sampler-1", "sampler-2"]

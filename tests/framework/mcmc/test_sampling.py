@@ -8,12 +8,13 @@ from scipy import stats
 
 from dxeval import FitError, mcmc
 
+# With floats throughout, they share one compiled program.
 POSITIVE = [
-    (mcmc.Uniform(lower=0.5, upper=3), stats.uniform(0.5, 2.5)),
+    (mcmc.Uniform(lower=0.5, upper=3.0), stats.uniform(0.5, 2.5)),
     (mcmc.HalfNormal(sd=2), stats.halfnorm(0, 2)),
     (mcmc.HalfCauchy(scale=0.5), stats.halfcauchy(0, 0.5)),
-    (mcmc.Exponential(rate=3), stats.expon(0, 1 / 3)),
-    (mcmc.Gamma(shape=3, rate=4), stats.gamma(3, scale=0.25)),
+    (mcmc.Exponential(rate=3.0), stats.expon(0, 1 / 3)),
+    (mcmc.Gamma(shape=3.0, rate=4.0), stats.gamma(3, scale=0.25)),
     (mcmc.LogNormal(median=2, sd=0.7), stats.lognorm(0.7, scale=2)),
 ]
 

@@ -6,6 +6,8 @@ import sys
 import pandas as pd
 import pytest
 
+from dxeval import FitError, mcmc
+
 # A module that is None can be neither imported nor found.
 WITHOUT_JAX = "import sys; sys.modules.update(jax=None, jaxlib=None, blackjax=None)\n"
 REASON = "jax is not installed"
@@ -16,8 +18,17 @@ def python(code, *arguments):
     return done.returncode, " ".join((done.stdout + done.stderr).split())
 
 
-def command(*arguments):
-    return python(WITHOUT_JAX + "from dxeval.cli import script; sys.exit(script())", *arguments)
+@pytest.fixture
+def command(cli, monkeypatch):
+    """In this process, which may have imported JAX before. A fresh one is run once, below."""
+    for name in ("jax", "jaxlib", "blackjax"):
+        monkeypatch.setitem(sys.modules, name, None)
+
+    def call(*arguments):
+        done = cli(*arguments)
+        return done.status, " ".join((done.out + done.err).split())
+
+    return call
 
 
 @pytest.fixture
@@ -37,23 +48,24 @@ def test_no_public_name_imports_jax():
     assert python(f"{imports}; require_jax(); print('jax' in sys.modules)") == (0, "False")
 
 
-def test_check_says_why_and_the_other_estimators_run(spec, tmp_path):
+def test_check_says_why_and_the_other_estimators_run(spec, tmp_path, command):
     path = spec("estimate", estimators=["hsproc", "bivariate"])
     _, said = command("check", path)
     assert "hsproc will fail" in said and REASON in said
-    status, said = command("run", path, "--out", tmp_path / "out")
+    script = "from dxeval.cli import script; sys.exit(script())"
+    status, said = python(WITHOUT_JAX + script, "run", path, "--out", tmp_path / "out")
     assert status == 1 and REASON in said and "Traceback" not in said
     rows = pd.read_csv(tmp_path / "out/estimates.csv").query("estimand == 'sensitivity'")
     assert dict(zip(rows.estimator, rows.status, strict=True)) == {"hsproc": "failed", "bivariate": "ok"}
     assert (tmp_path / "out/report.html").exists()
 
 
-def test_a_sampler_alone_is_refused(spec):
+def test_a_sampler_alone_is_refused(spec, command):
     status, said = command("check", spec("estimate", estimators=["hsproc"]))
     assert status == 2 and REASON in said
 
 
-def test_a_simulation_says_why(spec, tmp_path):
+def test_a_simulation_says_why(spec, tmp_path, command):
     scenario = {"type": "hsproc", "theta": -1.5, "mu_alpha": 3}
     path = spec("simulate", scenario=scenario, estimators=["hsproc", "bivariate"], replicates=3)
     status, said = command("run", path, "--out", tmp_path / "out", "--no-report")
@@ -61,7 +73,7 @@ def test_a_simulation_says_why(spec, tmp_path):
     assert "Every replicate of bivariate" not in said
 
 
+@pytest.mark.usefixtures("command")
 def test_the_function_says_why():
-    code = "from dxeval.mcmc import *; sample(Density(log_density=min, keep=min, start=0), Effort(), None)"
-    _, said = python(WITHOUT_JAX + code)
-    assert "FitError" in said and REASON in said
+    with pytest.raises(FitError, match=REASON):
+        mcmc.sample(mcmc.Density(log_density=min, keep=min, start=0), mcmc.Effort(), None)
