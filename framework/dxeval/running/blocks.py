@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 from threadpoolctl import ThreadpoolController
 
 from dxeval.arrays import join_notes
+from dxeval.core.fit import Fit
 from dxeval.core.interfaces import Context, Design, Estimand, Estimator, fit_or_fail, needs_of
 from dxeval.core.structuring import describe
 from dxeval.inference.rows import Rows
@@ -55,12 +56,16 @@ class Experiment:
         """The true values of the scenario as it stands, with no doubt."""
         return self.true_values([Population(scenario, 1)]).estimates if self.estimands else {}
 
-    def fitted(self, estimator: Estimator, data: xr.Dataset, rng: np.random.Generator) -> Outcome:
+    def fit(self, estimator: Estimator, data: xr.Dataset, rng: np.random.Generator) -> Fit:
         needs = needs_of(self.estimands)
         context = Context(
             design=self.design, rng=rng, needs=needs, level=self.level, detailed=False, versus=self.versus
         )
-        fit = fit_or_fail(estimator, data, context)
+        return fit_or_fail(estimator, data, context)
+
+    def outcome(self, estimator: Estimator, data: xr.Dataset, rng: np.random.Generator) -> Outcome:
+        """A fit that did not converge counts as failed."""
+        fit = self.fit(estimator, data, rng)
         reasons = np.asarray(join_notes(fit.failure, fit.unconverged), dtype=object)
         failure = np.broadcast_to(reasons, data.sizes["replicate"])
         asked = (evolve(fit, failure=failure), self.estimands, self.level, self.versus)
@@ -90,7 +95,7 @@ class Block:
             batches, outcomes = list(_first(self.replicates, experiment.drawn(sources, rng))), []
             for estimator in experiment.estimators:
                 own = stream(self.seed, values, estimator.title, self.number)
-                outcomes.append(Outcome.of([experiment.fitted(estimator, data, own) for data in batches]))
+                outcomes.append(Outcome.of([experiment.outcome(estimator, data, own) for data in batches]))
             return outcomes
 
     def lost(self, reason: str) -> list[Outcome]:

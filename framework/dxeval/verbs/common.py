@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from attrs import field, frozen
 
+from dxeval.core.fit import Fit
 from dxeval.core.interfaces import Component, Design, Estimand, Estimator, ParameterEstimand
 from dxeval.core.registry import registry
 from dxeval.core.structuring import describe, structure
@@ -172,8 +173,16 @@ def lacking(estimand: Estimand, parameters: Collection[str]) -> str:
     return f"{estimand.name} needs {' and '.join(missing)}, which is not available here.{advice}"
 
 
-def check_versus(versus: str | None, names: Sequence[str]) -> None:
-    if versus is not None and versus not in names:
+def check_versus(versus: str | None, fits: Sequence[Fit], groups: Sequence[str] = ()) -> None:
+    """Only the fits know what they compare, so nothing is said if they all failed."""
+    names = list(groups)
+    for fit in fits:
+        if fit.compare:
+            names += map(str, fit.labels.get(fit.compare, ()))
+        else:
+            # Values that are themselves measured against one test have it as a dimension's only label.
+            names += [own[0] for own in fit.labels.values() if len(own) == 1 and isinstance(own[0], str)]
+    if versus is not None and versus not in names and any(np.any(fit.failure == "") for fit in fits):
         hint = suggestion(versus, dict.fromkeys(names)) if names else "This analysis compares nothing."
         raise InputError(f"`versus` names {versus!r}, which is no test, marker or group here. {hint}")
 

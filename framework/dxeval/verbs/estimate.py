@@ -104,6 +104,11 @@ def _job(given: Mapping[str, Any], variants: Sequence[Intake], source: Any) -> c
     unused = set.intersection(*(set(variant.table.unused) for variant in variants))
     described = common.request_of({**given, "data": _as_stored(request.data, unused)})
     settled = {"design": main.design, "estimators": main.estimators, "data": source, "studies": studies}
+    labels: dict[str, Sequence[Any]] = {
+        "estimator": common.titles(main.estimators),
+        "group": list(dict.fromkeys(group.name for group in groups if group.name)),
+        **{path: list(dict.fromkeys(each.key[path] for each in variants)) for path in main.key},
+    }
 
     def run(setting: Setting) -> Analysis:
         runs = [
@@ -112,7 +117,7 @@ def _job(given: Mapping[str, Any], variants: Sequence[Intake], source: Any) -> c
             for variant in variants
             for group in variant.groups
         ]
-        _check_versus(versus, runs)
+        common.check_versus(versus, [run.fit for run in runs if run.fit], labels["group"])
         return Analysis(
             name=setting.name,
             verb="estimate",
@@ -128,11 +133,6 @@ def _job(given: Mapping[str, Any], variants: Sequence[Intake], source: Any) -> c
             inputs={Path(main.table.source).name: main.table.sha256} if main.table.sha256 else {},
         )
 
-    labels = {
-        "estimator": common.titles(main.estimators),
-        "group": list(dict.fromkeys(group.name for group in groups if group.name)),
-        **{path: list(dict.fromkeys(each.key[path] for each in variants)) for path in main.key},
-    }
     obstacles = dict.fromkeys(obstacles_of(groups))
     return common.Job(
         run,
@@ -143,19 +143,6 @@ def _job(given: Mapping[str, Any], variants: Sequence[Intake], source: Any) -> c
         studies=list(studies.values()),
         readings=main.table.readings,
     )
-
-
-def _check_versus(versus: str | None, runs: Sequence[Run]) -> None:
-    """Only the fits know what they compare."""
-    names = [run.key["group"] for run in runs if "group" in run.key]
-    for fit in (run.fit for run in runs if run.fit):
-        if fit.compare:
-            names += map(str, fit.labels.get(fit.compare, ()))
-        else:
-            # Values that are themselves measured against one test have it as a dimension's only label.
-            names += [own[0] for own in fit.labels.values() if len(own) == 1 and isinstance(own[0], str)]
-    if any(run.has_values for run in runs):
-        common.check_versus(versus, names)
 
 
 def _located(data: Any, folder: Path) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from dxeval.core.covariates import unpack_covariates
-from dxeval.core.interfaces import Design, Estimand, Estimator, needs_of
+from dxeval.core.interfaces import Design, Estimand, Estimator
 from dxeval.core.structuring import PENDING, structure_fields
 from dxeval.errors import InputError, Problems
 from dxeval.inference.analysis import Analysis
@@ -85,7 +85,9 @@ def prepare(arguments: Mapping[str, Any], folder: Path) -> common.Job:
     )
     if request.versus is not None:
         with problems.at("versus"):
-            _check_versus(experiment, request.scenario)
+            sample = request.design.simulate(request.scenario, 1, stream(0))
+            fits = [experiment.fit(each, sample, stream(0)) for each in request.estimators]
+            common.check_versus(request.versus, fits)
     with problems.at("scenario"):
         each = sum(map(len, experiment.stated_values(request.scenario).values())) or 1
         with problems.at("replicates"):
@@ -161,13 +163,6 @@ def _check_columns(estimator: Estimator, design: Design, sample: Any) -> None:
     if missing := [name for name in estimator.covariate_names(design) if name not in drawn]:
         has = f"It gives {', '.join(drawn)}." if drawn else "It gives no covariates."
         raise InputError(f"The scenario does not simulate {', '.join(missing)}. {has}")
-
-
-def _check_versus(experiment: Experiment, scenario: Any) -> None:
-    labels = experiment.design.truth(scenario, needs_of(experiment.estimands)).labels
-    common.check_versus(
-        experiment.versus, [each for own in labels.values() for each in own if isinstance(each, str)]
-    )
 
 
 def _simulated(
