@@ -48,7 +48,8 @@ def read_variants(
             variants = variants_of(given["vary"])
     ready = []
     for variant in variants:
-        found, own, where = Problems(), given, None
+        found, own = Problems(), given
+        where: Where = None
         if variant.changes:
             with found.at("vary"):
                 own, where = _changed(given, variant)
