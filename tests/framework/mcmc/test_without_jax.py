@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from dxeval import FitError, mcmc
+from dxeval.core.provenance import versions
 
 # A module that is None can be neither imported nor found.
 WITHOUT_JAX = "import sys; sys.modules.update(jax=None, jaxlib=None, blackjax=None)\n"
@@ -21,6 +22,7 @@ def python(code, *arguments):
 @pytest.fixture
 def command(cli, monkeypatch):
     """In this process, which may have imported JAX before. A fresh one is run once, below."""
+    versions()  # They are looked up once in a process, and later tests need JAX among them.
     for name in ("jax", "jaxlib", "blackjax"):
         monkeypatch.setitem(sys.modules, name, None)
 
