@@ -1,19 +1,20 @@
 """Continuous markers, ratings and risk scores against a binary reference standard."""
 
 from dxeval import Analysis, NetBenefit, Section, hookimpl
+from dxeval_markers.adjusted import CovariateAdjusted
 from dxeval_markers.binormal import Binormal
 from dxeval_markers.calibration import Calibration
+from dxeval_markers.cross_validated.estimator import CrossValidated
 from dxeval_markers.cutoff import BestCutoff
 from dxeval_markers.design import Markers
 from dxeval_markers.empirical.estimator import Empirical
 from dxeval_markers.estimands import ESTIMANDS
-from dxeval_markers.fitted import CovariateAdjusted, CrossValidated
 from dxeval_markers.marker import Marker, Partial
 from dxeval_markers.readers.design import ReaderStudy
 from dxeval_markers.readers.estimator import ObuchowskiRockette
 from dxeval_markers.readers.rule import ReaderLimits
 from dxeval_markers.readers.scenario import RoeMetz
-from dxeval_markers.rule import MarkerLimits
+from dxeval_markers.roc.rule import MarkerLimits
 from dxeval_markers.scenario import MarkerScenario
 from dxeval_markers.verification import VerificationCorrected
 

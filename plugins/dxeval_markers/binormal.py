@@ -1,6 +1,7 @@
 """The estimator `binormal`, for ratings (Dorfman and Alf 1969)."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -8,14 +9,25 @@ from attrs import frozen
 from scipy.special import ndtr, ndtri, xlogy
 
 from dxeval import Array, Context, Covariance, Design, Fit, FitError
+from dxeval.reporting import Citation
 from dxeval.stats import newton
-from dxeval_markers.assembly import Assembly, each_replicate
-from dxeval_markers.design import Markers, markers
+from dxeval_markers.design import Markers, as_markers
 from dxeval_markers.estimator import MarkerEstimator, of_curves
-from dxeval_markers.patients import Patients
-from dxeval_markers.rule import MarkerLimits
-from dxeval_markers.summaries import CURVE, HEIGHTS, is_swapped, rates_of
+from dxeval_markers.roc.assembly import Assembly, each_replicate
+from dxeval_markers.roc.patients import Patients
+from dxeval_markers.roc.rule import MarkerLimits
+from dxeval_markers.roc.summaries import CURVE, HEIGHTS, is_swapped, rates_of
+from dxeval_markers.words import Sentence
 
+if TYPE_CHECKING:
+    from dxeval.reporting import Findings
+
+DORFMAN = Citation(
+    "Dorfman DD, Alf E",
+    1969,
+    "Maximum-likelihood estimation of parameters of signal-detection theory and determination of confidence "
+    "intervals: rating-method data. Journal of Mathematical Psychology 6:487–496.",
+)
 MOST_RATINGS = 101
 _CURVE = ndtr(np.linspace(3.2, -3.2, 65))
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(64)
@@ -28,13 +40,24 @@ class Binormal(MarkerEstimator):
     name = "binormal"
     called = "binormal model"
     takes = ("gaps",)
+    assumes = "For the binormal model, some monotone transformation makes the ratings normal in both groups."
 
     def supplies(self, design: Design) -> Collection[str]:
-        return [*of_curves(markers(design)), "latent_auc", "binormal_a", "binormal_b"]
+        return [*of_curves(as_markers(design)), "latent_auc", "binormal_a", "binormal_b"]
 
     def fit_checked(self, data: xr.Dataset, design: Markers, context: Context) -> Fit:
         patients = Patients.of(data)
         return each_replicate(lambda at: _fit_one(patients, at, design), len(patients.score))
+
+    def qualifier(self, data: xr.Dataset) -> str:
+        return ", by the binormal model"
+
+    def methods(self, found: Findings) -> Iterator[Sentence]:
+        yield (
+            f"A binormal model was fitted to the ratings by maximum likelihood ({DORFMAN}), with "
+            "intervals on the probit scale.",
+            [DORFMAN],
+        )
 
 
 def _fit_one(patients: Patients, at: int, design: Markers) -> Fit:

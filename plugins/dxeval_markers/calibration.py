@@ -1,6 +1,7 @@
 """The estimator `calibration`, for predicted risks."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -8,14 +9,24 @@ from attrs import frozen
 from scipy.special import logit
 
 from dxeval import Array, Context, Design, Fit, InputError
+from dxeval.reporting import Citation
 from dxeval.stats import RISKS, brier, calibration_curve, calibration_line, covariance_root, influence_roots
-from dxeval_markers.assembly import Assembly, each_replicate
-from dxeval_markers.design import Markers, markers
+from dxeval_markers.design import Markers, as_markers
 from dxeval_markers.estimator import MarkerEstimator, wanted
-from dxeval_markers.patients import Patients
-from dxeval_markers.resampling import one
-from dxeval_markers.summaries import DRAWN_THRESHOLDS, weight_from
+from dxeval_markers.roc.assembly import Assembly, each_replicate
+from dxeval_markers.roc.patients import Patients
+from dxeval_markers.roc.summaries import DRAWN_THRESHOLDS, weight_from
+from dxeval_markers.words import Sentence
 
+if TYPE_CHECKING:
+    from dxeval.reporting import Findings
+
+VICKERS = Citation(
+    "Vickers AJ, Elkin EB",
+    2006,
+    "Decision curve analysis: a novel method for evaluating prediction models. Medical Decision Making "
+    "26:565–574.",
+)
 _OF_A_COHORT = ("prevalence", "brier", "calibration_intercept", "calibration_slope", "observed_risk")
 
 
@@ -26,20 +37,21 @@ class Calibration(MarkerEstimator):
     name = "calibration"
     called = "predicted risks"
     takes = ("gaps",)
+    assumes = "The risks were not fitted to these patients. If they were, every figure flatters them."
 
     def supplies(self, design: Design) -> Collection[str]:
         return [
             "cases_treated",
             "controls_treated",
             "harm",
-            *(_OF_A_COHORT if markers(design).sampling == "cohort" else ()),
+            *(_OF_A_COHORT if as_markers(design).sampling == "cohort" else ()),
         ]
 
     def check(self, data: xr.Dataset, design: Design) -> None:
         super().check(data, design)
         patients = Patients.of(data)
         for marker, risks in zip(
-            markers(design).named(patients.names), patients.score.swapaxes(0, 1), strict=True
+            as_markers(design).named(patients.names), patients.score.swapaxes(0, 1), strict=True
         ):
             if marker.sign < 0 or (risks < 0).any() or (risks > 1).any():
                 raise InputError(
@@ -47,13 +59,26 @@ class Calibration(MarkerEstimator):
                     "the marker as `{expression: risk / 100}`; for a chance of health, "
                     "`{expression: 1 - chance}`."
                 )
-        if not patients.known.all() and markers(design).sampling == "cohort":
+        if not patients.known.all() and as_markers(design).sampling == "cohort":
             raise InputError("Risks are compared on the same patients. Take out `incomplete: keep`.")
 
     def fit_checked(self, data: xr.Dataset, design: Markers, context: Context) -> Fit:
         patients, names = Patients.of(data), wanted(self.supplies(design), context)
         return each_replicate(
-            lambda at: _fit_one(one(patients, at), names, design, context.detailed), len(patients.score)
+            lambda at: _fit_one(patients.replicate(at), names, design, context.detailed), len(patients.score)
+        )
+
+    def methods(self, found: Findings) -> Iterator[Sentence]:
+        if as_markers(found.analysis.design).sampling == "cohort":
+            yield (
+                "Calibration was judged by logistic models of the outcome on the predicted log odds: as "
+                "an offset for the intercept, as a slope, and as a natural spline on three degrees of "
+                "freedom for the curve.",
+                [],
+            )
+        yield (
+            f"Net benefit follows {VICKERS}, treating at or above each threshold. Intervals are Wald's.",
+            [VICKERS],
         )
 
 

@@ -1,7 +1,7 @@
 """The estimator `best_cutoff`."""
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -10,12 +10,17 @@ from scipy.special import ndtri
 
 from dxeval import Array, Context, Design, Fit, FitError, InputError, validators
 from dxeval.counting import Share
-from dxeval_markers.assembly import Assembly, each_replicate
-from dxeval_markers.design import Markers, markers
+from dxeval.stats import sums_from
+from dxeval_markers.design import Markers, as_markers
 from dxeval_markers.empirical.estimator import Empirical
 from dxeval_markers.estimator import MarkerEstimator
-from dxeval_markers.patients import Patients
-from dxeval_markers.rule import CUTOFF_SCORES, MarkerLimits
+from dxeval_markers.roc.assembly import Assembly, each_replicate
+from dxeval_markers.roc.patients import Patients
+from dxeval_markers.roc.rule import CUTOFF_SCORES, MarkerLimits
+from dxeval_markers.words import Sentence
+
+if TYPE_CHECKING:
+    from dxeval.reporting import Findings
 
 #: Resamples choose among the thresholds within so many standard errors of the best, and at most so many.
 _PLAUSIBLE, _MOST_CHOICES = 5, 400
@@ -23,6 +28,8 @@ _TIE = 1e-12
 
 
 class Choice(NamedTuple):
+    """`ladder` has the cut-off's limits at each normal score. Accuracy is sensitivity, then specificity."""
+
     cutoff: float
     ladder: Array
     apparent: Array
@@ -45,6 +52,10 @@ class BestCutoff(MarkerEstimator):
     name = "best_cutoff"
     called = "chosen cut-off"
     takes = ("gaps",)
+    assumes = (
+        "A chosen cut-off still needs checking in new patients. The correction removes most of its optimism, "
+        "not all."
+    )
 
     cost: float | None = field(default=None, validator=validators.positive)
     prevalence: float | None = field(default=None, validator=validators.inside(0, 1))
@@ -60,7 +71,7 @@ class BestCutoff(MarkerEstimator):
         return (1 - self.prevalence) / (self.prevalence * self.cost) if self.cost and self.prevalence else 1
 
     def supplies(self, design: Design) -> Collection[str]:
-        cohort = ["prevalence"] if markers(design).sampling == "cohort" else []
+        cohort = ["prevalence"] if as_markers(design).sampling == "cohort" else []
         return ["cutoff", "sensitivity", "specificity", "apparent_youden", *cohort]
 
     def fit_checked(self, data: xr.Dataset, design: Markers, context: Context) -> Fit:
@@ -79,6 +90,24 @@ class BestCutoff(MarkerEstimator):
             fit, cautions=cautions, details=fit.details.including({"drawn": lambda: curve.details["drawn"]})
         )
 
+    def qualifier(self, data: xr.Dataset) -> str:
+        return ", corrected for optimism"
+
+    def methods(self, found: Findings) -> Iterator[Sentence]:
+        aim = "the highest Youden's index"
+        if self.cost:
+            aim = (
+                f"the least cost, with a missed case worth {self.cost:g} false alarms at a prevalence of "
+                f"{self.prevalence:g}"
+            )
+        yield (
+            f"The cut-off with {aim} was taken, halfway between two observed values. Its accuracy was "
+            f"corrected by the mean optimism in {self.resamples:,} bootstrap resamples, and given "
+            "Wilson's limits. The cut-off's own interval, a construction of our own, spans every "
+            "threshold that is not significantly worse.",
+            [],
+        )
+
     def _fit_one(self, patients: Patients, at: int, design: Markers, context: Context) -> Fit:
         resamples = self.resamples if context.detailed else min(self.resamples, 200)
         scores = np.sort(np.append(CUTOFF_SCORES, ndtri((1 + context.level) / 2)))
@@ -94,12 +123,12 @@ class BestCutoff(MarkerEstimator):
             signs * [each.cutoff for each in choices],
             np.stack([each.ladder for each in choices], axis=1),
         )
-        notes = [
+        rules = [
             _note(marker.rule(cut, inclusive=False), each)
             for marker, cut, each in zip(named, cutoffs, choices, strict=True)
         ]
         found = Assembly(design, patients.names)
-        found.add("cutoff", cutoffs[None], compared=False, note=np.array([notes], dtype=object))
+        found.add("cutoff", cutoffs[None], compared=False, note=np.array([rules], dtype=object))
         ends = np.sort(signs[:, None] * ends, axis=0)
         found.details["cutoff_ladder"] = np.stack([np.broadcast_to(scores, ends[0].shape), *ends])[:, None]
         found.add("apparent_youden", np.array([[each.apparent.sum() - 1 for each in choices]]))
@@ -115,11 +144,10 @@ class BestCutoff(MarkerEstimator):
                 name, rate, np.multiply.outer(unit, np.sqrt(rate * (1 - rate) / size)), effective_size=size
             )
             found.details[name] = Share.independent(rate * size, size).stacked()
-        said = (
+        notes = [
             "Accuracy at a cut-off chosen from the data is flattered, so these figures are corrected for "
             "that optimism."
-        )
-        notes = [said]
+        ]
         if self.prevalence and design.sampling == "cohort":
             notes.append(
                 f"The prevalence of {self.prevalence:g} only chose the cut-off. Predictive values are at "
@@ -145,7 +173,7 @@ def choose(
     values, place = np.unique(np.concatenate([cases, controls]), return_inverse=True)
     sizes = np.array([len(cases), len(controls)])[:, None]
     counts = np.stack([np.bincount(own, minlength=len(values)) for own in np.split(place, [len(cases)])])
-    rates = _from_each(counts) / sizes
+    rates = sums_from(counts) / sizes
     merit = rates[0] - weight * rates[1]
     equals = np.flatnonzero(merit >= merit.max() - _TIE)
     best, bounds = equals[0], np.r_[-np.inf, values, np.inf]
@@ -172,11 +200,6 @@ def choose(
     )
 
 
-def _from_each(counts: Array) -> Array:
-    """The count from each position up, and lastly 0."""
-    return np.cumulative_sum(counts[..., ::-1], axis=-1, include_initial=True)[..., ::-1]
-
-
 def _optimism(
     counts: Array,
     values: Array,
@@ -191,7 +214,7 @@ def _optimism(
     drawn = np.stack(
         [rng.multinomial(size, own / size, resamples) for own, size in zip(counts, sizes, strict=True)]
     )
-    own_rates = _from_each(drawn) / sizes[:, None, None]
+    own_rates = np.stack([sums_from(own) for own in drawn]) / sizes[:, None, None]
     merit = own_rates[0] - weight * own_rates[1]
     best = np.argmax(merit >= merit.max(axis=1, keepdims=True) - _TIE, axis=1)
     # The resample lacks some values. Its cut-off lies halfway to the next that it has.

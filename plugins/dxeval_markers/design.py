@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from attrs import field, frozen
 
@@ -16,24 +15,22 @@ from dxeval import (
     Draft,
     Explained,
     Fit,
-    FitError,
-    Formula,
     InputError,
     Survey,
     Table,
     Vocabulary,
     pack_covariates,
-    repeated_patients,
     validators,
 )
-from dxeval_markers.gaps import assay_limits, kept_gaps, lacking, losses
+from dxeval_markers import reading
 from dxeval_markers.marker import Marker, Partial, band_name
-from dxeval_markers.patients import Patients
+from dxeval_markers.roc.patients import Patients
+from dxeval_markers.roc.summaries import AREAS, HEIGHTS
 from dxeval_markers.scenario import MarkerScenario
-from dxeval_markers.summaries import AREAS, HEIGHTS
 from dxeval_markers.truth import true_values
+from dxeval_markers.words import vocabulary
 
-MOST_MARKERS, MOST_PATIENTS = 100, 5_000_000
+MOST_MARKERS = 100
 DISEASE_HEADERS = ("disease_status", "diseased", "reference", "reference_standard", "gold_standard")
 _THRESHOLD = "Give a marker a `threshold` or `positive_from`, or let the estimator best_cutoff choose one."
 _REMEDIES = {
@@ -51,18 +48,6 @@ _REMEDIES = {
         "It needs the estimator calibration, and a design with `sampling: cohort`.",
     ),
     "cases_treated": "It needs the estimator calibration.",
-}
-_WORDS = {
-    "markers": "markers against a reference standard",
-    "sensitivity_at_specificity": "sensitivity",
-    "specificity_at_sensitivity": "specificity",
-    "interval_lr": "likelihood ratio",
-    "cutoff": "cut-off",
-    "brier": "Brier score",
-    "treat_all": "net benefit of treating all",
-    "mcclish_area": "McClish's standardised area",
-    "apparent_youden": "Youden's index before correction",
-    "added_value": "no added value",
 }
 
 
@@ -197,79 +182,10 @@ class Markers(Design):
         ]
 
     def select(self, table: Table) -> Table:
-        if not self.markers:
-            raise InputError("Name the columns to evaluate, with `markers` under the design.")
-        if any(self.disease in marker.columns for marker in self.measured):
-            raise InputError(
-                f"The column {self.disease!r} is the reference standard, so no marker may use it."
-            )
-        if self.incomplete == "keep":
-            return table.keep(
-                ~np.all([lacking(marker, table) for marker in self.measured], axis=0),
-                "every marker is missing",
-            )
-        for marker in self.measured:
-            table = table.keep(~lacking(marker, table), f"{marker.title} is missing")
-        return table
+        return reading.select(self, table)
 
     def read(self, table: Table) -> xr.Dataset:
-        markers, disease, rows = self.measured, table.binary(self.disease), self._rows(table)
-        for status, whom in ((1, "has"), (0, "is without")):
-            if not (disease[rows] == status).any():
-                raise FitError(f"By {table.header(self.disease)!r}, no patient {whom} the disease.")
-        notes: list[Any] = [
-            f"Low values of {each.title} were declared risky." for each in markers if each.sign < 0
-        ]
-        cluster = None
-        if self.cluster:
-            cluster, names = pd.factorize(table.text(self.cluster))
-            table.refuse((names == "")[cluster], self.cluster, "The patient is missing.")
-        elif not self.count:
-            advice = "If the rows are a patient's samples, name the patient's column with `cluster`. "
-            notes += repeated_patients(table, self.independent, self.id, advice)
-        score = np.stack(
-            [np.zeros(len(table)) if each.model else each.sign * each.values(table) for each in markers]
-        )
-        notes += dict.fromkeys(note for each in markers for note in assay_limits(each, table))
-        notes += losses(table, self.disease, [f"{each.title} is missing" for each in markers])
-        notes += kept_gaps(markers, score[:, rows], disease[rows])
-        columns = {
-            name: table.values(name, categories=True)[None, rows]
-            for each in markers
-            if each.model
-            for name in each.columns
-        }
-        data = self._dataset(score[None, :, rows], disease[None, rows], markers, columns)
-        data = data if cluster is None else data.assign(cluster=("patient", cluster[rows]))
-        return data.assign_attrs(notes=notes)
-
-    def _rows(self, table: Table) -> Array | slice:
-        """The table's row for each patient."""
-        if not self.count:
-            return slice(None)
-        counts = table.counts(self.count)
-        table.refuse(np.isnan(counts), self.count, "The number of patients is missing.")
-        if np.nansum(counts) > MOST_PATIENTS:
-            raise InputError(
-                f"There are {np.nansum(counts):,.0f} patients, and the limit is {MOST_PATIENTS:,}."
-            )
-        return np.arange(len(table)).repeat(np.nan_to_num(counts).astype(int))
-
-    def _dataset(
-        self, score: Array, disease: Array, markers: Sequence[Marker], columns: Mapping[str, Array]
-    ) -> xr.Dataset:
-        """A model has no score yet, but its `terms`."""
-        variables: dict[str, Any] = {
-            "score": (("replicate", "marker", "patient"), score),
-            "disease": (("replicate", "patient"), disease),
-            "marker_label": ("marker", np.array([marker.title for marker in markers], dtype=object)),
-        }
-        for position, marker in enumerate(markers):
-            if marker.model:
-                rows = ({name: values[at] for name, values in columns.items()} for at in range(len(score)))
-                terms = np.stack([Formula(marker.model).terms(own).matrix.T for own in rows])
-                variables[f"terms_{position}"] = (("replicate", f"term_{position}", "patient"), terms)
-        return xr.Dataset(variables)
+        return reading.read(self, table)
 
     def default_estimators(self, source: Any) -> Sequence[str]:
         if any(marker.model for marker in self.measured):
@@ -295,16 +211,7 @@ class Markers(Design):
         return counts | ({"not verified": unknown} if unknown.any() else {})
 
     def vocabulary(self, analysis: Analysis) -> Vocabulary:
-        fixed = {"specificity": self.specificities, "sensitivity": self.sensitivities}
-        labels = {
-            f"at_{name} {rate:.6g}": f"at {100 * rate:.6g}% {name}"
-            for name, rates in fixed.items()
-            for rate in rates
-        }
-        if part := self.partial:
-            measure = "sensitivity" if part.swapped else "specificity"
-            labels["partial_auc"] = f"partial AUC over {measure} above {100 * (1 - part.width):.6g}%"
-        return Vocabulary(_WORDS | labels)
+        return vocabulary(self)
 
     def simulated_names(self, scenario: MarkerScenario) -> list[str]:
         markers = self.measured
@@ -337,7 +244,7 @@ class Markers(Design):
             score = np.stack(
                 [0 * covariate if each.model else columns[each.columns[0]] for each in markers], axis=1
             )
-        data = self._dataset(score, disease, markers, columns).assign(pack_covariates(columns, "patient"))
+        data = reading.dataset(score, disease, markers, columns).assign(pack_covariates(columns, "patient"))
         if scenario.samples > 1:
             data["cluster"] = ("patient", np.arange(scenario.n).repeat(scenario.samples))
         return data
@@ -346,6 +253,6 @@ class Markers(Design):
         return int(np.clip(60_000 // (scenario.n * scenario.samples * len(scenario.names)), 1, 500))
 
 
-def markers(design: Design) -> Markers:
+def as_markers(design: Design) -> Markers:
     assert isinstance(design, Markers)
     return design

@@ -10,18 +10,19 @@ from attrs import evolve, frozen
 from scipy.special import ndtri
 
 from dxeval import Array, Caution, Context, Design, Estimator, Fit, FitError, counted
-from dxeval_markers.design import Markers, markers
-from dxeval_markers.patients import Patients
-from dxeval_markers.summaries import BAND, CURVE, HEIGHTS, effective_size
+from dxeval_markers.design import Markers, as_markers
+from dxeval_markers.roc.patients import Patients
+from dxeval_markers.roc.summaries import BAND, CURVE, HEIGHTS, effective_size
 
 if TYPE_CHECKING:
     from dxeval import Analysis, Section
+    from dxeval.reporting import Findings
+    from dxeval_markers.words import Sentence
 
 _FEW, _FEW_IN_PART = 10, 5
-_BEYOND = {
+_REFUSALS = {
     "unverified": "Some patients have no result of the reference standard, and leaving them out may bias "
-    "the answer. "
-    "Use the estimator verification_corrected, or leave them out with `where`.",
+    "the answer. Use the estimator verification_corrected, or leave them out with `where`.",
     "models": "A model that is judged on the patients it was fitted to looks better than it is. Use the "
     "estimator cross_validated.",
     "clusters": "This estimator does not allow for clusters.",
@@ -35,11 +36,13 @@ class MarkerEstimator(Estimator):
     gives_way = True
     #: Which of "unverified", "models", "clusters" and "gaps" it allows for.
     takes: ClassVar[tuple[str, ...]] = ()
+    #: For the report: what it assumes.
+    assumes: ClassVar[str] = ""
 
     def check(self, data: xr.Dataset, design: Design) -> None:
         has = {
             "unverified": np.isnan(data["disease"].values).any(),
-            "models": any(marker.model for marker in markers(design).measured),
+            "models": any(marker.model for marker in as_markers(design).measured),
             "clusters": "cluster" in data,
             "gaps": np.isnan(data["score"].values).any(),
         }
@@ -47,24 +50,32 @@ class MarkerEstimator(Estimator):
             raise FitError(
                 "A `model` needs every patient to be verified. No estimator here corrects a fitted model."
             )
-        for trait, reason in _BEYOND.items():
+        for trait, reason in _REFUSALS.items():
             if has[trait] and trait not in self.takes:
                 raise FitError(reason)
 
     def fit(self, data: xr.Dataset, context: Context) -> Fit:
         self.check(data, context.design)
         with np.errstate(all="ignore"):
-            return self.fit_checked(data, markers(context.design), context)
+            return self.fit_checked(data, as_markers(context.design), context)
 
     def fit_checked(self, data: xr.Dataset, design: Markers, context: Context) -> Fit:
         raise NotImplementedError
 
+    def methods(self, found: Findings) -> Iterator[Sentence]:
+        """For the report: what it did."""
+        raise NotImplementedError
+
+    def qualifier(self, data: xr.Dataset) -> str:
+        """For the report: the words that end its answer."""
+        return ""
+
     def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
-        """The details `drawn` and `band` are made only for a report or a store."""
-        design = markers(context.design)
+        """The details `drawn` and `band`, if the fit lacks them, are made only for a report or a store."""
+        design = as_markers(context.design)
         cautions = [*fit.cautions, *_cautions(fit, Patients.of(data), design, context.level)]
         fit = evolve(fit, notes=[*fit.notes, *self._unused(design)])
-        if "auc" not in fit.parameters:
+        if "auc" not in fit.parameters or "band" in fit.details:
             return evolve(fit, cautions=cautions)
 
         @cache
@@ -104,6 +115,11 @@ def wanted(names: Collection[str], context: Context) -> list[str]:
     return [
         name for name in names if context.detailed or name in context.needs or _serves(name, context.needs)
     ]
+
+
+def resampled(names: Collection[str], context: Context) -> list[str]:
+    """Those that are wanted, and the points of the curve only if they are asked for."""
+    return [*wanted(names, context), *(CURVE if CURVE[0] in context.needs else ())]
 
 
 def _serves(name: str, needs: Collection[str]) -> bool:

@@ -8,15 +8,13 @@ from scipy.special import expit, logit
 
 from dxeval import Array, Fit
 from dxeval.stats import RISKS, brier, calibration_line
-from dxeval_markers.assembly import Assembly
-from dxeval_markers.patients import ranked, roc_weights
+from dxeval_markers.roc.assembly import Assembly
+from dxeval_markers.roc.patients import ranked, roc_weights
+from dxeval_markers.roc.summaries import SIMULATED_CUTS, curve, summary
 from dxeval_markers.scenario import MarkerScenario
-from dxeval_markers.summaries import SIMULATED_CUTS, curve, summary
 
 if TYPE_CHECKING:
     from dxeval_markers.design import Markers
-
-#: The predicted risks at which a calibration curve is given.
 
 
 @np.errstate(all="ignore")

@@ -1,26 +1,44 @@
 """The estimator `verification_corrected` (Alonzo and Pepe 2005)."""
 
-from collections.abc import Collection
-from typing import Literal
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import xarray as xr
 from attrs import evolve, field, frozen
 from scipy.special import expit
 
-from dxeval import Array, Caution, Context, Design, Fit, FitError, Formula, unpack_covariates, validators
-from dxeval.stats import Logistic, RocWeights, covariance_root, logistic_regression
-from dxeval_markers import summaries
-from dxeval_markers.assembly import Assembly, each_replicate
-from dxeval_markers.design import Markers, markers
+from dxeval import Array, Caution, Context, Design, Fit, FitError, Formula, validators
+from dxeval.reporting import Citation
+from dxeval.stats import Logistic, RocWeights, covariance_root
+from dxeval_markers.design import Markers, as_markers
 from dxeval_markers.empirical.areas import equality
-from dxeval_markers.estimator import MarkerEstimator, of_curves, wanted
-from dxeval_markers.patients import Patients, roc_weights
-from dxeval_markers.resampling import add_resampled, one
-from dxeval_markers.rule import MarkerLimits
-from dxeval_markers.summaries import AREAS, CURVE, HEIGHTS
+from dxeval_markers.estimator import MarkerEstimator, of_curves, resampled, wanted
+from dxeval_markers.roc import summaries
+from dxeval_markers.roc.assembly import Assembly, each_replicate
+from dxeval_markers.roc.patients import Patients, roc_weights
+from dxeval_markers.roc.regression import matrix_of, refitted, standardised
+from dxeval_markers.roc.resampling import add_resampled
+from dxeval_markers.roc.rule import MarkerLimits
+from dxeval_markers.roc.summaries import AREAS, HEIGHTS
+from dxeval_markers.words import SCORE_INTERVAL, Sentence
 
+if TYPE_CHECKING:
+    from dxeval.reporting import Findings
+
+ALONZO = Citation(
+    "Alonzo TA, Pepe MS",
+    2005,
+    "Assessing accuracy of a continuous screening test in the presence of verification bias. Journal of the "
+    "Royal Statistical Society C 54:173–190.",
+)
 Method = Literal["doubly_robust", "ipw", "mean_score", "full_imputation"]
+_WEIGHTING = {
+    "doubly_robust": "doubly robust weighting",
+    "ipw": "inverse probability weighting",
+    "mean_score": "mean score imputation",
+    "full_imputation": "full imputation",
+}
 #: A chance of verification under which a few patients stand for very many.
 _RARE = 0.02
 
@@ -43,6 +61,10 @@ class VerificationCorrected(MarkerEstimator):
     name = "verification_corrected"
     called = "corrected for verification"
     takes = ("unverified", "clusters")
+    assumes = (
+        "Among patients alike in the models' terms, the verified are like the unverified. The data cannot "
+        "check this."
+    )
 
     method: Method = "doubly_robust"
     disease_model: str | None = None
@@ -61,7 +83,7 @@ class VerificationCorrected(MarkerEstimator):
         }
 
     def supplies(self, design: Design) -> Collection[str]:
-        own = markers(design)
+        own = as_markers(design)
         cut = ["sensitivity", "specificity"] if any(marker.cut is not None for marker in own.measured) else []
         return [*of_curves(own), *cut, *(["prevalence"] if own.sampling == "cohort" else [])]
 
@@ -70,24 +92,26 @@ class VerificationCorrected(MarkerEstimator):
         self._matrices(data, 0)
 
     def _matrices(self, data: xr.Dataset, at: int) -> list[Array]:
-        columns, score = (
-            {name: values[at] for name, values in unpack_covariates(data).items()},
-            data["score"].values[at],
-        )
-        return [
-            standardised(
-                Formula(text).terms(columns, score.shape[1]).matrix.T
-                if text
-                else np.vstack([np.ones(score.shape[1]), score])
-            )
-            for text in (self.disease_model, self.verification_model)
-        ]
+        score = data["score"].values[at]
+        of_markers = standardised(np.vstack([np.ones(score.shape[1]), score]))
+        models = (self.disease_model, self.verification_model)
+        return [matrix_of(Formula(text), data, at) if text else of_markers for text in models]
 
     def fit_checked(self, data: xr.Dataset, design: Markers, context: Context) -> Fit:
         patients = Patients.of(data)
         return each_replicate(
-            lambda at: self._fit_one(one(patients, at), self._matrices(data, at), design, context),
+            lambda at: self._fit_one(patients.replicate(at), self._matrices(data, at), design, context),
             len(patients.score),
+        )
+
+    def qualifier(self, data: xr.Dataset) -> str:
+        return ", corrected for verification" if np.isnan(data["disease"].values).any() else ""
+
+    def methods(self, found: Findings) -> Iterator[Sentence]:
+        yield (
+            f"Partial verification was corrected for by {_WEIGHTING[self.method]} ({ALONZO}), with "
+            f"logistic models. The variance allows for fitting them, and goes into {SCORE_INTERVAL}.",
+            [ALONZO],
         )
 
     def _fit_one(self, patients: Patients, matrices: list[Array], design: Markers, context: Context) -> Fit:
@@ -105,44 +129,16 @@ class VerificationCorrected(MarkerEstimator):
         weights = self._weights(disease, verified, models, matrices)
         sizes = _effective_sizes(patients, verified / models[1].chances, disease)
         found, names = Assembly(design, patients.names), wanted(self.supplies(design), context)
-        estimates = _estimates(weights, patients, names, design)
-        # Their roots are joint, as predictive values combine several.
-        influences = np.concatenate([influence for _, influence in estimates.values()])
-        influences = influences if patients.cluster is None else patients.by_cluster(influences)
-        covariance = np.nan_to_num(influences) @ np.nan_to_num(influences).T
-        roots = np.split(
-            covariance_root(covariance)[:, None],
-            np.cumsum([len(v) for v, _ in estimates.values()])[:-1],
-            axis=-1,
-        )
-        for (name, (value, _)), root in zip(estimates.items(), roots, strict=True):
-            if name == "prevalence":
-                found.add(name, value, root[..., 0])
-                continue
-            size = (
-                summaries.effective_size(name, *sizes, design)
-                if name in AREAS
-                else sizes[name == "specificity"]
-            )
-            found.add(name, value.clip(0, 1)[None], root, size, note="" if name in AREAS else _rules(design))
-            if name == "auc" and len(value) > 1:
-                found.details["auc_pair_df"] = np.full((1, 1, len(value), len(value)), size.min() - 1)
-                found.hypotheses["equal_auc"] = equality(
-                    value[None], (root[:, 0].T @ root[:, 0])[None], size.min(axis=1) - 1, []
-                )
+        _add_estimates(found, _estimates(weights, patients, names, design), patients, sizes)
 
         def refit(rows: Array) -> list[tuple[RocWeights, Array]]:
-            risk = expit(
-                logistic_regression(matrices[0], disease, rows * verified).coefficients @ matrices[0]
-            )
-            chance = expit(logistic_regression(matrices[1], verified, rows).coefficients @ matrices[1])
+            risk = expit(refitted(matrices[0], disease, rows * verified, models[0].coefficients))
+            chance = expit(refitted(matrices[1], verified, rows, models[1].coefficients))
             own = roc_weights(*(rows * each for each in self._shares(disease, verified, risk, chance)[:2]))
             return [(own, score[None]) for score in patients.score[0]]
 
-        resampled = [name for name in HEIGHTS if name in names] + (
-            list(CURVE) if CURVE[0] in context.needs else []
-        )
-        add_resampled(found, resampled, patients, refit, context, self.resamples, sizes)
+        heights = [name for name in HEIGHTS if name in names]
+        add_resampled(found, resampled(heights, context), patients, refit, context, self.resamples, sizes)
         least = models[1].chances.min()
         note = (
             f"{verified.sum():,.0f} of {len(verified):,} patients were verified, with chances from "
@@ -161,10 +157,11 @@ class VerificationCorrected(MarkerEstimator):
         self, disease: Array, verified: Array, risk: Array, chance: Array
     ) -> tuple[Array, Array, Array, Array]:
         """Each patient's weights as a case and a control; and how much is seen, and how much imputed."""
-        seen = {"full_imputation": 0 * chance, "mean_score": verified + 0 * chance}.get(
-            self.method, verified / chance
-        )
-        imputed = 0 * seen if self.method == "ipw" else 1 - seen
+        if self.method in ("ipw", "doubly_robust"):
+            seen = verified / chance
+        else:
+            seen = verified if self.method == "mean_score" else np.zeros_like(verified)
+        imputed = np.zeros_like(seen) if self.method == "ipw" else 1 - seen
         return seen * disease + imputed * risk, seen * (1 - disease) + imputed * (1 - risk), seen, imputed
 
     def _weights(
@@ -193,10 +190,32 @@ class VerificationCorrected(MarkerEstimator):
         return evolve(roc_weights(cases[None], controls[None]), influence=influence)
 
 
-def standardised(matrix: Array) -> Array:
-    """With each term (term, row) of size one, which changes no fitted value."""
-    lengths = np.sqrt((matrix**2).mean(axis=1, keepdims=True))
-    return matrix / np.where(lengths > 0, lengths, 1)
+def _add_estimates(
+    found: Assembly, estimates: dict[str, tuple[Array, Array]], patients: Patients, sizes: tuple[Array, Array]
+) -> None:
+    """Their roots are joint, as predictive values combine several."""
+    design = found.design
+    influences = np.concatenate([influence for _, influence in estimates.values()])
+    influences = influences if patients.cluster is None else patients.by_cluster(influences)
+    covariance = np.nan_to_num(influences) @ np.nan_to_num(influences).T
+    roots = np.split(
+        covariance_root(covariance)[:, None],
+        np.cumsum([len(v) for v, _ in estimates.values()])[:-1],
+        axis=-1,
+    )
+    for (name, (value, _)), root in zip(estimates.items(), roots, strict=True):
+        if name == "prevalence":
+            found.add(name, value, root[..., 0])
+            continue
+        size = (
+            summaries.effective_size(name, *sizes, design) if name in AREAS else sizes[name == "specificity"]
+        )
+        found.add(name, value.clip(0, 1)[None], root, size, note="" if name in AREAS else _rules(design))
+        if name == "auc" and len(value) > 1:
+            found.details["auc_pair_df"] = np.full((1, 1, len(value), len(value)), size.min() - 1)
+            found.hypotheses["equal_auc"] = equality(
+                value[None], (root[:, 0].T @ root[:, 0])[None], size.min(axis=1) - 1, []
+            )
 
 
 def _estimates(

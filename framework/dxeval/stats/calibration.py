@@ -39,9 +39,8 @@ class Logistic:
 def calibration_line(log_odds: Array, outcome: Array, weight: Array) -> tuple[Logistic, Logistic]:
     """The fit of an intercept beside the predicted log odds, and that of an intercept and their slope."""
     ones = np.ones((1, len(log_odds)))
-    return Logistic.of(ones, outcome, weight, log_odds), Logistic.of(
-        np.vstack([ones, log_odds]), outcome, weight
-    )
+    level = Logistic.of(ones, outcome, weight, offset=log_odds)
+    return level, Logistic.of(np.vstack([ones, log_odds]), outcome, weight)
 
 
 def brier(risk: Array, outcome: Array, weight: Array) -> tuple[Array, Array]:

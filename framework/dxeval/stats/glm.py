@@ -55,27 +55,33 @@ def _jitter(matrix: Array, weight: Array) -> Array:
 
 
 def logistic_regression(
-    matrix: Array, response: Array, weight: Array, ridge: float = 0.0, offset: Array | float = 0.0
+    matrix: Array,
+    response: Array,
+    weight: Array,
+    ridge: float = 0.0,
+    offset: Array | float = 0.0,
+    start: Array | float = 0.0,
 ) -> Solution:
     """For a 0/1 response that the batch shares. Separated rows get log odds past `CERTAIN_LOG_ODDS`."""
     sign = 2 * response - 1
+    signed, signed_offset = sign * matrix, sign * offset
     floor = _jitter(matrix, weight) + ridge * np.eye(len(matrix))
     # The likelihood is made to level off smoothly, a little past certainty, so that it always has a maximum.
     limit = CERTAIN_LOG_ODDS + 4
     slack = expit(-limit)
 
     def evaluate(coefficients: Array, members: Array) -> tuple[Array, Array, Array]:
-        margin = np.minimum(sign * (coefficients @ matrix + offset), limit)
+        margin = np.minimum(coefficients @ signed + signed_offset, limit)
         odds, weights = np.exp(-margin), weight[members]
         miss = odds / (1 + odds)
         return (
             -np.vecdot(weights, np.log1p(odds) + slack * margin)
             - ridge / 2 * np.vecdot(coefficients, coefficients),
-            (weights * sign * (miss - slack)) @ matrix.T - ridge * coefficients,
+            (weights * (miss - slack)) @ signed.T - ridge * coefficients,
             gram(matrix, weights * miss * (1 - miss) * (margin < limit), matrix) + floor[members],
         )
 
-    return newton(evaluate, np.zeros((len(weight), len(matrix))), 1e-12)
+    return newton(evaluate, start + np.zeros((len(weight), len(matrix))), 1e-12)
 
 
 def poisson_regression(matrix: Array, response: Array, weight: Array, tolerance: float = 1e-12) -> Solution:

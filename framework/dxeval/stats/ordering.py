@@ -75,6 +75,14 @@ class Ranking:
         after = np.ascontiguousarray(sums_from(pick(weights, self.order)))
         return pick(after, self.not_higher), pick(after, self.lower)
 
+    def passed(self, weights: Array) -> Array:
+        """The weight that a falling threshold has passed: 0, and then after each patient and all who tie."""
+        downward = np.ascontiguousarray(self.order[:, ::-1])
+        total = sums_before(pick(weights, downward))
+        if self.tied:
+            total[:, 1:] = pick(total, downward.shape[-1] - pick(self.lower, downward))
+        return total
+
     def among_highest(self, share: float) -> Array:
         """Each patient's chance of being among the highest `share`, if ties are broken at random."""
         lowest = (1 - share) * self.order.shape[-1]

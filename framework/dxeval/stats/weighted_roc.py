@@ -23,6 +23,32 @@ _ROUNDING = 1e-10
 
 
 @frozen(eq=False)
+class Corners:
+    """Of an ROC curve: its false and true positive rates, shaped (replicate, corner), from (0, 0) up."""
+
+    x: Array
+    y: Array
+
+    def area(self) -> Array:
+        # From the area above the curve, so that a perfect one has exactly 1.
+        missed = self.y[:, -1:] - self.y
+        return 1 - np.vecdot(np.diff(self.x), missed[:, 1:] + missed[:, :-1]) / 2
+
+    def heights(self, fprs: Iterable[float]) -> Array:
+        found = np.stack([self._height(fpr) for fpr in fprs], axis=-1) / self.y[:, -1:]
+        return np.where(np.isnan(self.x[:, -1:]), np.nan, found)
+
+    def _height(self, fpr: float) -> Array:
+        """Where the curve crosses this rate. If negative weights take it back, that crossing subtracts."""
+        beyond = self.x > fpr + _ROUNDING
+        replicate, at = np.divmod(np.flatnonzero(beyond[:, 1:] != beyond[:, :-1]), beyond.shape[-1] - 1)
+        (left, right), (low, high) = (each[replicate, np.array([at, at + 1])] for each in (self.x, self.y))
+        crossing = low + (high - low) * ((fpr - left) / (right - left)).clip(0, 1)
+        signed = np.where(beyond[replicate, at], -crossing, crossing)
+        return np.bincount(replicate, signed, len(beyond)) + np.where(beyond[:, -1], 0, self.y[:, -1])
+
+
+@frozen(eq=False)
 class RocWeights:
     """Each patient's share of the cases and of the controls.
 
@@ -57,11 +83,13 @@ class RocWeights:
         """With cases as controls. On a reversed ranking, this fixes sensitivity in place of specificity."""
         return RocWeights(self.controls, self.cases, 1 - self.risk, lambda a, b: self.influence(b, a))
 
+    def corners(self, ranking: Ranking) -> Corners:
+        """The whole curve, from which an area and heights come quickly, with no influences."""
+        return Corners(ranking.passed(self.controls), ranking.passed(self.cases))
+
     def heights(self, ranking: Ranking, fprs: Iterable[float]) -> Array:
         """The sensitivity at each false positive rate, at the top of any vertical step: (replicate, rate)."""
-        above = ranking.above(self.controls)
-        reached = (np.vecdot(_reached(fpr, *above), self.cases) for fpr in fprs)
-        return np.stack(list(reached), axis=-1) / np.vecdot(np.ones(self.cases.shape), self.cases)[:, None]
+        return self.corners(ranking).heights(fprs)
 
     def partial_auc(self, ranking: Ranking, fpr: float) -> Estimate:
         """The mean sensitivity up to this false positive rate."""

@@ -5,9 +5,9 @@ from scipy.special import chdtrc, fdtrc
 
 from dxeval import Array, Hypothesis, note_where
 from dxeval.stats import covariance_root
-from dxeval_markers.assembly import Assembly
-from dxeval_markers.patients import Patients
-from dxeval_markers.summaries import effective_size
+from dxeval_markers.roc.assembly import Assembly
+from dxeval_markers.roc.patients import Patients
+from dxeval_markers.roc.summaries import effective_size
 
 
 def add_area(

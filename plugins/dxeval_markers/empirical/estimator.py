@@ -1,26 +1,40 @@
 """The estimator `empirical`."""
 
-from collections.abc import Collection
-from typing import Literal
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import xarray as xr
 from attrs import evolve, frozen
 
 from dxeval import Array, Context, Convention, Design, Fit
+from dxeval.reporting import Citation
 from dxeval.stats import RocWeights
-from dxeval_markers import summaries
-from dxeval_markers.assembly import Assembly, each_replicate
-from dxeval_markers.design import Markers, markers
+from dxeval_markers.design import Markers, as_markers
 from dxeval_markers.empirical.areas import add_area
 from dxeval_markers.empirical.heights import Height, add_heights, height
 from dxeval_markers.empirical.thresholds import COUNTED, add_bands, add_prevalence, add_thresholds
 from dxeval_markers.estimator import MarkerEstimator, of_curves, wanted
-from dxeval_markers.patients import Patients, roc_weights
-from dxeval_markers.resampling import add_resampled, one
-from dxeval_markers.rule import MarkerLimits
-from dxeval_markers.summaries import AREAS, CURVE, HEIGHTS, SIMULATED_CUTS
+from dxeval_markers.roc import summaries
+from dxeval_markers.roc.assembly import Assembly, each_replicate
+from dxeval_markers.roc.patients import Patients, roc_weights
+from dxeval_markers.roc.resampling import add_resampled
+from dxeval_markers.roc.rule import MarkerLimits
+from dxeval_markers.roc.summaries import AREAS, CURVE, HEIGHTS, SIMULATED_CUTS
+from dxeval_markers.words import SCORE_INTERVAL, Sentence
 
+if TYPE_CHECKING:
+    from dxeval.reporting import Findings
+
+DELONG = Citation(
+    "DeLong ER, DeLong DM, Clarke-Pearson DL",
+    1988,
+    "Comparing the areas under two or more correlated receiver operating characteristic curves: a "
+    "nonparametric approach. Biometrics 44:837–845.",
+)
+OBUCHOWSKI = Citation(
+    "Obuchowski NA", 1997, "Nonparametric analysis of clustered ROC curve data. Biometrics 53:567–578."
+)
 _MOST_POINTS, _RESAMPLES = 2000, 500
 #: Up to so many rows, real data gets its curves unasked.
 _QUICK = 20_000
@@ -43,7 +57,7 @@ class Empirical(MarkerEstimator):
     interval: Literal["score", "wald"] = "score"
 
     def supplies(self, design: Design) -> Collection[str]:
-        own = markers(design)
+        own = as_markers(design)
         names = [*of_curves(own), *(["interval_lr"] if own.bands else [])]
         cut = any(marker.cut is not None for marker in own.measured)
         names += ["sensitivity", "specificity"] if cut else []
@@ -55,18 +69,14 @@ class Empirical(MarkerEstimator):
             names = [name for name in names if name not in CURVE]
         if patients.cluster is not None and set(names) & {*HEIGHTS, *CURVE}:
             return each_replicate(
-                lambda at: self._fit(one(patients, at), names, design, context), len(patients.score)
+                lambda at: self._fit(patients.replicate(at), names, design, context), len(patients.score)
             )
         return self._fit(patients, names, design, context)
 
     def _fit(self, patients: Patients, names: list[str], design: Markers, context: Context) -> Fit:
         found = Assembly(design, patients.names)
         if any(marker.cut is not None for marker in design.measured):
-            if (
-                context.detailed
-                or {"sensitivity", "specificity", *COUNTED} & set(names)
-                or len(patients.names) > 1
-            ):
+            if {"sensitivity", "specificity", *COUNTED} & set(names) or len(patients.names) > 1:
                 add_thresholds(found, patients, names, context.versus)
         elif "prevalence" in names:
             add_prevalence(found, patients)
@@ -85,10 +95,7 @@ class Empirical(MarkerEstimator):
                 sides = zip(patients.cases[0], patients.controls[0], patients.score[0], strict=True)
                 return [(roc_weights(rows * ill, rows * well), score[None]) for ill, well, score in sides]
 
-            resampled = [
-                *heights,
-                *(name for name in (*CURVE, "prevalence") if CURVE[0] in names and name in names),
-            ]
+            resampled = [name for name in (*HEIGHTS, *CURVE) if name in names]
             add_resampled(found, resampled, patients, refit, context, _RESAMPLES)
         elif CURVE[0] in names:
             _add_curve(found, patients, context.detailed)
@@ -136,6 +143,34 @@ class Empirical(MarkerEstimator):
             )
         for name in heights:
             add_heights(found, name, np.stack(values[name], axis=1), mixtures[name], *groups[name])
+
+    def methods(self, found: Findings) -> Iterator[Sentence]:
+        design, source = as_markers(found.analysis.design), OBUCHOWSKI if "cluster" in found.data else DELONG
+        wald = self.interval == "wald"
+        yield (
+            "The empirical ROC curve counted ties as one half, with each marker's direction as declared. The "
+            f"variance of an area ({source}) goes into {'a Wald interval' if wald else SCORE_INTERVAL}.",
+            [source],
+        )
+        if found.fit.compare and not wald:
+            yield (
+                "Areas were compared by t and F tests. A difference's limits combine the two markers' own "
+                "(MOVER).",
+                [],
+            )
+        if design.specificities or design.sensitivities:
+            how = (
+                "bootstrap resamples of patients"
+                if "cluster" in found.data
+                else "a mixture of beta distributions, also our own,"
+            )
+            yield (
+                f"Limits at a fixed specificity or sensitivity come from {how} and allow for the threshold "
+                "being estimated.",
+                [],
+            )
+        if "sensitivity" in found.fit.parameters or design.bands:
+            yield "At a given threshold or within a band, a marker was treated as a binary test.", []
 
     def convention(self, fit: Fit) -> Convention | None:
         if self.interval == "wald":

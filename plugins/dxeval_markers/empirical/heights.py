@@ -7,7 +7,7 @@ from scipy.special import gammaln, xlog1py, xlogy
 
 from dxeval import Array
 from dxeval.stats import Ranking, covariance_root, pick
-from dxeval_markers.assembly import Assembly
+from dxeval_markers.roc.assembly import Assembly
 
 #: The mixture is cut off at so many SDs of the threshold's rank, and thinned to so many parts.
 _REACH, _MOST_PARTS = 7.5, 300

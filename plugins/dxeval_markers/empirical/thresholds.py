@@ -7,8 +7,8 @@ from attrs import evolve
 
 from dxeval import join_notes
 from dxeval.counting import INDETERMINATE, Cells, Share, counted_fit
-from dxeval_markers.assembly import Assembly
-from dxeval_markers.patients import Patients
+from dxeval_markers.roc.assembly import Assembly
+from dxeval_markers.roc.patients import Patients
 
 COUNTED = ("ppv", "npv", "accuracy", "prevalence")
 

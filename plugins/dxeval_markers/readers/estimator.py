@@ -44,6 +44,8 @@ if TYPE_CHECKING:
 
 _TESTS = {"auc": "equal_modalities", "sensitivity": "equal_sensitivity", "specificity": "equal_specificity"}
 _FEW_READERS, _FEW_PATIENTS = 5, 10
+#: In his degrees of freedom, (J − 1)(D/s²)².
+_HILLIS_EXPONENT = 2
 #: Stands for infinite degrees of freedom, which not every function takes.
 _ENDLESS = 1e12
 _NO_THRESHOLD = "Give the design `positive_from`."
@@ -70,7 +72,8 @@ class ObuchowskiRockette(Estimator):
     interval
         Of means, and of an algorithm's difference from readers. `wald` covers too seldom near 1.
     df
-        `readers` takes one less than their number, which holds the test's size and costs power.
+        By default `hillis` with five or more readers, or with `interval: wald`. His reject too often with
+        fewer, who get a more cautious form of them. `readers` takes one less than their number.
     """
 
     name = "obuchowski_rockette"
@@ -82,7 +85,7 @@ class ObuchowskiRockette(Estimator):
     cases: Literal["random", "fixed"] = "random"
     covariance: Literal["jackknife", "delong"] = "jackknife"
     interval: Literal["score", "wald"] = "score"
-    df: Literal["hillis", "readers"] = "hillis"
+    df: Literal["hillis", "readers"] | None = None
 
     def __attrs_post_init__(self) -> None:
         if self.readers == self.cases == "fixed":
@@ -99,15 +102,30 @@ class ObuchowskiRockette(Estimator):
         """One reader cannot stand for others."""
         return self.readers == "fixed" or readers == 1
 
-    def spread(self, moments: Array, readers: int) -> tuple[Array, Array]:
+    def _exponent(self, df: int) -> float:
+        """Of D/s², for an s² on so many degrees of freedom.
+
+        With few, s² is often small by chance, and Hillis's then rise just when the variance is too low.
+        """
+        if self.df == "readers":
+            return 0
+        if self.df == "hillis" or self.interval == "wald":
+            return _HILLIS_EXPONENT
+        return min(df / 2, _HILLIS_EXPONENT)
+
+    def is_cautious(self, readers: int) -> bool:
+        """Whether it takes fewer degrees of freedom than Hillis does, for lack of readers."""
+        return self.readers == self.cases == "random" and 0 < self._exponent(readers - 1) < _HILLIS_EXPONENT
+
+    def spread(self, moments: Array, readers: int, contrasts: int = 1) -> tuple[Array, Array]:
         """The variance of a mean over readers and its degrees of freedom, from a value's three moments."""
         observed, same, across = moments
         if self._has_fixed(readers):
             return ((same + (readers - 1) * across) / readers).clip(0), np.full(same.shape, _ENDLESS)
         whole = observed.clip(0) + (readers * across.clip(0) if self.cases == "random" else 0)
-        gain = np.where(observed > NO_ERROR**2, (whole / observed) ** 2, _ENDLESS)
-        plain = (self.df == "readers" or self.cases == "fixed") & (observed > NO_ERROR**2)
-        return whole / readers, np.minimum((readers - 1) * np.where(plain, 1, gain), _ENDLESS)
+        df = contrasts * (readers - 1)
+        gain = np.where(observed > NO_ERROR**2, (whole / observed) ** self._exponent(df), _ENDLESS)
+        return whole / readers, np.minimum(df * gain, _ENDLESS)
 
     @np.errstate(all="ignore")
     def fit(self, data: xr.Dataset, context: Context) -> Fit:
@@ -163,21 +181,16 @@ class ObuchowskiRockette(Estimator):
         return np.stack(np.broadcast_arrays(np.sqrt(of_gap), df, r, algorithm | algorithm[:, None]))
 
     def _equality(self, own: Accuracy, among: Array) -> Hypothesis:
-        variance, df = self.spread(of_contrasts(own.moments[:, :, among][..., among]), own.values.shape[-1])
-        contrasts, usable = among.sum() - 1.0, variance > NO_ERROR**2
+        contrasts, moments = int(among.sum()) - 1, of_contrasts(own.moments[:, :, among][..., among])
+        variance, df = self.spread(moments, own.values.shape[-1], contrasts)
+        usable = variance > NO_ERROR**2
         ratio = np.where(usable, own.values[:, among].mean(axis=-1).var(axis=-1, ddof=1) / variance, np.nan)
-        shown = np.where(df < _ENDLESS, contrasts * df, np.inf)
+        shown = [f"{each:.1f}" if each < _ENDLESS else "infinite" for each in df]
         notes = np.array(
-            [
-                f"F, with {each:.1f} degrees of freedom in the denominator.".replace("inf", "infinite")
-                for each in shown
-            ],
-            dtype=object,
+            [f"F, with {each} degrees of freedom in the denominator." for each in shown], dtype=object
         )
         note = np.where(usable, notes, "There is no test, as the differences show no variation.")
-        return Hypothesis(
-            ratio, fdtrc(contrasts, np.minimum(contrasts * df, 1e9), ratio), contrasts, note=note
-        )
+        return Hypothesis(ratio, fdtrc(contrasts, np.minimum(df, 1e9), ratio), contrasts, note=note)
 
     def _roots(self, found: dict[str, Accuracy], details: dict[str, Any]) -> dict[str, Array]:
         """Joint over arms and measures, for what combines sensitivity with specificity."""
@@ -204,9 +217,15 @@ class ObuchowskiRockette(Estimator):
         if fixed_readers or self.cases == "fixed":
             fixed = "readers" if fixed_readers else "patients"
             notes.append(f"The {fixed} were taken as fixed, so the results hold for these {fixed} alone.")
-        by_hillis = not fixed_readers and self.cases == "random" and self.df == "hillis"
-        cautions = list(_cautions(fit, data, few=by_hillis and readers < _FEW_READERS))
-        if by_hillis and np.isclose(fit.details["auc_pairs"][1], readers - 1).any():
+        both_random = not fixed_readers and self.cases == "random" and self.df != "readers"
+        too_bold = both_random and readers < _FEW_READERS and not self.is_cautious(readers)
+        cautions = list(_cautions(fit, data, too_bold))
+        if self.is_cautious(readers):
+            notes.append(
+                f"With {readers} readers, Hillis's degrees of freedom reject too often, so fewer were taken. "
+                "For his, as other software gives them, set `df: hillis`."
+            )
+        if both_random and np.isclose(fit.details["auc_pairs"][1], readers - 1).any():
             notes.append(
                 "The readers' errors in a difference of AUCs were not positively correlated, so its "
                 "standard error rests on the readers' variation alone, and may be small by chance."
@@ -214,15 +233,35 @@ class ObuchowskiRockette(Estimator):
         return evolve(fit, notes=notes, cautions=cautions)
 
     def convention(self, fit: Fit) -> Convention | None:
+        if self.interval == "wald":
+            return None
         reason = "They are the default of MRMCaov and RJafroc, and cover too seldom at a high AUC."
-        wald = evolve(fit, intervals=ReaderLimits(kind="wald"))
-        return None if self.interval == "wald" else Convention(wald, "Wald intervals", reason)
+        if self.is_cautious(readers := len(fit.labels["reader"])):
+            fit = _with_hillis_df(fit, readers - 1, self._exponent(readers - 1))
+        return Convention(evolve(fit, intervals=ReaderLimits(kind="wald")), "Wald intervals", reason)
 
     @staticmethod
     def section(analysis: Analysis) -> Section | None:
         from dxeval_markers.readers.section import section
 
         return section(analysis, ObuchowskiRockette)
+
+
+def _with_hillis_df(fit: Fit, fewest: int, exponent: float) -> Fit:
+    """From one whose degrees of freedom are `fewest` × (D/s²) to this `exponent`."""
+
+    def raised(df: Array) -> Array:
+        return np.minimum(fewest * (df / fewest) ** (_HILLIS_EXPONENT / exponent), _ENDLESS)
+
+    parameters, details = dict(fit.parameters), dict(fit.details)
+    for name in parameters.keys() & MEASURES:
+        se, df, *others = details[f"{name}_pairs"]
+        details |= {
+            f"{name}_df": raised(details[f"{name}_df"]),
+            f"{name}_pairs": np.stack([se, raised(df), *others]),
+        }
+        parameters[name] = evolve(parameters[name], df=details[f"{name}_df"][0])
+    return evolve(fit, parameters=parameters, details=details)
 
 
 def _add_readers(found: _Parts, measure: str, own: Accuracy, data: xr.Dataset) -> None:
@@ -280,12 +319,12 @@ def _with_standalone(fit: Fit, level: float) -> Fit:
     )
 
 
-def _cautions(fit: Fit, data: xr.Dataset, few: bool) -> Iterator[Caution]:
-    if few:
+def _cautions(fit: Fit, data: xr.Dataset, too_bold: bool) -> Iterator[Caution]:
+    if too_bold:
         yield Caution(
             "few_readers",
-            f"With {data.sizes['reader']} readers, a 5% test can reject 7% or more of true nulls. `df: "
-            "readers` is safer.",
+            f"With {data.sizes['reader']} readers, a 5% test on Hillis's degrees of freedom can reject 7% or "
+            "more of true nulls. The default `df` and `interval` do not.",
         )
     if (size := np.nan_to_num(fit.details["auc_size"], nan=1).min()) < _FEW_PATIENTS:
         yield Caution("few_patients", f"The smaller group has only {counted(int(size), 'patient')}.")

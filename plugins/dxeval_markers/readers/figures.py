@@ -17,7 +17,7 @@ from dxeval.reporting import (
     short,
 )
 from dxeval.stats import Ranking
-from dxeval_markers.patients import roc_weights
+from dxeval_markers.roc.patients import roc_weights
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from dxeval import Array
 from dxeval.stats import Ranking
-from dxeval_markers.patients import Patients, roc_weights
+from dxeval_markers.roc.patients import Patients, roc_weights
 
 MEASURES = ("auc", "sensitivity", "specificity")
 

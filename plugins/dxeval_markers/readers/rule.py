@@ -6,7 +6,7 @@ from scipy.special import ndtr, stdtr, stdtrit
 
 from dxeval import Array, Fit, Interval, Question, note_where
 from dxeval.stats import Limits, bisect
-from dxeval_markers.rule import MarkerLimits
+from dxeval_markers.roc.rule import MarkerLimits, fieller_limits
 
 #: A standard error under this is rounding error.
 NO_ERROR = 1e-7
@@ -78,18 +78,8 @@ def _ratio_variance(values: list[Array], errors: list[Array], se: Array) -> Arra
 
 
 def _by_t(values: list[Array], errors: list[Array], se: Array, t: Array, kind: str) -> Limits:
-    """A ratio gets Fieller's limits, which leave out 1 just when those of the difference leave out 0."""
     if kind == "difference":
         gap = values[0] - values[1]
         return Limits(gap, gap - t * se, gap + t * se)
     r = np.nan_to_num(_covariance(errors, se) / (errors[0] * errors[1]), posinf=0, neginf=0)
-    first, second = (
-        Limits(value, value - t * error, value + t * error)
-        for value, error in zip(values, errors, strict=True)
-    )
-    found = first.over(second, r)
-    return Limits(
-        found.estimate,
-        np.where(first.lower > 0, found.lower, 0),
-        np.where(second.lower > 0, found.upper, np.inf),
-    )
+    return fieller_limits(values, [t * error for error in errors], r)

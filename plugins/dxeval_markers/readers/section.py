@@ -68,10 +68,8 @@ def section(analysis: Analysis, kind: type) -> Section | None:
         charts.append(Chart("readers", caption, partial(figures.draw_changes, some), panels_size(len(some))))
     tables = [_readers(fits, name) for name in MEASURES if _is_shown(first, name)]
     components = np.asarray(first.fit.parameters["variance_components"].value)[0]
-    planned = (
-        len(fits) == 1 and (~first.data["algorithm"].values).sum() == 2 and np.isfinite(components).all()
-    )
-    if planned := planned and components[2] > components[3] and "cluster" not in first.data:
+    planned = len(fits) == 1 and _can_plan(first, components)
+    if planned:
         sizes = first.data.sizes["reader"], first.data.sizes["patient"]
         tables.append(power_grid(components, _DIFFERENCE, *sizes, analysis.level))
     return Section(
@@ -122,6 +120,15 @@ def power_grid(components: Array, difference: float, readers: int, patients: int
     )
     caption = f"The power of a new study to detect a difference in AUC of {difference:.2g}"
     return Listing(caption, pd.DataFrame(table), [footnote], name="power_grid")
+
+
+def _can_plan(found: Findings, components: Array) -> bool:
+    """Whether the formula for power applies to this pilot."""
+    _, _, error, cov1, *_ = components
+    has_two_modalities = (~found.data["algorithm"].values).sum() == 2
+    return bool(
+        has_two_modalities and "cluster" not in found.data and np.isfinite(components).all() and error > cov1
+    )
 
 
 def _is_shown(found: Findings, name: str) -> bool:
@@ -180,11 +187,11 @@ def _methods(found: Findings) -> str:
     own = found.estimator
     readers = "fixed" if found.data.sizes["reader"] == 1 else own.readers
     covariance = "the jackknife over patients" if own.covariance == "jackknife" else "DeLong's method"
-    df = (
-        f"the degrees of freedom of {HILLIS}"
-        if own.df == "hillis" and own.cases == "random"
-        else "one degree of freedom fewer than readers"
-    )
+    df = f"the degrees of freedom of {HILLIS}"
+    if own.df == "readers" or own.cases == "fixed":
+        df = "one degree of freedom fewer than readers"
+    elif own.is_cautious(found.data.sizes["reader"]):
+        df += ", lowered for so few readers by a rule of our own"
     said = (
         f"Each reader's empirical accuracy was analysed by the method of {OBUCHOWSKI}, with readers "
         f"{readers} and patients {own.cases}, and covariances by {covariance}"
@@ -196,7 +203,6 @@ def _methods(found: Findings) -> str:
         said += (
             " Means have a score interval of our own, which allows for atypical patients who were not seen."
         )
-        said += " The algorithm was compared with the readers by MOVER." * bool(
-            found.data["algorithm"].values[0]
-        )
+        if found.data["algorithm"].values[0]:
+            said += " The algorithm was compared with the readers by MOVER."
     return said

@@ -21,15 +21,15 @@ from dxeval.reporting import (
     short,
     wrapped,
 )
-from dxeval_markers.design import Markers, markers
-from dxeval_markers.patients import Patients
-from dxeval_markers.summaries import BAND, DRAWN_THRESHOLDS
+from dxeval_markers.design import Markers, as_markers
+from dxeval_markers.roc.patients import Patients
+from dxeval_markers.roc.summaries import BAND, DRAWN_THRESHOLDS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-MOST_SERIES, _MOST_BANDS = 8, 3
+MOST_SERIES, MOST_BANDS = 8, 3
 
 
 def across(count: int) -> int:
@@ -50,7 +50,7 @@ def _series(fits: Sequence[Findings]) -> list[tuple[Findings, int, str]]:
 
 
 def _design(fits: Sequence[Findings]) -> Markers:
-    return markers(fits[0].analysis.design)
+    return as_markers(fits[0].analysis.design)
 
 
 def draw_roc(by_estimator: Sequence[Sequence[Findings]], figure: Figure) -> None:
@@ -65,7 +65,7 @@ def draw_roc(by_estimator: Sequence[Sequence[Findings]], figure: Figure) -> None
             known, style = ~np.isnan(sensitivity), _line(number)
             lines += axes.plot(np.r_[1, 1 - specificity[known], 0], np.r_[1, sensitivity[known], 0], **style)
             labels.append(f"{short(name, 24)}: {area}")
-            if len(series) <= _MOST_BANDS:
+            if len(series) <= MOST_BANDS:
                 _, lower, upper = found.fit.details["band"][:, position]
                 axes.fill_between(1 - BAND, lower, upper, color=style["color"], alpha=0.12, linewidth=0)
         axes.legend(

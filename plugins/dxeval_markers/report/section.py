@@ -19,33 +19,22 @@ from dxeval.reporting import (
     sample_of,
     stated,
 )
-from dxeval_markers.design import markers
-from dxeval_markers.patients import Patients
+from dxeval_markers.design import as_markers
 from dxeval_markers.report import figures
-from dxeval_markers.report.methods import ASSUMPTIONS, methods
+from dxeval_markers.roc.patients import Patients
 
 _CUTOFFS = 7
-_HOW = {
-    "best_cutoff": ", corrected for optimism",
-    "binormal": ", by the binormal model",
-    "verification_corrected": ", corrected for verification",
-    "covariate_adjusted": ", adjusted for covariates",
-    "cross_validated": ", in held-out patients",
-}
 
 
 def section(analysis: Analysis, kind: type) -> Section | None:
     if not (every := Findings.of(analysis, kind)):
         return None
     by_estimator = [list(fits) for _, fits in groupby(every, key=lambda each: each.title)]
-    first, said = every[0], dict(sentence for fits in by_estimator for sentence in methods(fits[0]))
-    clauses = stated(analysis, asked_rows(analysis, first.title), "marker")
-    lone = (
-        f" for {format_label(first.fit.labels['marker'][0])}" if len(first.fit.labels["marker"]) == 1 else ""
-    )
-    uncorrected = first.estimator.name == "verification_corrected" and first.data["disease"].notnull().all()
-    how = "" if uncorrected else _HOW.get(first.estimator.name, "")
-    lone = "" if lone in clauses else lone
+    first = every[0]
+    said = dict(sentence for fits in by_estimator for sentence in fits[0].estimator.methods(fits[0]))
+    clauses, names = stated(analysis, asked_rows(analysis, first.title), "marker"), first.fit.labels["marker"]
+    lone = f" for {format_label(names[0])}" if len(names) == 1 else ""
+    lone, how = "" if lone in clauses else lone, first.estimator.qualifier(first.data)
     of = {fits[0].estimator.name: fits for fits in reversed(by_estimator)}
     return Section(
         answer=f"In {sample_of(analysis)},{lone} {clauses}{how}." if clauses else "",
@@ -56,7 +45,7 @@ def section(analysis: Analysis, kind: type) -> Section | None:
             "The reference standard is never wrong.",
             "A marker or threshold that was picked for doing well in these patients looks better here than "
             "it is.",
-            *(ASSUMPTIONS[name] for name in reversed(of) if name in ASSUMPTIONS),
+            *filter(None, dict.fromkeys(each.estimator.assumes for each in every)),
         ],
         methods=" ".join(said),
         references=[source for sources in said.values() for source in sources],
@@ -80,10 +69,8 @@ def _remark(found: Findings) -> str:
 def _charts(by_estimator: Sequence[list[Findings]], of: dict[str, list[Findings]]) -> Iterator[Chart]:
     fits = by_estimator[0]
     analysis, count = fits[0].analysis, sum(len(each.fit.labels["marker"]) for each in fits)
-    shown, rest = (
-        min(count, figures.MOST_SERIES),
-        f" The first {figures.MOST_SERIES} are drawn." if count > figures.MOST_SERIES else "",
-    )
+    shown = min(count, figures.MOST_SERIES)
+    rest = f" The first {shown} are drawn." if count > shown else ""
     grid, square = (panels_size(shown, figures.across(shown), square) for square in (False, True))
     prevalence = next(
         (value for each in analysis.estimands for value in each.grid().get("prevalence", ())), None
@@ -99,7 +86,7 @@ def _charts(by_estimator: Sequence[list[Findings]], of: dict[str, list[Findings]
     if curves:
         bands = (
             f" Bands are pointwise {fits[0].confidence} intervals of the sensitivity at each specificity."
-            if count <= 3
+            if count <= figures.MOST_BANDS
             else ""
         )
         yield Chart(
@@ -128,7 +115,7 @@ def _charts(by_estimator: Sequence[list[Findings]], of: dict[str, list[Findings]
         yield Chart(
             "proc", caption, partial(figures.draw_proc, curves[0], prevalence), panels_size(1, square=True)
         )
-    if not any(marker.model for marker in markers(analysis.design).measured):
+    if not any(marker.model for marker in as_markers(analysis.design).measured):
         verified = (
             " Only verified patients are shown." if np.isnan(fits[0].data["disease"].values).any() else ""
         )
@@ -153,7 +140,7 @@ def _cutoffs(fits: Sequence[Findings]) -> Listing:
     parts = []
     for found in fits:
         patients, tail = Patients.of(found.data), (1 - found.analysis.level) / 2
-        for position, marker in enumerate(markers(found.analysis.design).named(patients.names)):
+        for position, marker in enumerate(as_markers(found.analysis.design).named(patients.names)):
             drawn = found.fit.details["drawn"][:, position]
             cuts, *rates = drawn[:, np.isfinite(drawn[0])][:, 1:]
             along = np.searchsorted(1 - rates[0] + rates[1], np.linspace(0, 2, _CUTOFFS + 2)[1:-1]).clip(

@@ -9,7 +9,10 @@ from scipy import stats
 
 import dxeval
 from dxeval import InputError
+from dxeval.stats import Ranking, logistic_regression
 from dxeval.testing import check_design, check_estimator
+from dxeval_markers.roc.patients import roc_weights
+from dxeval_markers.roc.regression import refitted
 
 LIMITS = ["estimate", "lower", "upper"]
 ALL = {"specificities": [0.8], "sensitivities": [0.9], "partial": {"specificity_above": 0.7}}
@@ -247,3 +250,70 @@ def test_a_cut_below_the_limit_of_detection_is_refused():
     assert len(analyse(data, [{"column": "x", "positive_from": 2}], coding=coding).estimates)
     with pytest.raises(InputError, match="either side of the cut"):
         analyse(data, [{"column": "x", "threshold": 1.5}], coding=coding)
+
+
+def test_asking_for_a_curve_leaves_the_prevalence_of_clusters_as_uncertain():
+    data = patients(n=60).loc[np.arange(60).repeat(3)].rename_axis("person").reset_index()
+    options = {"cluster": "person", "sampling": "cohort"}
+    alone = analyse(data, estimands=["prevalence"], **options).estimates
+    beside = analyse(data, estimands=["prevalence", "proc_curve"], **options).estimates
+    np.testing.assert_allclose(beside[LIMITS][:1], alone[LIMITS])
+    # Three copies of a sample say no more than one. At the lowest threshold, the PPV is the prevalence.
+    assert beside.query("output == 'ppv'").se.iloc[0] == pytest.approx(np.sqrt(2 / 9 / 59), rel=0.01)
+
+
+def test_a_corrected_curve_has_the_standard_error_of_its_threshold():
+    data = patients(n=1500).astype({"disease": float})
+    data["disease"] = data.disease.mask((data.x < 1) & (data.index % 5 > 0))
+    marker = {"column": "x", "positive_from": 1.5}
+    rows = analyse(data, [marker], estimands=["ppv", "proc_curve"], sampling="cohort").estimates
+    point = rows.query("threshold == 1.5 and output == 'ppv'")
+    assert point.se.item() == pytest.approx(rows.se[0], rel=0.08)
+
+
+def test_a_prevalence_has_the_same_limits_with_or_without_a_threshold():
+    plain, cut = (
+        analyse(patients(), [marker], estimands=["prevalence"], sampling="cohort").estimates[LIMITS]
+        for marker in ("x", {"column": "x", "threshold": 1})
+    )
+    pd.testing.assert_frame_equal(plain, cut)
+
+
+def test_the_ratio_of_two_heights_agrees_with_their_difference():
+    rates = np.linspace(0.3, 0.9, 25).tolist()
+    data = patients(n=240, digits=3)
+    rows = analyse(data, "xy", estimands=["sensitivity_at_specificity"], specificities=rates).estimates
+    gaps, ratios = (rows[rows.contrast == kind].reset_index() for kind in ("difference", "ratio"))
+    significant = gaps.p_value < 0.05
+    assert 0 < significant.sum() < len(rates)
+    np.testing.assert_allclose(ratios.p_value, gaps.p_value)
+    assert list((ratios.lower > 1) | (ratios.upper < 1)) == list(significant)
+
+
+@pytest.mark.parametrize("lowest", [0, -0.4])
+@pytest.mark.parametrize("digits", [0, 3])
+def test_a_height_counts_each_case_by_the_chance_that_it_is_reached(lowest, digits):
+    rng, rates = np.random.default_rng(1), [0, 0.05, 0.3, 0.9, 1]
+    score, (cases, controls) = rng.normal(size=(3, 40)).round(digits), rng.uniform(lowest, 1, (2, 3, 40))
+    weights, ranking = roc_weights(cases, controls), Ranking.of(score)
+    ends = [
+        np.vecdot(beyond(score[:, None], score[..., None]), weights.controls[:, None])
+        for beyond in (np.greater, np.greater_equal)
+    ]
+    low, high = np.sort(ends, axis=0)
+    expected = [np.vecdot(((rate - low) / (high - low)).clip(0, 1), weights.cases) for rate in rates]
+    np.testing.assert_allclose(weights.heights(ranking, rates), np.transpose(expected), atol=1e-9)
+    np.testing.assert_allclose(weights.corners(ranking).area(), weights.auc(ranking)[0])
+
+
+@pytest.mark.parametrize("rows", [60, 20_000])
+def test_a_model_that_is_fitted_again_is_within_a_tenth_of_its_move(rows):
+    data, rng = patients(n=rows, digits=3), np.random.default_rng(1)
+    matrix, ill = np.stack([np.ones(rows), data.x, data.y]), data.disease.to_numpy(float)
+    weights = rng.poisson(1, (4, rows)).astype(float)
+    fitted = logistic_regression(matrix, ill, np.ones((1, rows))).coefficients[0]
+    exact = logistic_regression(matrix, ill, weights).coefficients @ matrix
+    error, move = (
+        np.abs(each - exact).max(axis=1) for each in (refitted(matrix, ill, weights, fitted), fitted @ matrix)
+    )
+    assert (error < move / 10).all()

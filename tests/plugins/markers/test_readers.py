@@ -230,3 +230,20 @@ def test_groups_do_not_count_a_reader_twice(tmp_path):
     dxeval.estimate(design="reader_study", data=data, by="site").report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "north" in page and "8 readers" not in page
+
+
+def test_three_readers_get_fewer_degrees_of_freedom_and_hilliss_beside_them():
+    data, columns = readings(readers=3), ["lower", "upper", "p_value"]
+    ours, his = analyse(data), analyse(data, estimator={"interval": "wald"})
+    first, second = (row_of(each, "A - B") for each in (ours, his))
+    own_df, his_df = (each.analyses[0].runs[0].fit.details["auc_pairs"][1, 0, 0, 1] for each in (ours, his))
+    assert his_df > 2 and own_df == pytest.approx(np.sqrt(2 * his_df))
+    assert first.se == second.se and first.p_value > second.p_value
+    assert ours.tests["p_value"].item() == pytest.approx(first.p_value)
+    assert "few_readers" in set(his.cautions["kind"]) - set(ours.cautions["kind"])
+    (analysis,) = ours.analyses
+    fit = analysis.estimators["obuchowski_rockette"].convention(analysis.runs[0].fit).fit
+    beside = fit.intervals.compared(fit, "auc", (0, 1), "difference", 0.95)
+    assert [getattr(beside, name).item() for name in columns] == pytest.approx(
+        [getattr(second, name) for name in columns]
+    )

@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 import xarray as xr
-from attrs import frozen
+from attrs import evolve, frozen
 
 from dxeval import Array
 from dxeval.stats import Ranking, RocWeights, bootstrap_weights
 
-#: Resamples times rows, held at once.
-_MOST_WEIGHTS = 1_000_000
+#: Resamples times rows, held at once: few enough for the processor's cache.
+_MOST_WEIGHTS = 60_000
 
 
 @frozen(eq=False)
@@ -37,6 +37,10 @@ class Patients:
     def of(cls, data: xr.Dataset) -> Self:
         found = {name: variable.values for name, variable in data.variables.items()}
         return cls(found["score"], found["disease"], found["marker_label"].tolist(), found.get("cluster"))
+
+    def replicate(self, at: int) -> Self:
+        """A batch of one."""
+        return evolve(self, score=self.score[at : at + 1], disease=self.disease[at : at + 1])
 
     @cached_property
     def known(self) -> Array:
@@ -73,21 +77,20 @@ class Patients:
         starts = np.flatnonzero(np.diff(self.cluster[order], prepend=-1))
         return np.add.reduceat(values[..., order], starts, axis=-1, dtype=float)
 
-    def resamples(self, count: int, rng: np.random.Generator, cost: int = 1) -> Iterator[Array]:
-        """Weights (some resamples, row) of whole patients, drawn within groups if all are verified."""
+    def resamples(self, count: int, rng: np.random.Generator, cost: int, by_group: bool) -> Iterator[Array]:
+        """Weights (some resamples, row) of whole patients. `by_group` keeps the number who are cases."""
         disease = self.disease[0]
-        unit = (
-            np.arange(len(disease))
-            if self.cluster is None
-            else np.unique(self.cluster, return_inverse=True)[1]
-        )
-        stratum = (np.bincount(unit, disease) > 0) & ~np.isnan(disease).any()
+        patient = np.arange(len(disease))
+        if self.cluster is not None:
+            patient = np.unique(self.cluster, return_inverse=True)[1]
+        is_case = (np.bincount(patient, disease) > 0) & by_group
+        sizes = [int(size) for size in (is_case.sum(), (~is_case).sum()) if size]
+        # Each row's place when the cases come first.
+        place = np.argsort(~is_case, kind="stable").argsort()[patient]
         step = max(_MOST_WEIGHTS // (cost * len(disease)), 1)
         for start in range(0, count, step):
-            weights = np.empty((min(step, count - start), len(stratum)))
-            for members in filter(np.any, (stratum, ~stratum)):
-                weights[:, members] = bootstrap_weights(int(members.sum()), len(weights), "multinomial", rng)
-            yield weights[:, unit]
+            drawn = [bootstrap_weights(size, min(step, count - start), "multinomial", rng) for size in sizes]
+            yield np.hstack(drawn).take(place, axis=1)
 
 
 def ranked(score: Array) -> Ranking:

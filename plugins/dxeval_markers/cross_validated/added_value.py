@@ -7,7 +7,7 @@ from scipy.special import chdtrc, expit
 
 from dxeval import Array, Hypothesis
 from dxeval.stats import logistic_regression
-from dxeval_markers.assembly import Assembly
+from dxeval_markers.roc.assembly import Assembly
 
 
 def add_nested_tests(found: Assembly, matrices: list[Array], ill: Array, names: list[str]) -> None:

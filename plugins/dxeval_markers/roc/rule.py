@@ -1,5 +1,6 @@
 """The limits of what is made from a marker's ranks. They are this project's own."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -35,18 +36,14 @@ class MarkerLimits(IntervalRule):
             return self._compared(question, usual, tail)
         else:
             found = self.limits(fit, name, tail)
-        return (
-            usual
-            if found is None
-            else Interval(estimate=usual.estimate, se=usual.se, lower=found.lower, upper=found.upper)
-        )
+        return usual if found is None else _interval(found, usual)
 
     def one_sided(self, question: Question, bound: float, above: bool) -> Hypothesis | None:
         counted = "sensitivity" in question.fit.details and "apparent_youden" not in question.fit.parameters
         return CountLimits(limits=self.counts).one_sided(question, bound, above) if counted else None
 
     def _of_counts(self, question: Question, usual: Interval) -> Interval:
-        if "sensitivity" not in question.fit.details:
+        if not {"sensitivity", question.estimand.name} & question.fit.details.keys():
             return usual
         found = CountLimits(limits=self.counts).interval(question, usual)
         # Corrected for optimism, a proportion is no longer one count over another.
@@ -92,20 +89,19 @@ class MarkerLimits(IntervalRule):
     def _compared(self, question: Question, usual: Interval, tail: float) -> Interval:
         """By MOVER, from the limits of each side."""
         fit, name, kind = question.fit, question.estimand.name, str(question.contrast)
+        if question.positions and f"{name}_mixture" in fit.details:
+            return usual if kind == "difference" else _ratio_of_heights(question, usual, tail)
         own = self.limits(fit, name, tail)
-        paired_heights = question.positions and f"{name}_mixture" in fit.details
-        if own is None or paired_heights or (self.kind == "wald" and f"{name}_size" in fit.details):
+        if own is None or (self.kind == "wald" and f"{name}_size" in fit.details):
             return usual
         if question.versus:
-            found = own.compared(self.limits(question.versus, name, tail) or own, kind)
-            return Interval(estimate=found.estimate, se=usual.se, lower=found.lower, upper=found.upper)
+            return _interval(own.compared(self.limits(question.versus, name, tail) or own, kind), usual)
         assert question.positions
-        one, other = (_roots(fit, name)[:, :, [position]] for position in question.positions)
-        r = np.nan_to_num((one * other).sum(0) / np.sqrt((one**2).sum(0) * (other**2).sum(0)))
         first, second = (Limits(*(each[:, [position]] for each in own)) for position in question.positions)
-        found, se = first.compared(second, kind, r), np.linalg.norm(one - other, axis=0)
+        _, r, se = _pair(fit, name, question.positions)
+        found = first.compared(second, kind, r)
         if f"{name}_pair_df" not in fit.details:
-            return Interval(estimate=found.estimate, se=usual.se, lower=found.lower, upper=found.upper)
+            return _interval(found, usual)
         df = fit.details[f"{name}_pair_df"][0][:, question.positions[0], [question.positions[1]]]
         p_value = np.where(se > 1e-9, 2 * stdtr(df, -np.abs(first.estimate - second.estimate) / se), np.nan)
         at_odds = (p_value < 2 * tail) != ((found.lower > NULLS[kind]) | (found.upper < NULLS[kind]))
@@ -114,14 +110,7 @@ class MarkerLimits(IntervalRule):
             "There is no test, as the difference shows no variation.",
             note_where(at_odds, "The test and the interval are by different methods, and disagree here."),
         )
-        return Interval(
-            estimate=found.estimate,
-            se=usual.se,
-            lower=found.lower,
-            upper=found.upper,
-            p_value=p_value,
-            note=note,
-        )
+        return evolve(_interval(found, usual), p_value=p_value, note=note)
 
     def _of_curve(self, question: Question, usual: Interval, tail: float) -> Limits | None:
         """Each point is a binary test at its threshold."""
@@ -145,6 +134,29 @@ class MarkerLimits(IntervalRule):
         return after_test(prevalence, share(fn, tp).over(share(tn, fp))).complement()
 
 
+def _interval(found: Limits, usual: Interval) -> Interval:
+    return Interval(estimate=usual.estimate, se=usual.se, lower=found.lower, upper=found.upper)
+
+
+def _pair(fit: Fit, name: str, positions: tuple[int, int]) -> tuple[list[Array], Array, Array]:
+    """Two markers' standard errors, their correlation, and the standard error of their difference."""
+    one, other = (_roots(fit, name)[:, :, [position]] for position in positions)
+    first, second, of_gap = (np.linalg.norm(root, axis=0) for root in (one, other, one - other))
+    return [first, second], np.nan_to_num((one * other).sum(axis=0) / (first * second)), of_gap
+
+
+def _ratio_of_heights(question: Question, usual: Interval, tail: float) -> Interval:
+    """Fieller's limits, with the t test of the difference."""
+    assert question.positions
+    parameter, at = question.fit.parameters[question.estimand.name], list(question.positions)
+    errors, r, se = _pair(question.fit, question.estimand.name, question.positions)
+    first, second = (np.asarray(parameter.value)[:, [position]] for position in at)
+    df = np.asarray(parameter.df)[:, at].min(axis=1, keepdims=True)
+    found = fieller_limits([first, second], [-stdtrit(df, tail) * error for error in errors], r)
+    distance = np.where(first == second, 0, np.abs(first - second) / se)
+    return evolve(_interval(found, usual), p_value=2 * stdtr(df, -distance))
+
+
 def _roots(fit: Fit, name: str) -> Array:
     assert fit.spread
     return fit.spread.values[name]
@@ -164,6 +176,19 @@ def score_limits(value: Array, variance: Array, size: Array, q: Array | float) -
         np.where(usable, np.maximum(upper, most), upper),
     )
     return Limits(value, lower.clip(0, 1), upper.clip(0, 1))
+
+
+def fieller_limits(values: Sequence[Array], margins: Sequence[Array], r: Array) -> Limits:
+    """Of a ratio, from each side's margin of error. They leave out 1 when the difference's leave out 0."""
+    first, second = (
+        Limits(value, value - margin, value + margin) for value, margin in zip(values, margins, strict=True)
+    )
+    found = first.over(second, r)
+    lower, upper = np.where(first.lower > 0, found.lower, 0), np.where(second.lower > 0, found.upper, np.inf)
+    return Limits(
+        found.estimate,
+        *(np.where(np.isnan(found.estimate + sum(margins)), np.nan, end) for end in (lower, upper)),
+    )
 
 
 def mixture_limits(value: Array, mixture: Array, tail: Array | float) -> Limits:

@@ -63,10 +63,14 @@ class Assembly:
         if size is not None:
             self.details[f"{name}_size"] = np.broadcast_to(size, value.shape)[None]
 
-    def add_cuts(self, cuts: Array, replicates: int) -> None:
-        """A curve's thresholds, from its cuts (marker, point) on the scale of the scores."""
+    def thresholds(self, cuts: Array) -> Array:
+        """In the markers' own units, from cuts (marker, point) on the scale of the scores."""
         signs = np.array([marker.sign for marker in self.design.named(self.markers)])
-        self.add("threshold", np.broadcast_to(signs[:, None] * cuts + 0.0, (replicates, *cuts.shape)))
+        # Adding 0 turns −0 into 0.
+        return signs[:, None] * cuts + 0.0
+
+    def add_cuts(self, cuts: Array, replicates: int) -> None:
+        self.add("threshold", np.broadcast_to(self.thresholds(cuts), (replicates, *cuts.shape)))
 
     def include(self, other: Fit) -> None:
         self.parameters |= other.parameters
@@ -129,38 +133,30 @@ def each_replicate(fit_one: Callable[[int], Fit], replicates: int) -> Fit:
     fits = [fits[position] for position in (np.cumsum(failures == "") - 1).clip(0)]
     first, spreads = fits[0], [fit.spread.values for fit in fits if fit.spread]
 
-    def joined(parts: Sequence[Any], name: str, like: str) -> Array | None:
-        if getattr(parts[0], name) is None:
-            return None
-        return np.concatenate(
-            [
-                np.broadcast_to(
-                    np.asarray(getattr(p, name), object if name == "note" else float),
-                    np.shape(getattr(p, like)),
-                )
-                for p in parts
-            ]
-        )
-
-    def each(part: str, fields: Sequence[str]) -> dict[str, Any]:
-        return {
-            name: evolve(
-                own,
-                **{
-                    field: joined([getattr(fit, part)[name] for fit in fits], field, fields[0])
-                    for field in fields
-                },
-            )
-            for name, own in getattr(first, part).items()
-        }
-
     return evolve(
         first,
-        parameters=each("parameters", ("value", "note", "df", "effective_size")),
-        hypotheses=each("hypotheses", ("p_value", "statistic", "df", "p_adjusted", "note")),
+        parameters={
+            name: _joined([fit.parameters[name] for fit in fits], "value", "df", "effective_size")
+            for name in first.parameters
+        },
+        hypotheses={
+            name: _joined([fit.hypotheses[name] for fit in fits], "p_value", "statistic", "df")
+            for name in first.hypotheses
+        },
         uncertainty=Covariance(
             {name: np.concatenate([own[name] for own in spreads], axis=1) for name in spreads[0]}
         ),
         details={name: np.concatenate([fit.details[name] for fit in fits], axis=1) for name in first.details},
         failure=failures,
     )
+
+
+def _joined(parts: Sequence[Any], *fields: str) -> Any:
+    """One parameter or hypothesis from each replicate's. The first field has their whole shape."""
+    shape = np.shape(getattr(parts[0], fields[0]))
+
+    def column(field: str, dtype: type) -> Array:
+        return np.concatenate([np.broadcast_to(np.asarray(getattr(p, field), dtype), shape) for p in parts])
+
+    numbers = {field: column(field, float) for field in fields if getattr(parts[0], field) is not None}
+    return evolve(parts[0], note=column("note", object), **numbers)

@@ -1,0 +1,1 @@
+"""Logistic models, judged on patients who were held out of their fit."""

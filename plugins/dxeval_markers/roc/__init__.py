@@ -1,0 +1,1 @@
+"""What the estimators share: patients, summaries of a curve, resamples, limits, and the making of a fit."""
