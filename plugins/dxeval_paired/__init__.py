@@ -3,18 +3,13 @@
 from typing import TYPE_CHECKING
 
 from dxeval import hookimpl
+from dxeval_paired.agreement.estimator import Agreement
 from dxeval_paired.design import PairedTests
+from dxeval_paired.estimands import Kappa, NegativeAgreement, OverallAgreement, PositiveAgreement
 from dxeval_paired.latent.estimator import LatentClass
 from dxeval_paired.latent.priors import LatentPriors
 from dxeval_paired.latent.scenario import LatentScenario
 from dxeval_paired.lr_test.estimator import LRTest
-from dxeval_paired.proportions.agreement import (
-    Agreement,
-    Kappa,
-    NegativeAgreement,
-    OverallAgreement,
-    PositiveAgreement,
-)
 from dxeval_paired.proportions.estimator import Proportions
 from dxeval_paired.scenario import PairedScenario
 from dxeval_paired.two_by_two import TwoByTwo, TwoByTwoScenario
@@ -52,6 +47,6 @@ def dxeval_report(analysis: Analysis) -> Section | None:
     has_reference = isinstance(design, TwoByTwo) or (isinstance(design, PairedTests) and design.disease)
     if not has_reference or not analysis.data:
         return None
-    from dxeval_paired.study_report import section
+    from dxeval_paired.report.study import section
 
     return section(analysis)

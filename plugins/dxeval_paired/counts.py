@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 import numpy as np
+import xarray as xr
 from attrs import evolve, frozen
 
 from dxeval import Array
 from dxeval.counting import Cells
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 MAX_TESTS = 8
 STATUSES = ("diseased", "healthy", "unverified")
+UNVERIFIED = STATUSES.index("unverified")
 BLIND = "Nobody was verified in a pattern of results that has patients."
 
 
@@ -131,6 +130,15 @@ class Counts:
             for row in self.results[: 2**self.tests]
         ]
         return [f"{pattern} ({stratum})" if stratum else pattern for stratum in strata for pattern in shown]
+
+
+def dataset(counts: Array, tests: Sequence[str], strata: Sequence[str], **extra: Any) -> xr.Dataset:
+    """From counts shaped (replicate, status, stratum, pattern)."""
+    dims = ("replicate", "stratum", "pattern")
+    return xr.Dataset(
+        {status: (dims, counts[:, position]) for position, status in enumerate(STATUSES)}
+        | {"test_label": ("test", np.array(tests)), "stratum_label": ("stratum", np.array(strata)), **extra}
+    )
 
 
 def cells_of(data: xr.Dataset) -> Cells:

@@ -5,42 +5,32 @@ from contextlib import suppress
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from attrs import frozen
 
 from dxeval import (
     Array,
-    Caution,
     Column,
     Design,
     Draft,
     Fit,
-    FitError,
     InputError,
     Survey,
     Table,
     Target,
-    repeated_patients,
 )
-from dxeval.counting import Cells
-from dxeval_paired import drafts, unlisted
-from dxeval_paired.accuracy import accuracy
-from dxeval_paired.counts import MAX_TESTS, STATUSES, cells_of, pairs
+from dxeval_paired.counts import MAX_TESTS, STATUSES, UNVERIFIED, cells_of
+from dxeval_paired.estimands import AGREEMENTS
 from dxeval_paired.latent.model import RATES
 from dxeval_paired.latent.scenario import LatentScenario
-from dxeval_paired.parameters import available, describe, labels_of
-from dxeval_paired.proportions import agreement
-from dxeval_paired.results import columns_of, is_condition, results_of
+from dxeval_paired.reading import drafts, patients, unlisted
+from dxeval_paired.reading.results import is_condition
 from dxeval_paired.scenario import PairedScenario
 from dxeval_paired.textbook import textbook_size
-from dxeval_paired.words import CASE_CONTROL, vocabulary
+from dxeval_paired.words import vocabulary
 
+#: Each knows its own true values, how to draw a study, and which estimator suits it.
 Scenario = PairedScenario | LatentScenario
-
-MAX_STRATA = 200
-
-_UNVERIFIED = STATUSES.index("unverified")
 
 
 @frozen(kw_only=True)
@@ -88,7 +78,7 @@ class PairedTests(Design):
         "ppv",
         "npv",
         "prevalence",
-        *agreement.NAMES,
+        *AGREEMENTS,
     )
 
     tests: tuple[str, ...] = ()
@@ -108,17 +98,24 @@ class PairedTests(Design):
         if not isinstance(self.tests, str) and len(self.tests) > MAX_TESTS:
             raise InputError(f"At most {MAX_TESTS} tests can be compared, not {len(self.tests)}.")
         # As the reader matches names: without case or spaces.
-        keys = ["".join(column.casefold().split()) for column in self._named()]
-        for column, key in zip(self._named(), keys, strict=True):
+        keys = ["".join(column.casefold().split()) for column in self.named]
+        for column, key in zip(self.named, keys, strict=True):
             if keys.count(key) > 1:
                 raise InputError(f"The column {column!r} is named twice. Each column has one role.")
 
-    def _named(self) -> list[str]:
+    @property
+    def named(self) -> list[str]:
+        """Every column that has a role."""
         roles = (self.tests, self.disease, self.verified, self.count, self.strata, self.ignore, self.cluster)
         return [name for role in roles if role for name in ([role] if isinstance(role, str) else role)]
 
+    @property
+    def has_cells(self) -> bool:
+        """Whether a row is more than a pattern of positive and negative results."""
+        return bool(self.cluster or self.indeterminate)
+
     def columns(self) -> Sequence[Column]:
-        taken = {unlisted.plain(name) for name in self._named()}
+        taken = {unlisted.plain(name) for name in self.named}
 
         def free(*names: str) -> tuple[str, ...]:
             return tuple(name for name in names if unlisted.plain(name) not in taken)
@@ -153,133 +150,10 @@ class PairedTests(Design):
         return drafts.paired_tests(survey)
 
     def select(self, table: Table) -> Table:
-        if not self.tests:
-            raise InputError("paired_tests needs `tests`: the columns that hold the tests' results.")
-        if self.incomplete == "refuse":
-            return table
-        gaps = [np.isnan(results_of(table, test, self.indeterminate)) for test in self.tests]
-        lacking = np.any(gaps + [table.text(name) == "" for name in self.strata], axis=0)
-        reason = f"a test result{' or stratum' if self.strata else ''} is missing"
-        if self.count:
-            reason += f": {self._patients(table)[lacking].sum():,.0f} patients"
-        return table.keep(~lacking, reason)
-
-    @property
-    def _has_cells(self) -> bool:
-        """Whether a row is more than a pattern of positive and negative results."""
-        return bool(self.cluster or self.indeterminate)
+        return patients.select(self, table)
 
     def read(self, table: Table) -> xr.Dataset:
-        patients, status = self._patients(table), self._status(table)
-        stratum, strata = self._strata(table)
-        results = [results_of(table, test, self.indeterminate) for test in self.tests]
-        cell, base = stratum, 3 if self._has_cells else 2
-        for test, result in zip(self.tests, results, strict=True):
-            table.refuse(np.isnan(result), columns_of(table, test)[0], _lacking("test result"))
-            cell *= base
-            cell += result == 1 if base == 2 else np.nan_to_num(result).astype(int)
-        if self.disease and not patients @ (status != _UNVERIFIED):
-            raise FitError("No patient was verified, so accuracy cannot be judged.")
-        notes = self._screen(table, patients, status, cell)
-        if self._has_cells:
-            data = self._cells(table, patients, status, np.nan_to_num(results).astype(int))
-        else:
-            cells = len(strata) * 2 ** len(self.tests)
-            counts = np.bincount(status * cells + cell, patients, minlength=3 * cells).astype(np.int64)
-            data = _dataset(counts.reshape(1, 3, len(strata), -1), self.tests, strata)
-        return data.assign_attrs(notes=notes, left_out={} if self.count else table.left_out)
-
-    def _screen(self, table: Table, patients: Array, status: Array, cell: Array) -> list[str | Caution]:
-        """Refuses a table that is not what the design says, and gives the notes on one that may be."""
-        listed = {column.name for column in self.columns()} | {table.header(self.id or "")}
-        others, verified = [name for name in table.names if name not in listed], status != _UNVERIFIED
-        notes: list[str | Caution] = [CASE_CONTROL] if self.case_control else []
-        if not self.count:
-            unlisted.refuse_counts(table, others, 3 * cell + status, len(self.tests))
-        if not self.count and not self.cluster:
-            advice = "If the rows are a patient's lesions, name the patient's column with `cluster`. "
-            notes += repeated_patients(table, self.independent, self.id, advice)
-        if not self.disease:
-            return notes
-        if not verified.all():
-            notes += unlisted.screen_predictors(table, others, cell, verified, patients)
-        elif not self._verified_column(table):
-            unlisted.refuse_hidden_verification(table, others, cell, status == 0, patients)
-        return [self._assumption(patients.sum(), patients @ verified), *notes]
-
-    def _cells(self, table: Table, patients: Array, status: Array, results: Array) -> xr.Dataset:
-        if not self.disease:
-            raise InputError("`cluster` and `indeterminate` need a reference standard.")
-        table.refuse(
-            (status == _UNVERIFIED) & (patients > 0),
-            self.disease,
-            "With `cluster` or `indeterminate`, every row needs the reference standard's result.",
-        )
-        patient = None
-        if self.cluster:
-            patient, names = pd.factorize(table.text(self.cluster))
-            table.refuse((names == "")[patient], self.cluster, "The patient is missing.")
-        cells = Cells.count(results[None], status[None] == 0, patients, patient)
-        return cells.dataset(test_label=("test", np.array(self.tests)))
-
-    def _patients(self, table: Table) -> Array:
-        if not self.count:
-            return np.ones(len(table))
-        patients = table.counts(self.count)
-        table.refuse(np.isnan(patients), self.count, "The number of patients is missing.")
-        table.refuse(patients > 1e10, self.count, "This is too many patients to be a count.")
-        return np.nan_to_num(patients)
-
-    def _verified_column(self, table: Table) -> str | None:
-        if self.verified or "verified" in map(unlisted.plain, self._named()):
-            return self.verified
-        return "verified" if table.has("verified") else None
-
-    def _status(self, table: Table) -> Array:
-        """Each row's position in STATUSES."""
-        if self.disease is None:
-            return np.full(len(table), _UNVERIFIED)
-        disease = table.binary(self.disease)
-        unverified = np.isnan(disease)
-        if column := self._verified_column(table):
-            verified = table.binary(column)
-            table.refuse(np.isnan(verified) & ~unverified, column, "Say whether this patient was verified.")
-            table.refuse((verified == 1) & unverified, self.disease, "A verified patient needs a result.")
-            table.refuse(
-                (verified == 0) & (disease == 1), self.disease, "This patient is diseased, yet not verified."
-            )
-            unverified = verified != 1
-        return np.where(unverified, _UNVERIFIED, disease == 0)
-
-    def _strata(self, table: Table) -> tuple[Array, list[str]]:
-        """Each row's stratum, and the strata's labels."""
-        stratum, labels = np.zeros(len(table), dtype=int), [""]
-        for name in self.strata:
-            codes, levels = pd.factorize(table.categories(name), sort=True)
-            table.refuse((levels == "")[codes], name, _lacking("stratum"))
-            stratum, seen = pd.factorize(stratum * len(levels) + codes, sort=True)
-            if len(seen) > MAX_STRATA:
-                raise InputError(
-                    f"With {name!r} there are {len(seen):,} strata, and the limit is {MAX_STRATA}. "
-                    "Group its values into a few categories."
-                )
-            labels = [
-                f"{labels[before]}, {name} = {levels[level]}".removeprefix(", ")
-                for before, level in zip(*np.divmod(seen, len(levels)), strict=True)
-            ]
-        return stratum, labels
-
-    def _assumption(self, patients: float, verified: float) -> str:
-        if verified == patients:
-            return (
-                f"All {patients:,.0f} {'lesions' if self.cluster else 'patients'} were verified. This "
-                "assumes that no patient was left out of the data for lacking the reference standard."
-            )
-        return (
-            f"{verified:,.0f} of {patients:,.0f} patients were verified. Unless an `unverified_odds_ratio` "
-            f"is given, verification is assumed to depend only on {', '.join([*self.tests, *self.strata])}, "
-            "and not otherwise on the disease."
-        )
+        return patients.read(self, table)
 
     def _test_names(self, scenario: Scenario) -> Sequence[str]:
         if self.tests and len(self.tests) != scenario.tests:
@@ -289,17 +163,14 @@ class PairedTests(Design):
         return scenario.names or self.tests or [f"Test {number + 1}" for number in range(scenario.tests)]
 
     def default_estimators(self, source: Any) -> Sequence[str]:
-        if isinstance(source, LatentScenario):
-            return ["latent_class"]
+        if isinstance(source, Scenario):
+            return [source.estimator(has_reference=self.disease is not None)]
         if self.disease is None:
             return ["agreement"]
-        complete = self._has_cells
-        if isinstance(source, PairedScenario):
-            complete = not source.chances[:, _UNVERIFIED].any()
-        else:
-            # What is wrong with the table is said when it is read.
-            with suppress(InputError):
-                complete |= not (self._status(source) == _UNVERIFIED).any()
+        complete = self.has_cells
+        # What is wrong with the table is said when it is read.
+        with suppress(InputError):
+            complete |= not (patients.status_of(self, source) == UNVERIFIED).any()
         return ["proportions" if complete else "lr_test"]
 
     def remedy(self, parameter: str) -> str:
@@ -324,58 +195,22 @@ class PairedTests(Design):
     vocabulary = staticmethod(vocabulary)
 
     def truth(self, scenario: Scenario, needs: Collection[str]) -> Fit:
-        if isinstance(scenario, LatentScenario):
-            return scenario.truth(self._test_names(scenario))
-        values = accuracy(scenario.population(), available(scenario.tests))
-        parameters = {name: describe(name, value) for name, value in values.items()}
-        if scenario.tests > 1 and set(needs) & set(agreement.NAMES):
-            table = agreement.cross_tables(scenario.population(), *pairs(scenario.tests))
-            parameters |= {
-                n: agreement.agreement_parameter(n, v) for n, v in agreement.agreement_values(table).items()
-            }
-        return Fit(
-            parameters,
-            labels=labels_of(self._test_names(scenario)),
-            compare="test" if scenario.tests > 1 else "",
-        )
+        return scenario.truth(self._test_names(scenario), needs)
 
     def simulate(self, scenario: Scenario, replicates: int, rng: np.random.Generator) -> xr.Dataset:
-        if isinstance(scenario, LatentScenario):
-            tests = self._test_names(scenario)
-            drawn = scenario.counts(tests, replicates, rng)
-            counts = np.stack([0 * drawn, 0 * drawn, drawn], axis=1)
-            return _dataset(counts, tests, list(scenario.populations))
-        batch, *shape = scenario.chances.shape
-        counts = rng.multinomial(scenario.n, scenario.chances.reshape(batch, -1), replicates)
-        equal = scenario.equal_ratios
-        # Only for scoring: it lets a simulation tell a false rejection from a true one.
-        extra = {"truly_equal": ("comparison", equal.astype(np.int8))} if len(equal) else {}
-        return _dataset(
-            counts.reshape(replicates, *shape), self._test_names(scenario), scenario.stratum_labels, **extra
-        )
+        return scenario.draw(self._test_names(scenario), replicates, rng)
 
     def textbook_size(self, scenario: Scenario, target: Target, level: float) -> tuple[str, float] | None:
-        if isinstance(scenario, LatentScenario) or scenario.chances[:, _UNVERIFIED].any():
+        if not scenario.is_fully_verified:
             return None
-        names, true = list(self._test_names(scenario)), accuracy(scenario.population(), available(1))
+        names = list(self._test_names(scenario))
+        true = {
+            name: np.ravel(np.asarray(each.value))
+            for name, each in scenario.truth(names, ()).parameters.items()
+        }
         test = names.index(str(target.at["test"])) if "test" in target.at else 0
-        rates = {name: true[name][0, test] for name in ("sensitivity", "specificity")}
+        rates = {name: true[name][test] for name in ("sensitivity", "specificity")}
         return textbook_size(target, level, true["prevalence"].item(), rates)
 
     def block_size(self, scenario: Scenario) -> int:
-        return 20 if isinstance(scenario, LatentScenario) else min(1000, 9000 // scenario.tests**2)
-
-
-def _lacking(what: str) -> str:
-    return (
-        f"The {what} is missing. Fill it in, or set `incomplete: leave_out` to go on without such patients."
-    )
-
-
-def _dataset(counts: Array, tests: Sequence[str], strata: Sequence[str], **extra: Any) -> xr.Dataset:
-    """From counts shaped (replicate, status, stratum, pattern)."""
-    dims = ("replicate", "stratum", "pattern")
-    return xr.Dataset(
-        {status: (dims, counts[:, position]) for position, status in enumerate(STATUSES)}
-        | {"test_label": ("test", np.array(tests)), "stratum_label": ("stratum", np.array(strata)), **extra}
-    )
+        return scenario.block_size

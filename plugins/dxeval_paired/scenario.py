@@ -1,15 +1,17 @@
 """True values for simulating paired tests."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+import xarray as xr
 from attrs import asdict, evolve, field, frozen
 
-from dxeval import Array, InputError, validators
-from dxeval_paired.accuracy import accuracy
-from dxeval_paired.counts import MAX_TESTS, Counts, pairs, patterns, share
+from dxeval import Array, Fit, InputError, validators
+from dxeval_paired.accuracy import accuracy, available, describe, labels_of
+from dxeval_paired.counts import MAX_TESTS, UNVERIFIED, Counts, dataset, pairs, patterns, share
+from dxeval_paired.estimands import AGREEMENTS, agreement_parameters, cross_tables
 
 ByTest = Mapping[str, float] | tuple[float, ...]
 Verification = tuple[float, ...] | Mapping[str, float]
@@ -35,9 +37,8 @@ def accuracies(sensitivity: ByTest, specificity: ByTest) -> Array:
         raise InputError(f"sensitivity must have from 1 to {MAX_TESTS} values, one a test, not {tests}.")
     if len(second) != tests:
         raise InputError(f"sensitivity has {tests} values, so specificity must have {tests} too.")
-    return np.stack(np.split(np.stack(np.broadcast_arrays(*first, *second), axis=-1), 2, axis=-1)).astype(
-        float
-    )
+    both = np.stack(np.broadcast_arrays(*first, *second), axis=-1).astype(float)
+    return np.stack([both[..., :tests], both[..., tests:]])
 
 
 def _as_list(values: Any) -> list[Any]:
@@ -144,6 +145,33 @@ class PairedScenario:
                     own[key] = dict(zip(self.names, own[key], strict=True))
             parts.append((own.pop("share"), evolve(self, strata={}, **own)))
         return parts or [(1.0, self)]
+
+    @property
+    def is_fully_verified(self) -> bool:
+        return not self.chances[:, UNVERIFIED].any()
+
+    @property
+    def block_size(self) -> int:
+        return min(1000, 9000 // self.tests**2)
+
+    def estimator(self, has_reference: bool) -> str:
+        if not has_reference:
+            return "agreement"
+        return "proportions" if self.is_fully_verified else "lr_test"
+
+    def truth(self, tests: Sequence[str], needs: Collection[str]) -> Fit:
+        values = accuracy(self.population(), available(self.tests))
+        parameters = {name: describe(name, value) for name, value in values.items()}
+        if self.tests > 1 and set(needs) & set(AGREEMENTS):
+            parameters |= agreement_parameters(cross_tables(self.population(), *pairs(self.tests)))
+        return Fit(parameters, labels=labels_of(tests), compare="test" if self.tests > 1 else "")
+
+    def draw(self, tests: Sequence[str], replicates: int, rng: np.random.Generator) -> xr.Dataset:
+        batch, *shape = self.chances.shape
+        counts = rng.multinomial(self.n, self.chances.reshape(batch, -1), replicates)
+        # Only for scoring: it lets a simulation tell a false rejection from a true one.
+        extra = {"truly_equal": ("comparison", self.equal_ratios.astype(np.int8))} if self.tests > 1 else {}
+        return dataset(counts.reshape(replicates, *shape), tests, self.stratum_labels, **extra)
 
     def population(self) -> Counts:
         """The share of patients with each pattern, fully verified. Uncertain values make it a batch."""

@@ -134,9 +134,8 @@ class TwoByTwo(Design):
         if missing := [column.name.upper() for column in CELL_COLUMNS if not table.has(column.name)]:
             raise InputError(
                 f"There is no count {listed(missing)}. Give the table as one row under the headers TP, FP, "
-                "FN and TN, "
-                "or in the spec: `data: {TP: ..., FP: ..., FN: ..., TN: ...}`. For rows of patients, use "
-                "the design paired_tests."
+                "FN and TN, or in the spec: `data: {TP: ..., FP: ..., FN: ..., TN: ...}`. For rows of "
+                "patients, use the design paired_tests."
             )
         return table
 

@@ -8,6 +8,12 @@ CASE_CONTROL = (
 )
 #: What results that could not be read are usually called.
 UNREAD = ("indeterminate", "inconclusive", "equivocal", "uninterpretable")
+#: Of a proportion, by their option.
+LIMITS = {
+    "mid_p": "mid-p limits, and exact limits at 0% and 100%",
+    "wilson": "Wilson's score limits",
+    "clopper_pearson": "Clopper–Pearson's exact limits",
+}
 _WORDS = {
     "global": "equal accuracy of all the tests",
     "equal_lr_positive": "equal LR+, after the global test",

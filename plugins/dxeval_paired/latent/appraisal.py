@@ -9,11 +9,11 @@ from scipy.special import betainc, ndtr
 
 from dxeval import Array, Caution, Fit, listed
 from dxeval.reporting import p_phrase
+from dxeval_paired.cautions import identical_tests, no_negatives
 from dxeval_paired.counts import pairs, patterns, share
 from dxeval_paired.latent.identifiability import priors_needed, unidentified
 from dxeval_paired.latent.model import RATES, LatentModel
 from dxeval_paired.latent.priors import LatentPriors
-from dxeval_paired.oddities import identical_tests, no_negatives
 
 #: A one-sided chance, shared among all the pairs that are looked at.
 _CLEAR = 0.005
@@ -92,7 +92,7 @@ def _opposed_tests(model: LatentModel, patients: Array, results: Array) -> Itera
 
 def _poor_fit(fit: Fit, model: LatentModel, patients: int) -> Iterator[Caution]:
     check = fit.hypotheses.get("goodness_of_fit")
-    if not check or check.p_value >= 0.05:
+    if not check or not check.p_value < 0.05:
         return
     observed, expected = fit.details["observed_agreement"], fit.details["expected_agreement"]
     worst = share(observed - expected, np.sqrt((expected * (1 - expected / patients)).clip(0))).argmax()

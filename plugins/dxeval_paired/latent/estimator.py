@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 from attrs import evolve, field, frozen
-from scipy.special import chdtrc
 
 from dxeval import (
     Array,
@@ -14,7 +13,6 @@ from dxeval import (
     Design,
     Fit,
     FitError,
-    Hypothesis,
     InputError,
     OneAtATime,
     counted,
@@ -23,6 +21,7 @@ from dxeval import (
 )
 from dxeval_paired.counts import STATUSES
 from dxeval_paired.latent import appraisal
+from dxeval_paired.latent.deviance import goodness_of_fit
 from dxeval_paired.latent.identifiability import priors_needed, residual_df, unidentified
 from dxeval_paired.latent.likelihood import LatentPosterior, Likelihood
 from dxeval_paired.latent.model import DEPENDENCES, RATES, LatentModel
@@ -36,7 +35,6 @@ MOST_POPULATIONS = 20
 #: Of chains × draws, so that they fit in memory.
 _MOST_DRAWS = 1_000_000
 _EM_STARTS = 16
-_SPARSE = "Many patterns have under five expected patients, so the p-value is rough."
 
 
 @frozen(kw_only=True)
@@ -127,8 +125,7 @@ class LatentClass(OneAtATime):
         if df := residual_df(model):
             best, deviance = likelihood.maximum(values[:, :: max(1, values.shape[1] // _EM_STARTS)])
             expected = counts.sum(axis=1, keepdims=True) * model.chances(best)[..., 0]
-            note = _SPARSE if np.mean(expected < 5) > 0.2 else ""
-            check = Hypothesis(np.array(deviance), chdtrc(df, deviance), df, note=note)
+            check = goodness_of_fit(model, counts, best, deviance, df, context.rng)
             fit = evolve(fit, hypotheses={"goodness_of_fit": check})
         if not context.detailed:
             return fit

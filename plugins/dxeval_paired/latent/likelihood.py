@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 from attrs import frozen
-from scipy.special import expit, log_expit, logit
+from scipy.special import expit, log_expit, logit, xlogy
 
 from dxeval import Array
 from dxeval_paired.latent.model import LatentModel
@@ -18,7 +18,7 @@ class Likelihood:
     """Of the cells that have patients. A cell is one pattern of results in one population."""
 
     model: LatentModel
-    #: (cell, 1)
+    #: (cell, 1); or (cell, point), if each point has a table of its own.
     counts: Array
     #: 1 where a cell is in a population, shaped (cell, population).
     in_population: Array
@@ -27,15 +27,11 @@ class Likelihood:
 
     @classmethod
     def of(cls, model: LatentModel, counts: Array) -> Self:
-        """From counts shaped (population, pattern)."""
-        population, pattern = np.nonzero(counts)
+        """From counts shaped (population, pattern), or (population, pattern, point)."""
+        tables = np.atleast_3d(counts).astype(float)
+        population, pattern = np.nonzero(tables.any(axis=-1))
         in_population = np.eye(len(counts))[population]
-        return cls(
-            model,
-            counts[population, pattern, None].astype(float),
-            in_population,
-            model.membership[:, pattern],
-        )
+        return cls(model, tables[population, pattern], in_population, model.membership[:, pattern])
 
     def _expected(self, prevalence: Array, factors: Array) -> tuple[Array, Array]:
         """Each cell's probability, and its patients shared between the classes as (class, cell, point)."""
@@ -76,18 +72,23 @@ class Likelihood:
         return chances, gradient
 
     def log_likelihood(self, chances: Array) -> Array:
-        return self.counts[:, 0] @ np.log(chances)
+        return np.vecdot(self.counts, np.log(chances), axis=0)
 
     def maximum(self, starts: Array) -> tuple[Array, float]:
         """The best values that EM reaches from any of these, as one point, and their deviance."""
+        values, deviances = self.climb(starts, _EM_TOLERANCE)
+        return values[:, [deviances.argmin()]], float(deviances.min())
+
+    def climb(self, starts: Array, tolerance: float) -> tuple[Array, Array]:
+        """By EM, until no step gains more than the `tolerance`: where each point ends, and its deviance."""
         values, before = starts, np.full(starts.shape[1], -np.inf)
         for _ in range(_MOST_EM_STEPS):
             values, reached = self._em_step(values.clip(_EDGE, 1 - _EDGE))
-            if (reached - before).max() < _EM_TOLERANCE:
+            if not (reached - before > tolerance).any():
                 break
             before = reached
         observed = self.counts / (self.in_population @ (self.in_population.T @ self.counts))
-        return values[:, [reached.argmax()]], max(0.0, 2 * (self.log_likelihood(observed)[0] - reached.max()))
+        return values, (2 * (xlogy(self.counts, observed).sum(axis=0) - reached)).clip(0)
 
     def _em_step(self, values: Array) -> tuple[Array, Array]:
         """Better values, and the log likelihood of these."""

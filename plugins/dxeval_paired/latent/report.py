@@ -222,5 +222,6 @@ def _methods(models: Sequence[Findings]) -> Iterator[str]:
     )
     if any(each.fit.hypotheses for each in models):
         yield (
-            "The fit was checked by the deviance at the maximum of the likelihood, against a χ² distribution."
+            "The fit was checked by the deviance at the maximum of the likelihood, against a χ² distribution "
+            "scaled to the deviances of tables that were drawn from the fitted model."
         )

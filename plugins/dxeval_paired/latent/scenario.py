@@ -1,12 +1,14 @@
 """True values for simulating a study with no reference standard."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
+import xarray as xr
 from attrs import field, frozen
 
 from dxeval import Array, Fit, InputError, validators
+from dxeval_paired.counts import dataset
 from dxeval_paired.latent.model import LatentModel
 from dxeval_paired.scenario import ByTest, accuracies, names_in
 
@@ -31,6 +33,8 @@ class LatentScenario:
     """
 
     name: ClassVar[str] = "latent_class"
+    is_fully_verified: ClassVar[bool] = False
+    block_size: ClassVar[int] = 20
 
     n: int | tuple[int, ...] = field(validator=validators.between(1, 10**9))
     prevalence: float | Mapping[str, float] | tuple[float, ...] = field(validator=validators.inside(0, 1))
@@ -64,10 +68,18 @@ class LatentScenario:
             return dict(self.prevalence)
         return {f"Population {number}": each for number, each in enumerate(np.ravel(self.prevalence), 1)}
 
-    def truth(self, tests: Sequence[str]) -> Fit:
+    def estimator(self, has_reference: bool) -> str:
+        return "latent_class"
+
+    def truth(self, tests: Sequence[str], needs: Collection[str]) -> Fit:
         model, values = self._model(tests)
         parameters = {name: model.parameter(name, value) for name, value in model.named(values).items()}
         return Fit(parameters, labels=model.labels, compare="test" if len(tests) > 1 else "")
+
+    def draw(self, tests: Sequence[str], replicates: int, rng: np.random.Generator) -> xr.Dataset:
+        unverified = self.counts(tests, replicates, rng)
+        nobody = np.zeros_like(unverified)
+        return dataset(np.stack([nobody, nobody, unverified], axis=1), tests, list(self.populations))
 
     def counts(self, tests: Sequence[str], replicates: int, rng: np.random.Generator) -> Array:
         """(replicate, population, pattern)"""

@@ -8,10 +8,11 @@ from attrs import evolve
 
 from dxeval import Caution, Fit, Hypothesis
 from dxeval.reporting import p_phrase
-from dxeval_paired.accuracy import accuracy, bounds, one_more_diseased, verified_only
+from dxeval_paired.accuracy import accuracy
+from dxeval_paired.cautions import coded_backwards, identical_tests, no_negatives
 from dxeval_paired.counts import Counts
+from dxeval_paired.lr_test.bounds import bounds
 from dxeval_paired.lr_test.hypotheses import hypotheses
-from dxeval_paired.oddities import coded_backwards, identical_tests, no_negatives
 
 SHOWN = ("sensitivity", "specificity", "lr_positive", "lr_negative")
 # A change in sensitivity, from one patient, that a reader should hear of at once.
@@ -33,10 +34,10 @@ def appraised(
     """The details `uncorrected`, `nudged`, `least` and `most` are shaped (measure, test)."""
     tests = data["test_label"].values.tolist()
     cells = counts.cell_labels(tests, data["stratum_label"].values.tolist())
-    thinnest, nudged = one_more_diseased(counts)
-    limits = bounds(counts)
+    thinnest, nudged = _one_more_diseased(counts)
+    limits, verified_only = bounds(counts), evolve(counts, unverified=np.zeros_like(counts.unverified))
     details = {
-        "uncorrected": np.concatenate(list(accuracy(verified_only(counts), SHOWN).values())),
+        "uncorrected": np.concatenate(list(accuracy(verified_only, SHOWN).values())),
         "nudged": np.concatenate(list(accuracy(nudged, SHOWN).values())),
         "least": np.concatenate([limits[name][0] for name in SHOWN]),
         "most": np.concatenate([limits[name][1] for name in SHOWN]),
@@ -69,6 +70,19 @@ def appraised(
     if is_wald and len(tests) > 1:
         cautions.append(Caution("wald_test", _WALD, "minor", {"hypothesis": ["global"]}))
     return evolve(fit, cautions=cautions, details=details)
+
+
+def _one_more_diseased(counts: Counts) -> tuple[int, Counts]:
+    """The thinnest cell of a batch of one, and the counts had one more patient there proved diseased.
+
+    The thinnest is that whose verified patients each stand for the most; among equals, the smallest.
+    """
+    verified, patients = counts.verified[0], counts.patients[0]
+    cell = int(np.lexsort((verified, np.where(verified > 0, verified / patients.clip(1), np.inf)))[0])
+    moved = np.arange(len(verified)) == cell
+    return cell, evolve(
+        counts, diseased=counts.diseased + moved, unverified=(counts.unverified - moved).clip(0)
+    )
 
 
 def _blind(counts: Counts, cells: list[str], is_wald: bool) -> Iterator[Caution]:

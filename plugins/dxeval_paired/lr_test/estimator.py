@@ -8,10 +8,11 @@ from attrs import evolve, field, frozen
 from dxeval import Array, Context, Design, Draws, Estimator, Fit, FitError, Hypothesis, validators
 from dxeval.reporting import Sweep
 from dxeval.stats import Adjustment
-from dxeval_paired.accuracy import accuracy, posterior
+from dxeval_paired.accuracy import accuracy, available, describe, labels_of
 from dxeval_paired.counts import MAX_TESTS, Counts
+from dxeval_paired.lr_test.bounds import explain
 from dxeval_paired.lr_test.hypotheses import FollowUp, Statistic, hypotheses
-from dxeval_paired.parameters import available, describe, explain, labels_of
+from dxeval_paired.lr_test.posterior import posterior
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -1,1 +1,1 @@
-"""Fully verified binary tests, and agreement where there is no reference standard."""
+"""Binary tests on patients who all had the reference standard."""

@@ -7,8 +7,8 @@ import xarray as xr
 
 from dxeval import Caution, Context, Fit, counted
 from dxeval.counting import Share
+from dxeval_paired.cautions import coded_backwards, identical_tests, no_negatives
 from dxeval_paired.counts import cells_of
-from dxeval_paired.oddities import coded_backwards, identical_tests, no_negatives
 
 _FEW = 10
 

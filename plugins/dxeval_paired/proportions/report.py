@@ -1,4 +1,4 @@
-"""What the report says of fully verified tests, and of agreement."""
+"""What the report says of fully verified tests."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -27,16 +27,12 @@ from dxeval.reporting import (
     wrapped,
 )
 from dxeval.stats import Limits
+from dxeval_paired.words import LIMITS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_PANELS = 9
-_LIMITS = {
-    "mid_p": "mid-p limits, and exact limits at 0% and 100%",
-    "wilson": "Wilson's score limits",
-    "clopper_pearson": "Clopper–Pearson's exact limits",
-}
 ZOU = Citation(
     "Zou GY, Donner A",
     2008,
@@ -63,11 +59,6 @@ KOSINSKI = Citation(
     2013,
     "A weighted generalized score statistic for comparison of predictive values of diagnostic tests. "
     "Statistics in Medicine 32:964–977.",
-)
-COHEN = Citation(
-    "Cohen J",
-    1960,
-    "A coefficient of agreement for nominal scales. Educational and Psychological Measurement 20:37–46.",
 )
 
 
@@ -191,7 +182,7 @@ def _assumptions(found: Findings) -> Iterator[str]:
 def _methods(found: Findings) -> Iterator[tuple[str, list[Citation]]]:
     """Each sentence, with its sources."""
     analysis, asked = found.analysis, {each.name for each in found.analysis.estimands}
-    limits = _LIMITS[found.estimator.limits]
+    limits = LIMITS[found.estimator.limits]
     if _is_clustered(found):
         limits = (
             "Wilson's limits for the effective number of lesions, with t quantiles. The design effect, a "
@@ -227,42 +218,3 @@ def _methods(found: Findings) -> Iterator[tuple[str, list[Citation]]]:
                 )
     if any(each.goal is not None for each in analysis.estimands) and not _is_clustered(found):
         yield "A goal for a proportion was tested by the exact binomial tail.", []
-
-
-def agreement_section(analysis: Analysis, kind: type) -> Section | None:
-    if not (every := Findings.of(analysis, kind)):
-        return None
-    first = every[0]
-    comparator = format_label(first.fit.labels["comparator"][0])
-    rows = asked_rows(analysis, first.title)
-    clauses = stated(
-        analysis, rows if len(first.fit.labels["pair"]) > 1 else rows.drop(columns="pair"), "pair"
-    )
-    return Section(
-        answer=f"In {sample_of(analysis)}, with {comparator} as the comparator, {clauses}."
-        if clauses
-        else "",
-        tables=[_agreement_table([each for each in every if each.title == first.title])],
-        assumptions=[
-            "Agreement is not accuracy: two tests can agree and both be wrong.",
-            "Positive and negative agreement change if the tests swap places, and κ falls with prevalence.",
-        ],
-        methods=(
-            "Positive and negative percent agreement were taken among the positives and the negatives of "
-            f"{comparator}, with {first.confidence} intervals from {_LIMITS[first.estimator.limits]}. The "
-            f"limits of κ ({COHEN}) are of our own: Wald limits, after adding 1 to each cell."
-        ),
-        references=[COHEN],
-    )
-
-
-def _agreement_table(groups: Sequence[Findings]) -> Listing:
-    headings = ("Both positive", "Only the first", "Only the comparator", "Both negative")
-    rows = [
-        ({"Group": format_label(found.group)} if found.group else {})
-        | {"Tests": format_label(pair)}
-        | {name: f"{count:,.0f}" for name, count in zip(headings, counts, strict=True)}
-        for found in groups
-        for pair, counts in zip(found.fit.labels["pair"], found.fit.details["table"][:, 0].T, strict=True)
-    ]
-    return Listing("Patients by their two results", pd.DataFrame(rows), name="cross_table")

@@ -225,11 +225,10 @@ def test_an_algorithm_against_yes_and_no_is_cautioned():
     assert "different_scales" in set(analyse(data, standalone="r0").cautions["kind"])
 
 
-def test_groups_do_not_count_a_reader_twice(tmp_path):
+def test_groups_do_not_count_a_reader_twice(page_of):
     data = readings().assign(site=lambda rows: np.where(rows["case"] < 15, "north", "south"))
-    dxeval.estimate(design="reader_study", data=data, by="site").report(tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text("utf-8")
-    assert "north" in page and "8 readers" not in page
+    page = repr(page_of(dxeval.estimate(design="reader_study", data=data, by="site")))
+    assert "north" in page and "4 readers" in page and "8 readers" not in page
 
 
 def test_three_readers_get_fewer_degrees_of_freedom_and_hilliss_beside_them():

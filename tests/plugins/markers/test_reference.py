@@ -1,5 +1,8 @@
 """Markers against pROC, cutpointr, rms and others, and against independent code for our own intervals."""
 
+from functools import cache
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,6 +21,7 @@ MARKERS = {
     "ct_ratings": ["rating"],
     "diabetes_risk": ["risk_full", "risk_simple"],
 }
+AREAS = {"area": "partial_area", "mcclish": "mcclish_area"}
 RATES = [0.8, 0.9, 0.95]
 COLUMNS = {"estimate": "estimate", "se": "se", "lower": "lower", "upper": "upper", "p": "p_value"}
 
@@ -77,14 +81,17 @@ def rows_for(defaults, quantities, **where):
 
 def test_areas_heights_and_their_differences(analyse, defaults):
     names = ["auc", "partial_auc", "sensitivity_at_specificity", "specificity_at_sensitivity"]
+
+    @cache
+    def fitted(dataset, at):
+        options = {"specificities": [at], "sensitivities": [at], "partial": {"specificity_above": at}}
+        return analyse(dataset, "empirical", names, **options)
+
     for row in rows_for(
         defaults, [*names, *(f"{name}_difference" for name in names)], dataset=["asah", "ct_ratings"]
     ):
         name, at = row["quantity"].removesuffix("_difference"), float(row["at"] or 0.9)
-        options = {"specificities": [at], "sensitivities": [at], "partial": {"specificity_above": at}}
-        assert_agrees(
-            row_of(analyse(row["dataset"], "empirical", [name], **options), name, row["marker"]), row
-        )
+        assert_agrees(row_of(fitted(row["dataset"], at), name, row["marker"]), row)
     (theirs,) = rows_for(defaults, ["equal_auc_F"])
     (ours,) = analyse("asah", "empirical", ["auc"]).tests.itertuples()
     assert (ours.statistic, ours.p_value) == pytest.approx((theirs["estimate"], theirs["p"]), abs=1e-6)
@@ -104,15 +111,11 @@ def test_what_proc_gives(analyse, peers, dataset):
             for name, fixed in (("sensitivity", "specificity"), ("specificity", "sensitivity")):
                 ours = row_of(result, f"{name}_at_{fixed}", marker, **{f"at_{fixed}": rate})["estimate"]
                 assert ours == pytest.approx(theirs[str(rate), f"{name}_at_{fixed}"], abs=1e-8)
-        for side, name, quantity in (
-            ("specificity", "partial_area", "area"),
-            ("specificity", "mcclish_area", "mcclish"),
-            ("sensitivity", "partial_area", "area"),
-        ):
-            ours = row_of(analyse(dataset, wald, [name], partial={f"{side}_above": 0.8}), name, marker)
-            assert ours["estimate"] == pytest.approx(
-                theirs["0.8", f"partial_{quantity}_{side}_above"], abs=1e-8
-            )
+    for side, quantities in (("specificity", ["area", "mcclish"]), ("sensitivity", ["area"])):
+        result = analyse(dataset, wald, list(AREAS.values()), partial={f"{side}_above": 0.8})
+        for marker, quantity in product(MARKERS[dataset], quantities):
+            theirs = peers[dataset, marker, "0.8", f"partial_{quantity}_{side}_above"]
+            assert row_of(result, AREAS[quantity], marker)["estimate"] == pytest.approx(theirs, abs=1e-8)
 
 
 def test_the_curves_at_every_observed_value(analyse, shared):

@@ -10,7 +10,8 @@ from scipy.optimize import brentq
 from scipy.stats import binom
 
 import dxeval
-from dxeval_paired.accuracy import OF_EACH_TEST, accuracy, bounds
+from dxeval_paired.accuracy import OF_EACH_TEST, accuracy
+from dxeval_paired.lr_test.bounds import bounds
 
 SCREENED = {"11": (40, 10, 0), "10": (20, 15, 0), "01": (5, 45, 0), "00": (0, 0, 900)}
 

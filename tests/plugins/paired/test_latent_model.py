@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime, minimize
-from scipy.special import expit
+from scipy.special import chdtrc, expit
 
 from dxeval_paired import LatentScenario
+from dxeval_paired.latent.deviance import goodness_of_fit
 from dxeval_paired.latent.identifiability import priors_needed, residual_df
 from dxeval_paired.latent.likelihood import LatentPosterior, Likelihood
 from dxeval_paired.latent.model import LatentModel
@@ -96,3 +97,22 @@ def test_identifiability(tests, populations, pairs, needed, df):
     model = model_of(tests, populations, pairs)
     assert priors_needed(model, np.zeros(len(model.rows), dtype=bool)) == needed
     assert residual_df(model) == df
+
+
+def checked(model, counts):
+    best, deviance = Likelihood.of(model, counts).maximum(np.linspace(0.6, 0.9, len(model.rows))[:, None])
+    check = goodness_of_fit(model, counts, best, deviance, residual_df(model), np.random.default_rng(1))
+    return check.p_value, chdtrc(check.df, deviance)
+
+
+def test_a_large_table_is_checked_as_by_chi_square():
+    scenario = LatentScenario(n=50_000, prevalence=0.4, sensitivity=(0.8,) * 4, specificity=(0.85,) * 4)
+    ours, usual = checked(model_of(4), scenario.counts(list("abcd"), 1, np.random.default_rng(1))[0])
+    assert ours == pytest.approx(usual, abs=0.04)
+
+
+def test_dependence_is_found_in_a_table_too_sparse_for_chi_square():
+    rates = {"sensitivity": (0.8,) * 8, "specificity": (0.9,) * 8}
+    scenario = LatentScenario(n=300, prevalence=0.3, dependent=(("a", "b"),), dependence=0.7, **rates)
+    ours, usual = checked(model_of(8), scenario.counts(list("abcdefgh"), 1, np.random.default_rng(1))[0])
+    assert ours < 0.01 and usual > 0.05

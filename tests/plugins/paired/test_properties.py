@@ -48,33 +48,35 @@ def flipped(study, columns):
 
 @pytest.fixture(scope="module")
 def compared(answers):
-    def fit(statistic, study):
+    def fit(statistic, study, limits=True):
+        """The draws are the same whatever the statistic, so only the score test's fit has them all."""
+        options = {"statistic": statistic} | ({} if limits and statistic == "score" else {"draws": 100})
         design = {"type": "paired_tests", "tests": names_of_tests(study), "independent": True}
         design |= {"count": "count"} if "count" in study else {}
         design |= {"strata": ["site"]} if "site" in study else {}
-        return answers(design, study, {"type": "lr_test", "statistic": statistic}, [*RATES, *RATIOS])
+        return answers(design, study, {"type": "lr_test", **options}, [*RATES, *RATIOS])
 
     return fit
 
 
-def assert_same_but_for_draws(first, second):
+def assert_same_but_for_draws(statistic, first, second):
     first.assert_same(second, EXACT, **NUMERICAL)
-    first.assert_same(second, **MONTE_CARLO)
+    if statistic == "score":
+        first.assert_same(second, **MONTE_CARLO)
 
 
 @fewer_examples
 @given(studies(), st.integers(0, 2**32))
 def test_patients_in_any_order_give_the_same_answers_as_their_counts(compared, statistic, study, seed):
     patients = study.loc[study.index.repeat(study["count"])].drop(columns="count")
-    compared(statistic, patients.sample(frac=1, random_state=np.random.default_rng(seed))).assert_same(
-        compared(statistic, study)
-    )
+    shuffled = patients.sample(frac=1, random_state=np.random.default_rng(seed))
+    compared(statistic, shuffled, limits=False).assert_same(compared(statistic, study, limits=False))
 
 
 @fewer_examples
 @given(studies())
 def test_doubled_counts_give_the_same_estimates_and_twice_the_statistic(compared, statistic, study):
-    once, twice = compared(statistic, study), compared(statistic, pd.concat([study, study]))
+    once, twice = (compared(statistic, pd.concat([study] * times), limits=False) for times in (1, 2))
     twice.assert_same(once, ["estimate", "df"])
     halved = twice.only("global").changed(statistic=lambda value: value / 2)
     halved.assert_same(once.only("global"), ["statistic"], **NUMERICAL)
@@ -84,7 +86,7 @@ def test_doubled_counts_give_the_same_estimates_and_twice_the_statistic(compared
 @given(studies())
 def test_listing_the_tests_backwards_reverses_their_comparisons(compared, statistic, study):
     found, backwards = compared(statistic, study), compared(statistic, study.iloc[:, ::-1])
-    assert_same_but_for_draws(backwards.only(*RATES, "global"), found.only(*RATES, "global"))
+    assert_same_but_for_draws(statistic, backwards.only(*RATES, "global"), found.only(*RATES, "global"))
     pairs = {f"{first} vs {second}": f"{second} vs {first}" for first, second in product("abc", repeat=2)}
     backwards = backwards.renamed(pairs)
     negated = backwards.only(*FOLLOW_UPS).changed(statistic=np.negative)
@@ -98,7 +100,9 @@ def test_listing_the_tests_backwards_reverses_their_comparisons(compared, statis
 def test_reversing_the_results_swaps_the_likelihood_ratios(compared, statistic, study):
     found, reverse = compared(statistic, study), compared(statistic, flipped(study, names_of_tests(study)))
     rates = ("sensitivity", "specificity")
-    assert_same_but_for_draws(reverse.only(*rates).through(lambda rate: 1 - rate), found.only(*rates))
+    assert_same_but_for_draws(
+        statistic, reverse.only(*rates).through(lambda rate: 1 - rate), found.only(*rates)
+    )
     reverse = reverse.renamed(dict([RATIOS, RATIOS[::-1], FOLLOW_UPS, FOLLOW_UPS[::-1]]))
     same = (*RATIOS, *FOLLOW_UPS, "global")
     reverse.only(*same).assert_same(found.only(*same), EXACT, **NUMERICAL)
@@ -111,9 +115,9 @@ def test_swapping_the_diseased_and_the_healthy_swaps_sensitivity_and_specificity
     swapped = compared(statistic, flipped(study, ["disease", *names_of_tests(study)]))
     opposites = {"sensitivity": "specificity", "specificity": "sensitivity", "ppv": "npv", "npv": "ppv"}
     swapped = swapped.renamed(opposites | dict([FOLLOW_UPS, FOLLOW_UPS[::-1]]))
-    assert_same_but_for_draws(swapped.only(*RATES), found.only(*RATES))
+    assert_same_but_for_draws(statistic, swapped.only(*RATES), found.only(*RATES))
     difference = {"contrast": "difference"}
-    assert_same_but_for_draws(swapped.only(*RATES, **difference), found.only(*RATES, **difference))
+    assert_same_but_for_draws(statistic, swapped.only(*RATES, **difference), found.only(*RATES, **difference))
     # LR+ becomes 1 / LR−, and a Wald test of the ratios themselves depends on which way up they are.
     if statistic != "wald":
         tests = ("global", *FOLLOW_UPS)
@@ -127,4 +131,4 @@ def test_the_names_of_tests_and_strata_do_not_matter(compared, statistic, study)
     renamed = compared(statistic, renamed).renamed({"z": "a", "z vs b": "a vs b", "z vs c": "a vs c"})
     found = compared(statistic, study)
     renamed.assert_same(found, EXACT, **NUMERICAL)
-    renamed.only(*RATES).assert_same(found.only(*RATES), **MONTE_CARLO)
+    assert_same_but_for_draws(statistic, renamed.only(*RATES), found.only(*RATES))

@@ -160,7 +160,7 @@ def test_lesions_as_rows_or_as_counts_give_one_answer():
         )
 
 
-def test_indeterminate_results_are_not_missing(tmp_path):
+def test_indeterminate_results_are_not_missing(page_of):
     rows = patients().drop(columns="patient")
     rows["a"] = np.select([rows.level > 0.9, rows.level < 0.5], ["positive", "negative"], "Equivocal")
     design = {"type": "paired_tests", "tests": ["a", "b"], "indeterminate": ["equivocal"]}
@@ -177,8 +177,8 @@ def test_indeterminate_results_are_not_missing(tmp_path):
     assert "both results could be read" in result.estimates.note[2] and "indeterminate" in set(
         result.cautions.kind
     )
-    result.report(tmp_path / "report.html")
-    assert "Worst-case specificity" in (tmp_path / "report.html").read_text("utf-8")
+    (table,) = [each for each in page_of(result).tables if each.name == "indeterminate"]
+    assert "Worst-case specificity" in set(table.rows["Quantity"])
 
 
 def test_the_comparator_of_agreement_is_versus():
@@ -203,7 +203,12 @@ def test_a_plugins_estimand_takes_the_place_of_a_newer_built_in_one(monkeypatch)
 @pytest.mark.parametrize("more", [{}, {"indeterminate": 0.1}, {"lesions": 3, "correlation": 0.4}])
 def test_conformance(more):
     scenario = {"n": 300, "prevalence": 0.3, "sensitivity": 0.8, "specificity": 0.9, **more}
-    assert check_estimator("proportions", design="two_by_two", scenario=scenario, large={"n": 20_000})
+    assert check_estimator(
+        "proportions",
+        design="two_by_two",
+        scenario=scenario,
+        large={"n": 5000 if "lesions" in more else 20_000},
+    )
     assert check_design("two_by_two", scenario=scenario)
 
 

@@ -1,0 +1,1 @@
+"""Agreement between tests, where there is no reference standard."""
