@@ -85,6 +85,13 @@ analyses:
       estimands: [sensitivity_at_specificity]
       replicates: 600
 
+  clusters_curve:
+    simulate:
+      design: {type: markers, sampling: cohort}
+      scenario: {n: 80, prevalence: 0.35, auc: [0.8], samples: 2, sample_correlation: 0.5}
+      estimands: [prevalence, proc_curve]
+      replicates: 500
+
   size_clusters:
     simulate:
       design: markers

@@ -1,5 +1,5 @@
-# Coverage and size for reader studies. The analysis wald shows why that interval is not the default.
-# It and size_three_readers are held to no limit.
+# Coverage and size for reader studies. The analyses wald and size_three_readers show why Wald's interval and
+# Hillis's degrees of freedom are not the defaults there, and are held to no limit.
 title: Reader studies
 seed: 1
 analyses:
@@ -50,8 +50,17 @@ analyses:
       design: reader_study
       scenario: {readers: 3, n: 90, prevalence: 0.4, auc: [0.83, 0.83]}
       vary: {n: [90, 240]}
-      estimators: [obuchowski_rockette, {type: obuchowski_rockette, df: readers, label: df readers}]
+      estimators:
+        - {type: obuchowski_rockette, df: hillis, label: df hillis}
+        - {type: obuchowski_rockette, df: readers, label: df readers}
       replicates: 4000
+
+  size_few_readers:
+    simulate:
+      design: {type: reader_study, positive_from: 0.9}
+      scenario: {readers: 3, n: 80, prevalence: 0.35, auc: [0.8, 0.8], spread: 1.2}
+      vary: {readers: [2, 3, 4], n: [80, 220], auc: [[0.8, 0.8], [0.86, 0.86, 0.86]]}
+      replicates: 3000
 
   size_fixed_readers:
     simulate:

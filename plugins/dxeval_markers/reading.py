@@ -54,7 +54,7 @@ def read(design: Markers, table: Table) -> xr.Dataset:
         [np.zeros(len(table)) if each.model else each.sign * each.values(table) for each in markers]
     )
     notes += dict.fromkeys(note for each in markers for note in _assay_limits(each, table))
-    notes += _losses(table, design.disease, [f"{each.title} is missing" for each in markers])
+    notes += _losses(design, table)
     notes += _kept_gaps(markers, score[:, rows], disease[rows])
     columns = {
         name: table.values(name, categories=True)[None, rows]
@@ -105,13 +105,19 @@ def _lacking(marker: Marker, table: Table) -> Array:
     return unusable
 
 
-def _losses(table: Table, disease: str, reasons: Sequence[str]) -> Iterator[Caution]:
-    """If many of one group were left out for these reasons."""
+def _losses(design: Markers, table: Table) -> Iterator[Caution]:
+    """If many of one group were left out for lack of a marker."""
+    reasons = [f"{marker.title} is missing" for marker in design.measured]
     if not (lines := [table.omitted[reason] for reason in reasons if reason in table.omitted]):
         return
-    lost = table.whole.keep(np.isin(table.whole.lines, np.concatenate(lines)), "").binary(disease)
+
+    def patients(rows: Table, status: int) -> int:
+        among = rows.binary(design.disease) == status
+        return int(np.nansum(among * rows.counts(design.count) if design.count else among))
+
+    lost = table.whole.keep(np.isin(table.whole.lines, np.concatenate(lines)), "")
     for status, whom in _WHOM.items():
-        count, kept = (lost == status).sum(), (table.unsplit.binary(disease) == status).sum()
+        count, kept = patients(lost, status), patients(table.unsplit, status)
         if count > _TOLERATED * (count + kept):
             yield Caution(
                 "missing_markers",

@@ -102,20 +102,20 @@ class ObuchowskiRockette(Estimator):
         """One reader cannot stand for others."""
         return self.readers == "fixed" or readers == 1
 
-    def _exponent(self, df: int) -> float:
-        """Of D/s², for an s² on so many degrees of freedom.
+    def _exponent(self, readers: int) -> float:
+        """Of D/s², in the degrees of freedom.
 
-        With few, s² is often small by chance, and Hillis's then rise just when the variance is too low.
+        With few readers, s² is often small by chance, so Hillis's rise just when the variance is too low.
         """
         if self.df == "readers":
             return 0
         if self.df == "hillis" or self.interval == "wald":
             return _HILLIS_EXPONENT
-        return min(df / 2, _HILLIS_EXPONENT)
+        return min((readers - 1) / 2, _HILLIS_EXPONENT)
 
     def is_cautious(self, readers: int) -> bool:
         """Whether it takes fewer degrees of freedom than Hillis does, for lack of readers."""
-        return self.readers == self.cases == "random" and 0 < self._exponent(readers - 1) < _HILLIS_EXPONENT
+        return self.readers == self.cases == "random" and 0 < self._exponent(readers) < _HILLIS_EXPONENT
 
     def spread(self, moments: Array, readers: int, contrasts: int = 1) -> tuple[Array, Array]:
         """The variance of a mean over readers and its degrees of freedom, from a value's three moments."""
@@ -123,9 +123,8 @@ class ObuchowskiRockette(Estimator):
         if self._has_fixed(readers):
             return ((same + (readers - 1) * across) / readers).clip(0), np.full(same.shape, _ENDLESS)
         whole = observed.clip(0) + (readers * across.clip(0) if self.cases == "random" else 0)
-        df = contrasts * (readers - 1)
-        gain = np.where(observed > NO_ERROR**2, (whole / observed) ** self._exponent(df), _ENDLESS)
-        return whole / readers, np.minimum(df * gain, _ENDLESS)
+        gain = np.where(observed > NO_ERROR**2, (whole / observed) ** self._exponent(readers), _ENDLESS)
+        return whole / readers, np.minimum(contrasts * (readers - 1) * gain, _ENDLESS)
 
     @np.errstate(all="ignore")
     def fit(self, data: xr.Dataset, context: Context) -> Fit:
@@ -237,7 +236,7 @@ class ObuchowskiRockette(Estimator):
             return None
         reason = "They are the default of MRMCaov and RJafroc, and cover too seldom at a high AUC."
         if self.is_cautious(readers := len(fit.labels["reader"])):
-            fit = _with_hillis_df(fit, readers - 1, self._exponent(readers - 1))
+            fit = _with_hillis_df(fit, readers - 1, self._exponent(readers))
         return Convention(evolve(fit, intervals=ReaderLimits(kind="wald")), "Wald intervals", reason)
 
     @staticmethod

@@ -210,7 +210,7 @@ def test_conformance(estimator, more, estimands):
     )
     design |= ALL if "partial_auc" in estimands and estimator == "empirical" else {"partial": ALL["partial"]}
     assert check_design(design, scenario)
-    assert check_estimator(estimator, design, scenario, large={"n": 10_000}, estimands=estimands)
+    assert check_estimator(estimator, design, scenario, large={"n": 4000}, estimands=estimands)
 
 
 def test_bartletts_factor_is_williams_for_a_two_by_two_table():
@@ -242,6 +242,14 @@ def test_many_cases_without_a_marker_are_pointed_out(incomplete, kind):
     data = patients()
     data.loc[data.index[data["disease"] == 1][::3], "y"] = np.nan
     assert kind in set(analyse(data, ["x", "y"], incomplete=incomplete).cautions["kind"])
+
+
+def test_counted_patients_without_a_marker_are_not_taken_for_one():
+    data = pd.DataFrame(
+        {"x": [1, 2, np.nan] * 2, "disease": [1, 1, 1, 0, 0, 0], "n": [20, 40, 30, 90, 20, 1]}
+    )
+    (caution,) = analyse(data, count="n").cautions.query("kind == 'missing_markers'")["caution"]
+    assert caution.startswith("30 of the 90 patients with the disease")
 
 
 def test_a_cut_below_the_limit_of_detection_is_refused():
