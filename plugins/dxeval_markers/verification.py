@@ -104,6 +104,10 @@ class VerificationCorrected(MarkerEstimator):
             len(patients.score),
         )
 
+    def appraise(self, fit: Fit, data: xr.Dataset, context: Context) -> Fit:
+        """A band that is only drawn needs fewer resamples."""
+        return MarkerEstimator.appraise(evolve(self, resamples=min(self.resamples, 200)), fit, data, context)
+
     def qualifier(self, data: xr.Dataset) -> str:
         return ", corrected for verification" if np.isnan(data["disease"].values).any() else ""
 
