@@ -17,7 +17,16 @@ from recording import extremes, percent, record
 import dxeval
 
 HERE = Path(__file__).parent
-SCRIPTS = ("groups", "cutoffs", "published", "calibration", "calibration_reference", "calibration_latent")
+SCRIPTS = (
+    "plans",
+    "latent_fit",
+    "groups",
+    "cutoffs",
+    "published",
+    "calibration",
+    "calibration_reference",
+    "calibration_latent",
+)
 #: Settings that show why an option is not the default, or why a caution is given.
 WARNINGS = ("delong", "wald", "size_three_readers", "unmodelled_dependence")
 LEAST_COVERAGE, GREATEST_SIZE, GREATEST_ONE_SIDED = 0.92, 0.065, 0.035

@@ -16,19 +16,39 @@ Row = Mapping[str, float]
 #: A model, and a factor for its log hazard ratio.
 Moved = tuple[HazardModel, float]
 
-# With this many even steps, the 90%, 95% and 99% limits each fall exactly on one. Markers take the steps
-# in different orders, those of a Korobov lattice, which makes them independent.
-_STEPS = 2801
-_LATTICE = 905
+#: Draws are the cells of a square with this side. A prime one makes its Latin squares orthogonal.
+_SIDE = 53
+#: The generator of a Korobov lattice, which spreads pairs evenly.
+_LATTICE = 1073
 MOST_CURVES = 60
 _LARGEST_PER_SD = 8
 MEASURE_NAMES = {"auc": "AUC", "sensitivity": "sensitivity", "specificity": "specificity"}
 
 
-def _scores(source: int) -> Array:
-    """Evenly spaced normal quantiles, in an order of its own for each source of error."""
-    steps = np.arange(_STEPS) * pow(_LATTICE, source, _STEPS) % _STEPS
-    return ndtri(steps.clip(0.5, _STEPS - 1.5) / (_STEPS - 1))
+def _even_scores(count: int) -> Array:
+    """Evenly spaced normal quantiles. The two around a 90%, 95% or 99% limit are moved onto it."""
+    shares = np.arange(count).clip(0.5, count - 1.5) / (count - 1)
+    for limit in (0.005, 0.025, 0.05, 0.95, 0.975, 0.995):
+        shares[np.abs(shares - limit) < 1 / (count - 1)] = limit
+    return ndtri(shares)
+
+
+def _scores(position: int, shared_curve: bool) -> Array:
+    """A marker's normal scores (3, draw) for the errors of its hazard ratio, of survival and of its spread.
+
+    Every marker has the same triples, so that its limits do not depend on the other markers. Each takes them
+    in the order of its own Latin square, which makes markers independent. A row of the square has one error
+    of survival, so markers that share a curve keep to the same rows.
+    """
+    count, (laps, turn) = _SIDE**2, divmod(position, _SIDE)
+    row, column = np.divmod(np.arange(count), _SIDE)
+    column = (column + turn * row + laps * row**2) % _SIDE
+    if not shared_curve:
+        row = (row + turn * column**3 + laps * column**2) % _SIDE
+    step = column * _SIDE + row * _LATTICE % _SIDE
+    ratio, spread = _even_scores(count)[np.array([step, step * _LATTICE % count])]
+    survival = ndtri((row + 0.5) / _SIDE)
+    return np.array([ratio, survival / survival.std(), spread])
 
 
 def _events(row: Row, level: float) -> float:
@@ -75,9 +95,9 @@ def _between(knots: Array, scores: Array, values: Array) -> Array:
 
 @np.errstate(all="ignore")
 def _drawn(
-    row: Row, marker: str, sources: Sequence[int], design: PublishedHazardRatio, curve: bool
+    row: Row, marker: str, position: int, design: PublishedHazardRatio, curve: bool
 ) -> dict[str, Array]:
-    """The measures over the errors of the hazard ratio, of survival and of the spread: the three `sources`.
+    """The measures over the errors of the hazard ratio, of survival and of the spread.
 
     The last two are added to the logits by the delta method. Their slopes move with the hazard ratio, since
     neither can give a marker accuracy where that is 1.
@@ -86,7 +106,8 @@ def _drawn(
     usual = np.append(ndtri([0.95, 0.975, 0.995]), limit)
     knots, few = np.union1d(np.linspace(-3.6, 3.6, 37), [usual, -usual]), limit * np.arange(-2, 3)
     # Draws run in the risky direction, so that they do not depend on the paper's reference group.
-    scores, others = _sign(row) * _scores(sources[0]), map(_scores, sources[1:])
+    scores, *others = _scores(position, shared_curve=bool(design.survival))
+    scores = _sign(row) * scores
 
     def accuracy(model: HazardModel, factor: float, at: Array) -> dict[str, Array]:
         log_hr = factor * _sign(row) * np.nan_to_num(_log_ratios(row, at / limit))
@@ -158,11 +179,10 @@ def convert(data: xr.Dataset, design: PublishedHazardRatio, needs: Collection[st
         parameters["crossing_time"] = Parameter(np.array([when]), ("crossing",), note=np.array(said, object))
 
     def draws() -> Draws:
-        parts = []
-        for position, (marker, row) in enumerate(rows.items()):
-            # Markers that share a curve share its error.
-            sources = (position, 2 * len(rows) + (0 if design.survival else position), len(rows) + position)
-            parts.append(_drawn(row, marker, sources, design, curve))
+        parts = [
+            _drawn(row, marker, position, design, curve)
+            for position, (marker, row) in enumerate(rows.items())
+        ]
         return Draws(_by_marker(parts, axis=2), kind="bootstrap")
 
     return Fit(

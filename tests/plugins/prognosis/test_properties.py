@@ -149,9 +149,7 @@ def test_a_published_marker_does_not_depend_on_its_name_its_place_or_the_others(
     together = converted(pd.concat([continuous, binary.assign(marker="copy"), binary])).only(*ACCURACY)
     for marker, row in {"a": binary, "copy": binary, "b": continuous}.items():
         alone = converted(row.assign(marker=marker))
-        together.where(marker=marker).assert_same(alone.only(*ACCURACY), ["estimate"])
-        # Markers share the curve's error, so its draws pair with each one's own in another order.
-        together.where(marker=marker).assert_same(alone.only(*ACCURACY), of_width=0.06)
+        together.where(marker=marker).assert_same(alone.only(*ACCURACY))
 
 
 @fewer_examples
