@@ -46,8 +46,8 @@ from .errors import suggestion as suggestion
 from .formulas.expressions import Expression as Expression
 from .formulas.terms import Formula as Formula
 from .inference.analysis import Analysis as Analysis
-from .inference.analysis import Run as Run
 from .inference.binomial_limits import BinomialLimits as BinomialLimits
+from .inference.runs import Run as Run
 from .reporting.numbers import format_estimate as format_estimate
 from .reporting.numbers import format_number as format_number
 from .reporting.numbers import format_p as format_p

@@ -143,3 +143,10 @@ def test_any_formula_gives_named_columns_or_an_input_error(text):
     except InputError:
         return
     assert terms.matrix.shape == (40, len(set(terms.names)))
+
+
+@pytest.mark.parametrize("text", ["site", "age + site + C(stage) + log(dose)", "site + age"])
+def test_a_plain_sum_has_the_columns_that_formulaic_gives(text):
+    plain, expanded = Formula(text).terms(COLUMNS), Formula(f"1 + {text}").terms(COLUMNS)
+    assert plain.names == expanded.names
+    np.testing.assert_array_equal(plain.matrix, expanded.matrix)

@@ -78,6 +78,15 @@ def test_an_identifier_in_where_reaches_no_page(toy, tmp_path, where, options):
     assert "Secret" not in shown and ("y != 77" in shown) == isinstance(where, str)
 
 
+def test_an_identifier_in_a_variant_reaches_no_page(toy, tmp_path):
+    rows = [{"Patient_ID": f"Secret{n}", "y": n} for n in range(6)]
+    vary = {"where": ["Patient_ID != 'Secret1'", {"Patient_ID": ["Secret2", "Secret3", "Secret5"]}, "y > 0"]}
+    result = dxeval.estimate(design=toy.Sample(), data=rows, estimators=[toy.Mean()], vary=vary)
+    result.report(tmp_path / "report.html")
+    assert "Secret" not in (tmp_path / "report.html").read_text("utf-8") + str(result)
+    assert list(result.estimates["where"].unique()) == ["selection 1", "selection 2", "y > 0"]
+
+
 def test_an_analysis_that_cannot_be_stored_costs_no_other(spec, cli, monkeypatch):
     from dxeval.store import writing
 

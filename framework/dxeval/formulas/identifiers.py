@@ -1,6 +1,8 @@
 """Columns that name patients. What a condition compares them with must not reach a report."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 #: These match a header without its case, spacing and punctuation.
 IDENTIFIER = re.compile(r"(u?subj|study|p|pat|pt)?id|(patient|subject|participant|record)(id|no|number)?")
@@ -26,3 +28,10 @@ def without_identifiers(text: str, declared: str | None = None) -> str:
         return f"{found['name']}{found['sign']}…" if names_patients(found["name"], declared) else found[0]
 
     return _MATCH.sub(hidden, text)
+
+
+def picks_patients(where: Any, declared: str | None = None) -> bool:
+    """Whether a `where`, as a condition or a mapping, holds identifiers."""
+    if isinstance(where, Mapping):
+        return any(names_patients(str(column), declared) for column in where)
+    return isinstance(where, str) and without_identifiers(where, declared) != where

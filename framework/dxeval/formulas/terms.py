@@ -79,10 +79,16 @@ def _expansion(node: ast.expr, text: str) -> int:
 @lru_cache(maxsize=256)
 def _products(text: str, sizes: tuple[int, ...], categorical: tuple[bool, ...]) -> tuple[Product, ...]:
     """The model columns, given how many levels or columns each factor has."""
+    skeleton, factors = _parse(text)
+    if skeleton == " + ".join(f"f{index}" for index in range(len(factors))) and sum(sizes) < _MAX_WIDTH:
+        # Most formulas are a plain sum, and importing formulaic takes longer than most fits.
+        columns = (
+            range(int(is_category), size) for size, is_category in zip(sizes, categorical, strict=True)
+        )
+        return ((), *(((index, k),) for index, own in enumerate(columns) for k in own))
     import formulaic
     import pandas as pd
 
-    skeleton, factors = _parse(text)
     try:
         formula: Any = formulaic.Formula(skeleton)
     except formulaic.errors.FormulaicError:

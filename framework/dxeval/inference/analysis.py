@@ -14,12 +14,9 @@ from dxeval.core.interfaces import Design, Estimand, Estimator, Vocabulary
 from dxeval.core.structuring import structure
 from dxeval.errors import InputError, suggestion
 from dxeval.inference import frames
-from dxeval.inference.frames import dimensions
 from dxeval.inference.rows import Rows
 from dxeval.inference.runs import Run, compare_groups
 from dxeval.inference.tabulation import estimate_rows, only, parameter_rows, value_rows
-
-__all__ = ["Analysis", "Run", "check_derivable", "dimensions"]
 
 
 def _table(make: Callable[[Analysis], pd.DataFrame]) -> Any:

@@ -11,6 +11,7 @@ from attrs import evolve, frozen
 from dxeval.core.paths import with_values
 from dxeval.core.structuring import describe
 from dxeval.errors import InputError
+from dxeval.formulas.identifiers import picks_patients
 from dxeval.inference.analysis import Analysis
 from dxeval.inference.rows import Rows
 from dxeval.inference.runs import Run
@@ -41,10 +42,11 @@ class Variant:
         return changed
 
 
-def variants_of(vary: Vary) -> list[Variant]:
+def variants_of(vary: Vary, identifier: str | None = None) -> list[Variant]:
+    """`identifier` is the design's `id`, whose values must stay out of the labels."""
     if not 0 < math.prod(map(len, vary.values())) <= MOST_VARIANTS:
         raise InputError(f"`vary` must give from 1 to {MOST_VARIANTS} variants.")
-    choices = [_labelled(path, values) for path, values in vary.items()]
+    choices = [_labelled(path, values, identifier) for path, values in vary.items()]
     return [
         Variant(*(dict(zip(vary, part, strict=True)) for part in zip(*chosen, strict=True)))
         if chosen
@@ -53,7 +55,9 @@ def variants_of(vary: Vary) -> list[Variant]:
     ]
 
 
-def _labelled(path: str, values: Sequence[Any] | Mapping[str, Any]) -> list[tuple[Any, Any]]:
+def _labelled(
+    path: str, values: Sequence[Any] | Mapping[str, Any], identifier: str | None
+) -> list[tuple[Any, Any]]:
     if isinstance(values, Mapping):
         return list(values.items())
     labels = [
@@ -61,6 +65,9 @@ def _labelled(path: str, values: Sequence[Any] | Mapping[str, Any]) -> list[tupl
     ]
     if len(set(labels)) < len(labels):
         raise InputError("`vary` lists a value twice.")
+    for position, each in enumerate(values):
+        if path.endswith("where") and picks_patients(each, identifier):
+            labels[position] = f"selection {position + 1}"
     if any(isinstance(label, str) for label in labels):
         labels = list(map(str, labels))
     return list(zip(labels, values, strict=True))
@@ -92,9 +99,9 @@ def varied(analysis: Analysis) -> list[str]:
 
 def first_variant(analysis: Analysis) -> Analysis:
     """The main analysis, as if nothing had been varied. The others are its sensitivity analyses."""
-    if not varied(analysis):
+    if not varied(analysis) or not analysis.runs:
         return analysis
-    first = variants_of(analysis.request["vary"])[0]
+    first = evolve(variants_of(analysis.request["vary"])[0], key=analysis.runs[0].variant)
 
     def own(named: Mapping[str, Rows]) -> dict[str, Rows]:
         return {title: kept for title, rows in named.items() if len(kept := rows.having(first.key))}

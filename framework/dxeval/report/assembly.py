@@ -13,7 +13,8 @@ from dxeval.core.cautions import Caution
 from dxeval.core.registry import PluginWarning, registry
 from dxeval.errors import InputError
 from dxeval.files import without_folders
-from dxeval.inference.analysis import Analysis, Run
+from dxeval.inference.analysis import Analysis
+from dxeval.inference.runs import Run
 from dxeval.inference.study_columns import with_columns
 from dxeval.inference.variants import first_variant, varied
 from dxeval.report import claims, grids, listings, overview

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from dxeval.core.targets import GOAL
-from dxeval.inference.analysis import Analysis, dimensions
+from dxeval.inference.analysis import Analysis
 from dxeval.inference.claims import CO_PRIMARY
+from dxeval.inference.frames import dimensions
 from dxeval.report.listings import footnoted, marked
 from dxeval.reporting.answers import estimand_titled, unit_of
 from dxeval.reporting.numbers import format_label, format_p, p_phrase

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from dxeval.inference.analysis import Analysis, dimensions
+from dxeval.inference.analysis import Analysis
+from dxeval.inference.frames import dimensions
 from dxeval.report.listings import interval_name
 from dxeval.reporting.answers import asked_rows, sample_of, stated, unit_of
 from dxeval.reporting.findings import without_comparisons

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
-from dxeval.inference.analysis import Analysis, dimensions
+from dxeval.inference.analysis import Analysis
+from dxeval.inference.frames import dimensions
 from dxeval.inference.subgroups import HETEROGENEITY
 from dxeval.inference.variants import varied
 from dxeval.report.listings import interval_name, marked

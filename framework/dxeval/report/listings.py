@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 import pandas as pd
 from attrs import evolve
 
-from dxeval.inference.analysis import Analysis, dimensions
+from dxeval.inference.analysis import Analysis
+from dxeval.inference.frames import dimensions
 from dxeval.reporting.answers import unit_of
 from dxeval.reporting.numbers import fixed, format_intervals, format_label, format_number, format_p
 from dxeval.reporting.sections import Listing

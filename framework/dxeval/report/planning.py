@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from dxeval.inference.analysis import Analysis, Run
+from dxeval.inference.analysis import Analysis
+from dxeval.inference.runs import Run
 from dxeval.report.scenarios import own_truths, scenario_table
 from dxeval.reporting.citations import Citation
 from dxeval.reporting.frames import GUIDE, legend_below

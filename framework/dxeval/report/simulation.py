@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from dxeval.core.targets import GOAL, NON_INFERIORITY
-from dxeval.inference.analysis import Analysis, dimensions
+from dxeval.inference.analysis import Analysis
 from dxeval.inference.claims import CO_PRIMARY
+from dxeval.inference.frames import dimensions
 from dxeval.report.listings import format_rate, simulated_decimals
 from dxeval.report.scenarios import own_truths, scenario_table
 from dxeval.reporting.citations import Citation

@@ -5,6 +5,7 @@ from .answers import unit_of as unit_of
 from .citations import YUE as YUE
 from .citations import Citation as Citation
 from .findings import Findings as Findings
+from .findings import by_first_estimator as by_first_estimator
 from .findings import doubt as doubt
 from .findings import without_comparisons as without_comparisons
 from .flows import Box as Box

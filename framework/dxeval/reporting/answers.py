@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dxeval.core.interfaces import Estimand
-from dxeval.inference.analysis import Analysis, dimensions
+from dxeval.inference.analysis import Analysis
+from dxeval.inference.frames import dimensions
 from dxeval.inference.subgroups import HETEROGENEITY, held_equal
 from dxeval.reporting.findings import without_comparisons
 from dxeval.reporting.numbers import Unit, format_intervals, format_label, p_phrase

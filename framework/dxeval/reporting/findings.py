@@ -1,6 +1,6 @@
 """One fit of an analysis, as a report reads it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +10,8 @@ from attrs import Factory, evolve, frozen
 
 from dxeval.arrays import Array
 from dxeval.core.fit import Fit
-from dxeval.inference.analysis import Analysis, Run
+from dxeval.inference.analysis import Analysis
+from dxeval.inference.runs import Run
 from dxeval.reporting.numbers import format_label
 
 
@@ -85,3 +86,8 @@ def without_comparisons(rows: pd.DataFrame) -> pd.DataFrame:
 def doubt(runs: Iterable[Run]) -> str:
     """To end the caption of what shows these fits."""
     return " A fit shown here has not converged." if any(run.unconverged for run in runs) else ""
+
+
+def by_first_estimator[F: Findings](fits: Sequence[F]) -> list[F]:
+    """One estimator's fit of each group, for a figure that has no room for several estimators."""
+    return [each for each in fits if each.title == fits[0].title]

@@ -6,9 +6,10 @@ from attrs import evolve
 
 from dxeval.core.interfaces import Context, needs_of
 from dxeval.errors import InputError
-from dxeval.inference.analysis import Analysis, Run
+from dxeval.inference.analysis import Analysis
 from dxeval.inference.performance import lost_replicates
 from dxeval.inference.record import Record
+from dxeval.inference.runs import Run
 from dxeval.running.seeding import stream
 from dxeval.specs.document import plain_values
 from dxeval.specs.writing import shareable_spec

@@ -16,9 +16,10 @@ from dxeval.core.fit import Covariance, Draws, Fit, Hypothesis, Parameter, Uncer
 from dxeval.core.rules import Interval, IntervalRule, Question
 from dxeval.core.structuring import structure
 from dxeval.errors import InputError, Problem
-from dxeval.inference.analysis import Analysis, Run
+from dxeval.inference.analysis import Analysis
 from dxeval.inference.record import Record
 from dxeval.inference.rows import Rows
+from dxeval.inference.runs import Run
 from dxeval.inference.tabulation import hypothesis_rows
 from dxeval.store import FORMAT_VERSION
 

@@ -9,9 +9,10 @@ import xarray as xr
 
 from dxeval.core.fit import Covariance, Draws, Fit, Hypothesis, Parameter
 from dxeval.core.structuring import describe
-from dxeval.inference.analysis import Analysis, Run
+from dxeval.inference.analysis import Analysis
 from dxeval.inference.record import Record
 from dxeval.inference.rows import Rows, label_array
+from dxeval.inference.runs import Run
 from dxeval.inference.tabulation import only
 from dxeval.store import FORMAT_VERSION
 

@@ -45,7 +45,7 @@ def read_variants(
     if given.get("vary") and not problems:
         with problems.at("vary"):
             _check_paths(given["vary"], common.titles(given["estimators"]))
-            variants = variants_of(given["vary"])
+            variants = variants_of(given["vary"], getattr(given["design"], "id", None))
     ready = []
     for variant in variants:
         found, own = Problems(), given

@@ -12,6 +12,7 @@ from dxeval.reporting import (
     Citation,
     Findings,
     asked_rows,
+    by_first_estimator,
     format_intervals,
     format_label,
     heading,
@@ -57,7 +58,7 @@ _DIFFERENCE = 0.05
 def section(analysis: Analysis, kind: type) -> Section | None:
     if not (every := Findings.of(analysis, kind)):
         return None
-    fits = [each for each in every if each.title == every[0].title]
+    fits = by_first_estimator(every)
     first, arms = fits[0], len(figures.arms_drawn(fits))
     clauses = stated(analysis, asked_rows(analysis, first.title), "modality")
     caption = "Each reader's ROC curve in grey, and the mean of their sensitivities at each specificity."

@@ -11,6 +11,7 @@ import xarray as xr
 from dxeval import Analysis, Chart, Listing, unpack_covariates
 from dxeval.reporting import (
     ForestPanel,
+    by_first_estimator,
     forest,
     format_intervals,
     format_label,
@@ -32,11 +33,9 @@ _LIMITS = ["estimate", "lower", "upper"]
 
 def forest_charts(analysis: Analysis, series: Sequence[Series]) -> list[Chart]:
     """For each group, in parts that fit a printed page. The first model gives the pooled row."""
-    charts = _charts(
-        "forest", _ACCURACY, analysis, [each for each in series if each.title == series[0].title]
-    )
+    charts = _charts("forest", _ACCURACY, analysis, by_first_estimator(series))
     if direct := [each for each in series if each.estimator.proc_style == "direct"]:
-        own = [each for each in direct if each.title == direct[0].title]
+        own = by_first_estimator(direct)
         charts += _charts("forest_predictive", _PREDICTIVE, analysis, own)
     return charts
 

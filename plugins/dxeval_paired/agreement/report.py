@@ -5,7 +5,15 @@ from collections.abc import Sequence
 import pandas as pd
 
 from dxeval import Analysis, Listing, Section
-from dxeval.reporting import Citation, Findings, asked_rows, format_label, sample_of, stated
+from dxeval.reporting import (
+    Citation,
+    Findings,
+    asked_rows,
+    by_first_estimator,
+    format_label,
+    sample_of,
+    stated,
+)
 from dxeval_paired.words import LIMITS
 
 COHEN = Citation(
@@ -28,7 +36,7 @@ def section(analysis: Analysis, kind: type) -> Section | None:
         answer=f"In {sample_of(analysis)}, with {comparator} as the comparator, {clauses}."
         if clauses
         else "",
-        tables=[_table([each for each in every if each.title == first.title])],
+        tables=[_table(by_first_estimator(every))],
         assumptions=[
             "Agreement is not accuracy: two tests can agree and both be wrong.",
             "Positive and negative agreement change if the tests swap places, and κ falls with prevalence.",

@@ -14,6 +14,7 @@ from dxeval.reporting import (
     Citation,
     Findings,
     asked_rows,
+    by_first_estimator,
     capitalised,
     doubt,
     format_column,
@@ -62,7 +63,7 @@ def section(analysis: Analysis, kind: type) -> Section | None:
         answer=f"In {sample_of(analysis)} with no reference standard, {clauses}." if clauses else "",
         remark="These are judged against a latent class, which need not be the clinical disease.",
         figures=[_figure(each, number, every) for number, each in enumerate(every[:_MOST_FIGURES], 1)],
-        tables=[_beside_priors(every), *_patterns([each for each in every if each.title == first.title])],
+        tables=[_beside_priors(every), *_patterns(by_first_estimator(every))],
         diagnostics=[
             *(_verdict(each, every) for each in every),
             *([_agreement(checked, every)] if checked else []),

@@ -15,6 +15,7 @@ from dxeval.reporting import (
     Findings,
     ForestPanel,
     asked_rows,
+    by_first_estimator,
     forest,
     format_intervals,
     format_label,
@@ -65,7 +66,7 @@ KOSINSKI = Citation(
 def section(analysis: Analysis, kind: type) -> Section | None:
     if not (every := Findings.of(analysis, kind)):
         return None
-    groups = [each for each in every if each.title == every[0].title]
+    groups = by_first_estimator(every)
     first, said = groups[0], list(_methods(groups[0]))
     clauses = stated(analysis, asked_rows(analysis, first.title, ("sensitivity", "specificity")), "test")
     unread = [each for each in groups if each.fit.parameters.keys() >= set(WITH_INDETERMINATE)]

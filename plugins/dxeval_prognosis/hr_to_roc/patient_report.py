@@ -13,6 +13,7 @@ from dxeval.reporting import (
     YUE,
     Citation,
     Findings,
+    by_first_estimator,
     format_label,
     p_phrase,
     panels,
@@ -42,7 +43,7 @@ GRAMBSCH = Citation(
 def section(analysis: Analysis, kind: type) -> Section | None:
     if not (every := Findings.of(analysis, kind)):
         return None
-    groups = [each for each in every if each.title == every[0].title]
+    groups = by_first_estimator(every)
     return Section(
         diagnostics=_diagnostics(groups),
         assumptions=[

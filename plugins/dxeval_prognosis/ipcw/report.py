@@ -8,6 +8,7 @@ from dxeval import Analysis, Chart, Section
 from dxeval.reporting import (
     Citation,
     Findings,
+    by_first_estimator,
     legend_below,
     panels,
     panels_size,
@@ -51,7 +52,7 @@ FINE = Citation(
 
 def section(analysis: Analysis, kind: type) -> Section:
     every = Findings.of(analysis, kind)
-    fits = [each for each in every if each.title == every[0].title]
+    fits = by_first_estimator(every)
     methods = [
         "The nonparametric estimate weighted patients by the inverse of the Kaplan–Meier probability of "
         f"remaining uncensored ({UNO}; {BLANCHE}). Where it is 0 or 1, its interval rests on exact binomial "

@@ -3,7 +3,17 @@
 from typing import TYPE_CHECKING
 
 from dxeval import Analysis, Chart, Design, Section, listed
-from dxeval.reporting import YUE, Citation, Findings, ForestPanel, capitalised, forest, format_label, label_in
+from dxeval.reporting import (
+    YUE,
+    Citation,
+    Findings,
+    ForestPanel,
+    by_first_estimator,
+    capitalised,
+    forest,
+    format_label,
+    label_in,
+)
 from dxeval_trials.designs import DiscordantTrial
 from dxeval_trials.report.wording import labelled, shared_methods
 from dxeval_trials.snmm import noncompliers
@@ -33,8 +43,7 @@ def section(analysis: Analysis, kind: type[SNMM]) -> list[Section]:
     shifted = Findings.of(analysis, kind)
     sweeps = (
         noncompliers.section(each, f"_{n}" if each.group else "")
-        for n, each in enumerate(shifted, 1)
-        if each.title == shifted[0].title
+        for n, each in enumerate(by_first_estimator(shifted), 1)
     )
     return [main, *filter(None, sweeps)]
 
