@@ -128,9 +128,8 @@ def _priors_table(fits: Sequence[Series]) -> Listing:
 
 def _charts(fitted: Series, named: bool) -> Iterator[Chart]:
     whose = f" ({joined(fitted.called, fitted.group)})" if named else ""
-    doubtful = (
-        doubt([fitted.run]) or (_unconverged(fitted) and " A refit shown here has not converged.") or ""
-    )
+    of_refits = " A refit shown here has not converged." if _unconverged(fitted) else ""
+    doubtful = doubt([fitted.run]) or of_refits
     yield Chart(
         "corrected_summary",
         f"The summary point under each assumption{whose}, with {fitted.confidence} credible intervals. Open "

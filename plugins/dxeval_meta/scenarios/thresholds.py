@@ -6,17 +6,26 @@ from typing import ClassVar, Literal
 import numpy as np
 import xarray as xr
 from attrs import field, frozen
-from scipy.special import expit, ndtr
+from scipy.special import expit, gammaincc, gammaincinv, ndtr, zeta
 
 from dxeval import Array, Fit, InputError, Parameter, pack_covariates, validators
+from dxeval.stats import bisect
 from dxeval_meta.scenarios.population import CORRELATION, GROUPS, Population, review_of
 
-#: The chance that a result is above a point so many SDs under the median.
-_ABOVE: dict[str, Callable[[Array], Array]] = {
-    "log_logistic": lambda z: expit(z * np.pi / 3**0.5),
-    "log_normal": ndtr,
-    "weibull": lambda z: 0.5 ** np.exp(-z * np.pi / 6**0.5),
-    "normal": ndtr,
+
+def _above_gamma(z: Array, sd: Array) -> Array:
+    # The variance of a gamma's logarithm is ζ(2, shape).
+    shape = np.exp(bisect(lambda log_shape: zeta(2, np.exp(log_shape)) < sd**2, -5, 20))
+    return gammaincc(shape, gammaincinv(shape, 0.5) * np.exp(-z * sd))
+
+
+#: The chance that a result is above a point z SDs under the median. Only a gamma's depends on the SD.
+_ABOVE: dict[str, Callable[[Array, Array], Array]] = {
+    "log_logistic": lambda z, _: expit(z * np.pi / 3**0.5),
+    "log_normal": lambda z, _: ndtr(z),
+    "gamma": _above_gamma,
+    "weibull": lambda z, _: 0.5 ** np.exp(-z * np.pi / 6**0.5),
+    "normal": lambda z, _: ndtr(z),
 }
 
 
@@ -45,7 +54,7 @@ class ThresholdScenario(Population):
 
     name: ClassVar[str] = "thresholds"
 
-    distribution: Literal["log_logistic", "log_normal", "weibull", "normal"] = "log_logistic"
+    distribution: Literal["log_logistic", "log_normal", "gamma", "weibull", "normal"] = "log_logistic"
     median: tuple[float, float]
     sd: tuple[float, float] = field(validator=validators.positive)
     thresholds: tuple[float, ...]
@@ -67,7 +76,8 @@ class ThresholdScenario(Population):
         """The share above each threshold (...), with the two groups on a last axis."""
         scaled = np.asarray if self.distribution == "normal" else np.log
         distance = scaled(self.median) + shift - scaled(threshold)[..., None]
-        return _ABOVE[self.distribution](distance / (np.array(self.sd) * stretch))
+        sd = np.array(self.sd) * stretch
+        return _ABOVE[self.distribution](distance / sd, sd)
 
     def truth(self) -> Fit:
         shifts = np.array([(0, 0), self.group_effect] if self.group_effect else [(0, 0)])[:, None]

@@ -3,22 +3,21 @@
 from collections.abc import Iterator
 
 import numpy as np
-from attrs import evolve
-from scipy.special import chdtrc, logit
+from scipy.special import logit
 
 from dxeval import Array, Caution, Fit, listed
-from dxeval.reporting import p_phrase
-from dxeval_meta.settings import Regression
-from dxeval_meta.thresholds.best import EFFECTS
-from dxeval_meta.thresholds.curve import accuracy
-from dxeval_meta.thresholds.fitting import Maximum, Model, with_power
+from dxeval.reporting import format_label
+from dxeval_meta.thresholds.curve import CURVE, RATES
+from dxeval_meta.thresholds.limits import FLEXIBLE
 from dxeval_meta.thresholds.rows import ThresholdRows
-from dxeval_meta.thresholds.summaries import RATES
+
+_OTHER_UNIT = 10
+#: In standard errors, between a rate and the flexible model's.
+_FAR_APART = 2
 
 
 def cautions_of(fit: Fit, rows: ThresholdRows) -> Iterator[Caution]:
-    healthy, diseased = (np.asarray(fit.parameters[name].value) for name in EFFECTS[:2])
-    if (diseased < healthy).any():
+    if (sum(np.asarray(fit.parameters[name].value) for name in CURVE).mean(axis=-1) < 1).any():
         text = (
             "The test does worse than chance. Check that the groups, and `positive`, are the right way round."
         )
@@ -31,23 +30,40 @@ def cautions_of(fit: Fit, rows: ThresholdRows) -> Iterator[Caution]:
         yield Caution("chosen_thresholds", text, "moderate" if 2 * single > len(rows.counts) else "minor")
 
 
-def wrong_shape(fit: Fit, model: Model, maximum: Maximum, regression: Regression) -> Iterator[Caution]:
-    """Where the data reject the log scale, and a better one moves a rate by over a standard error."""
+@np.errstate(all="ignore")
+def wrong_shape(fit: Fit) -> Iterator[Caution]:
+    """Names the thresholds at which a rate is far from the flexible model's."""
     assert fit.spread
-    statistic, wider, *points = with_power(model, regression.matrix[0], maximum)
-    _, means, power = wider.in_units_of_g(np.array(points), regression.rows[0])
     at: Array = np.asarray(fit.labels["threshold"])
-    rates = accuracy(
-        evolve(model.transform, power=power[:, None, None])(at), np.moveaxis(means, -1, 0)[..., None]
-    )
-    moved = np.zeros(len(at), dtype=bool)
-    for name, (before, after) in zip(RATES, rates, strict=True):
-        se = np.linalg.norm(fit.spread.values[name], axis=0) / (before * (1 - before))
-        moved |= (np.abs(logit(after) - logit(before)) > se).any(axis=0)
-    if (p := chdtrc(1, statistic)) < 0.05 and moved.any():
+    apart = np.zeros(len(at), dtype=bool)
+    for name in RATES:
+        own, flexible = (np.asarray(fit.parameters[each].value) for each in (name, FLEXIBLE[name]))
+        se = np.linalg.norm(fit.spread.values[name], axis=0)
+        distance = np.abs(logit(flexible) - logit(own)) * own * (1 - own)
+        apart |= (distance > _FAR_APART * se).reshape(-1, len(at)).any(axis=0)
+    if apart.any():
         text = (
-            f"The data reject the log scale ({p_phrase(p)}), and that matters at "
-            f"{listed([f'{each:g}' for each in at[moved]], 6)}, where the intervals may miss. Give the "
-            "estimator `transform: box_cox`."
+            f"At {listed([f'{each:g}' for each in at[apart]], 6)}, the estimates depend on the marker's "
+            "being logistic, and a more flexible curve gives quite different ones. The intervals take in "
+            "both. For that curve's estimates, give the estimator `shape: flexible`."
         )
-        yield Caution("wrong_shape", text, "serious", {"threshold": at[moved].tolist()})
+        yield Caution("wrong_shape", text, "serious", {"threshold": at[apart].tolist()})
+
+
+def other_units(rows: ThresholdRows, labels: Array) -> Iterator[Caution]:
+    """Points out a study whose thresholds are all ten times the usual one, or a tenth of it."""
+    by_study = np.split(np.abs(rows.threshold), rows.firsts[1:])
+    usual = np.median([np.median(own) for own in by_study])
+    odd = [
+        label
+        for label, own in zip(labels[rows.order[rows.firsts]], by_study, strict=True)
+        if usual > 0
+        and own.max() > 0
+        and (own.min() >= _OTHER_UNIT * usual or _OTHER_UNIT * own.max() <= usual)
+    ]
+    if odd:
+        text = (
+            f"The thresholds of {listed(odd, 8)} are ten times or more from the usual "
+            f"{format_label(float(usual))}. Check that all studies use one unit."
+        )
+        yield Caution("other_unit", text, "serious")

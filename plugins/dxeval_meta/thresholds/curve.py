@@ -1,10 +1,20 @@
-"""The summary study's accuracy at any threshold."""
+"""The summary study's accuracy at any threshold, and the parameters of a fit that hold it."""
+
+from collections.abc import Mapping
 
 import numpy as np
 from attrs import frozen
 from scipy.special import expit, exprel
 
 from dxeval import Array
+from dxeval_meta.thresholds.link import bent
+
+RATES, CURVE = ("sensitivity", "specificity"), ("curve_sensitivity", "curve_specificity")
+EFFECTS = ("location_healthy", "location_diseased", "log_scale_healthy", "log_scale_diseased")
+#: The logarithms of each group's powers a and b in `bent`. They are 0 unless the shape is flexible.
+TAILS = ("positive_tail_healthy", "positive_tail_diseased", "negative_tail_healthy", "negative_tail_diseased")
+TRANSFORM = ("centre", "sign", "logarithmic", "box_cox_power")
+RANGE = ("lowest_threshold", "highest_threshold")
 
 
 @frozen(eq=False)
@@ -19,23 +29,24 @@ class Transform:
     logarithmic: Array | float
     power: Array | float = 0.0
 
-    def __call__(self, threshold: Array) -> Array:
-        with np.errstate(all="ignore"):
-            log = np.log(threshold / self.centre)
-            return self.sign * np.where(
-                self.logarithmic, log * exprel(self.power * log), threshold - self.centre
-            )
+    @np.errstate(all="ignore")
+    def __call__(self, threshold: Array | float) -> Array:
+        log = np.log(threshold / self.centre)
+        return self.sign * np.where(self.logarithmic, log * exprel(self.power * log), threshold - self.centre)
 
 
-def accuracy(g: Array, effects: Array) -> tuple[Array, Array]:
-    """Sensitivity and specificity, from μ₀, μ₁, log σ₀ and log σ₁ on the first axis."""
-    healthy, diseased, healthy_scale, diseased_scale = effects
-    return expit((diseased - g) / np.exp(diseased_scale)), expit((g - healthy) / np.exp(healthy_scale))
+def accuracy(threshold: Array | float, parameters: Mapping[str, Array]) -> tuple[Array, Array]:
+    """Sensitivity and specificity, from parameters that broadcast against the thresholds."""
+    g = Transform(*(parameters[name] for name in TRANSFORM))(threshold)
+
+    def logit_positive(group: int) -> Array:
+        location, log_scale, *tails = (parameters[name] for name in (*EFFECTS, *TAILS)[group::2])
+        return bent((location - g) / np.exp(log_scale), np.array(tails)).value
+
+    return expit(logit_positive(1)), expit(-logit_positive(0))
 
 
+@np.errstate(all="ignore")
 def between(lowest: Array, highest: Array, share: Array, logarithmic: Array | float) -> Array:
     """The threshold that share of the way up a range."""
-    with np.errstate(all="ignore"):
-        return np.where(
-            logarithmic, lowest * (highest / lowest) ** share, lowest + share * (highest - lowest)
-        )
+    return np.where(logarithmic, lowest * (highest / lowest) ** share, lowest + share * (highest - lowest))

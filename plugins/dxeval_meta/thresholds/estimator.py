@@ -1,6 +1,7 @@
 """The estimator `thresholds`."""
 
 from collections.abc import Collection
+from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -23,14 +24,14 @@ from dxeval import (
 )
 from dxeval_meta.settings import At, Settings, covariate_names, joined_formula, misfit, settings_of
 from dxeval_meta.studies import as_batch, repeated_labels
-from dxeval_meta.thresholds.appraisal import cautions_of, wrong_shape
-from dxeval_meta.thresholds.best import EFFECTS, RANGE, TRANSFORM, ThresholdLimits
-from dxeval_meta.thresholds.curve import Transform
-from dxeval_meta.thresholds.fitting import Model, maximise
-from dxeval_meta.thresholds.rows import ThresholdRows, other_units, refuse, rows_of
-from dxeval_meta.thresholds.summaries import CURVE, RATES, commonest, summarised
+from dxeval_meta.thresholds.appraisal import cautions_of, other_units, wrong_shape
+from dxeval_meta.thresholds.curve import CURVE, EFFECTS, RANGE, RATES, TAILS, TRANSFORM, Transform
+from dxeval_meta.thresholds.fitting import RULES, Model, maximise
+from dxeval_meta.thresholds.limits import ThresholdLimits, holding
+from dxeval_meta.thresholds.rows import ThresholdRows, refuse, rows_of
+from dxeval_meta.thresholds.summaries import commonest, summarised
 
-_MOST_FEATURED, _LEAST_FOR_RANDOM_SCALE, _MOST_ROWS = 6, 6, 5000
+_MOST_FEATURED, _MOST_ROWS = 6, 5000
 
 
 @frozen(kw_only=True)
@@ -47,6 +48,9 @@ class Thresholds(OneAtATime):
         Whether a result `above` the threshold is positive, or one `below` it.
     transform
         The scale on which the marker is logistic: `log`, `box_cox`, or `none` for a score.
+    shape
+        `logistic` trusts the marker to be so. `flexible` lets each group's curve bend in each tail. `widened`
+        has the estimates of the first, and intervals that take in those of both.
     random_scale
         Let the marker's spread differ between studies, as its location does.
     step
@@ -73,6 +77,7 @@ class Thresholds(OneAtATime):
     at: tuple[float, ...] = ()
     positive: Literal["above", "below"] = "above"
     transform: Literal["log", "box_cox", "none"] = "log"
+    shape: Literal["widened", "logistic", "flexible"] = "widened"
     random_scale: bool = True
     step: float | None = field(default=None, validator=validators.between(0, np.inf))
     evidence: Literal["all", "several"] = "all"
@@ -90,7 +95,7 @@ class Thresholds(OneAtATime):
         return {"location": joined_formula(self.covariates)}
 
     def supplies(self, design: Design) -> Collection[str]:
-        return (*RATES, *CURVE, *EFFECTS, *(f"sd_{name}" for name in EFFECTS), *TRANSFORM, *RANGE)
+        return (*RATES, *CURVE, *EFFECTS, *(f"sd_{name}" for name in EFFECTS), *TAILS, *TRANSFORM, *RANGE)
 
     def covariate_names(self, design: Design) -> Collection[str]:
         return [self.threshold, *covariate_names(self.formulas)]
@@ -141,27 +146,29 @@ class Thresholds(OneAtATime):
         return rows, settings_of(as_batch(studies), self.formulas, self.covariates_at), used
 
     def fit(self, data: xr.Dataset, context: Context) -> Fit:
-        return evolve(super().fit(data, context), intervals=ThresholdLimits())
+        return evolve(super().fit(data, context), intervals=ThresholdLimits(widened=self.shape == "widened"))
 
     def fit_one(self, data: xr.Dataset, context: Context) -> Fit:
         rows, settings, used = self._arranged(data, FitError)
         studies, several = len(rows.counts), int((rows.counts > 1).sum())
-        random_scale = self.random_scale and several > 2 and studies >= _LEAST_FOR_RANDOM_SCALE
-        transform = Transform(
-            float(np.median(rows.threshold)),
-            1.0 if self.positive == "above" else -1.0,
-            self.transform != "none",
+        random_scale, matrix = self.random_scale and several > 2, settings.regressions["location"].matrix[0]
+        sign = 1.0 if self.positive == "above" else -1.0
+        transform = Transform(float(np.median(rows.threshold)), sign, self.transform != "none")
+        df = max(1, min(studies - 1 - matrix.shape[1], several))
+        summary = partial(
+            summarised, settings=settings, asked=self.at, df=None if self.inference == "wald" else df
         )
-        model = Model(
-            rows,
-            transform,
-            settings.regressions["location"].matrix[0],
-            random_scale,
-            self.transform == "box_cox",
-        )
-        maximum = maximise(model, self.nodes)
-        df = max(1, min(studies - 1 - model.columns, several))
-        fit = summarised(model, maximum, settings, self.at, df if self.inference == "small_sample" else None)
+
+        model_of = partial(Model, rows, transform, matrix, random_scale, self.transform == "box_cox")
+        model = model_of(flexible=self.shape == "flexible")
+        maximum = maximise(model, model.start(), [self.nodes] if self.nodes else RULES)
+        fit = summary(model, maximum)
+        if self.shape == "widened":
+            flexible, start = (
+                model_of(flexible=True),
+                np.insert(maximum.coefficients, model.fixed, [0] * len(TAILS)),
+            )
+            fit = holding(fit, summary(flexible, maximise(flexible, start, rules=())))
         if not context.detailed:
             return fit
 
@@ -171,8 +178,7 @@ class Thresholds(OneAtATime):
         if not used.all():
             notes.append("Only the studies with several thresholds are used.")
         labels = data.variables["study_label"].values[used]
-        checkable = self.transform == "log" and (rows.counts > 2).sum() > 1
-        misshapen = wrong_shape(fit, model, maximum, settings.regressions["location"]) if checkable else ()
+        misshapen = wrong_shape(fit) if self.shape == "widened" else ()
         details = {
             "rows": np.vstack([rows.study, rows.threshold, rows.positives, rows.patients]),
             "level_rows": _in_data(settings.members[0][:, rows.study], rows, used),
@@ -192,12 +198,15 @@ class Thresholds(OneAtATime):
         )
 
     def convention(self, fit: Fit) -> Convention | None:
-        reason = "Normal quantiles give intervals that cover about 90% of the time."
-        return (
-            None
-            if self.inference == "wald"
-            else Convention(fit.with_normal_quantiles(), "Wald intervals", reason)
+        reasons = (
+            ["Normal quantiles give intervals that cover about 90% of the time."]
+            if self.inference != "wald"
+            else []
         )
+        if self.shape == "widened":
+            reasons.append("Intervals that trust the marker to be logistic can miss badly in the tails.")
+        plain = evolve(fit.with_normal_quantiles(), intervals=ThresholdLimits())
+        return Convention(plain, "Wald intervals", " ".join(reasons)) if reasons else None
 
     @staticmethod
     def section(analysis: Analysis) -> Section | None:

@@ -11,14 +11,17 @@ from dxeval.reporting import legend_below, roc_frame
 from dxeval_meta.report.plots import proc_frame
 from dxeval_meta.report.proc import draw_proc
 from dxeval_meta.report.series import AtThreshold, joined
-from dxeval_meta.thresholds.best import TRANSFORM
-from dxeval_meta.thresholds.curve import Transform
+from dxeval_meta.thresholds.curve import RATES, TRANSFORM, Transform
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_RATES = ("sensitivity", "specificity")
+_ONE_STUDY = {"One study": {"color": "0.6", "linewidth": 0.6, "marker": "."}}
+
+
+def values_of(series: AtThreshold) -> dict[str, Array]:
+    return {name: np.asarray(each.value)[0] for name, each in series.fit.parameters.items()}
 
 
 def _studies(series: AtThreshold) -> tuple[Array, Array, Array]:
@@ -60,14 +63,14 @@ def draw_accuracy(every: Sequence[AtThreshold], figure: Figure) -> None:
             _draw_studies(axes, thresholds, own, look["color"] if len(every) > 1 else "0.2")
             axes.fill_between(at, lower, upper, color=look["color"], alpha=0.2, linewidth=0)
             axes.plot(at, estimate, linewidth=2, **look)
-    for axes, rate in zip(panels, _RATES, strict=True):
+    for axes, rate in zip(panels, RATES, strict=True):
         axes.set(xlabel="Threshold", ylabel=rate.capitalize(), ylim=(-0.03, 1.03))
         if at[0] > 0 and at[-1] > 10 * at[0]:
             axes.set_xscale("log")
             axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5) if at[-1] < 1000 * at[0] else (1,)))
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter("")
-    legend_below(figure, {"One study": {"color": "0.6", "linewidth": 0.6, "marker": "."}})
+    legend_below(figure, _ONE_STUDY)
 
 
 def draw_curves(every: Sequence[AtThreshold], prevalence: float | None, figure: Figure) -> None:
@@ -87,17 +90,17 @@ def draw_curves(every: Sequence[AtThreshold], prevalence: float | None, figure: 
             order = np.argsort(-specificity[1])
             draw_proc(axes, {"ppv": ppv[1, order], "npv": npv[1, order]}, look)
     for threshold in every[0].fit.details["featured"] if len(every) == 1 else ():
-        y, x = (every[0].interval(rate, threshold=threshold)[0] for rate in _RATES)
+        y, x = (every[0].interval(rate, threshold=threshold)[0] for rate in RATES)
         roc.plot(1 - x, y, "o", color="black", markersize=4)
         roc.annotate(f"{threshold:g}", (1 - x, y), xytext=(5, -9), textcoords="offset points")
-    legend_below(figure, {"One study": {"color": "0.6", "linewidth": 0.6, "marker": "."}})
+    legend_below(figure, _ONE_STUDY)
 
 
 def draw_shape(every: Sequence[AtThreshold], figure: Figure) -> None:
     panels = figure.subplots(1, 2, sharey=True)
     for each, look in _looks(every):
         thresholds, positives, patients = _studies(each)
-        g = Transform(*(np.asarray(each.fit.parameters[name].value)[0] for name in TRANSFORM))(thresholds)
+        g = Transform(*(values_of(each)[name] for name in TRANSFORM))(thresholds)
         # An empty cell has no logit, and half a patient there would bend the line.
         logits = logit(np.where((positives > 0) & (positives < patients), positives / patients, np.nan))
         for axes, own in zip(panels, logits, strict=True):

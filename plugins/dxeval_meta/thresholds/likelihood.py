@@ -1,12 +1,12 @@
 """A study's likelihood, integrated over its two locations and two log scales.
 
-A study's thresholds cut each group into intervals, whose counts are multinomial. With t = (μ − g)/σ at each
-threshold, an interval's chance is expit(t) expit(−t′) (1 − exp(t′ − t)). So each threshold is a binomial of
-the intervals just above and below it, and each inner interval adds a term for its width. Nothing is
-subtracted.
+A study's thresholds cut each group into intervals, whose counts are multinomial. At each threshold the logit
+η of a positive result is t = (μ − g)/σ, or h(t) in the flexible model. An interval's chance is then expit(η)
+expit(−η′) (1 − exp(η′ − η)). So each threshold is a binomial of the intervals just above and below it, and
+each inner interval adds a term for its width. No chance is subtracted from another.
 """
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from attrs import evolve, frozen
@@ -15,12 +15,15 @@ from scipy.special import gammaln
 from dxeval import Array, newton, solve
 from dxeval.stats import damped
 from dxeval_meta.quadrature import cholesky, normalised, precision_adjoint, rule
+from dxeval_meta.thresholds.link import Logits, bent
 from dxeval_meta.thresholds.rows import ThresholdRows
 
 #: A complex step this small gives a derivative with no error of rounding.
 _TINY = 1e-30
 _VALUES_AT_ONCE = 30_000
 _FAR = 300
+#: Which of the four effects belong to each group.
+_OF_GROUP = np.tile(np.eye(2), 2)
 
 
 @frozen(eq=False)
@@ -45,60 +48,90 @@ class Intervals:
         above, around, inner = np.array([above, above + below, above * ~is_last])[..., None]
         return cls(above, around, inner, rows.study, rows.firsts, constant)
 
+    def summed(self, values: Array) -> Array:
+        """From (batch, group, row, node) to (batch, study, group, node)."""
+        return np.add.reduceat(values, self.firsts, axis=2).swapaxes(1, 2)
+
+
+class Terms(NamedTuple):
+    """Each study's log likelihood and gradient at each node, and two curvatures (batch, study, 4, 4).
+
+    `curvature` is Gauss and Newton's, and `remainder` is what that leaves out.
+    """
+
+    height: Array
+    gradient: Array
+    curvature: Array = np.empty(0)
+    remainder: Array = np.empty(0)
+
 
 @frozen(eq=False)
 class Likelihood:
-    """For a batch of values of the transformed thresholds g, and of their slopes in λ: (batch, 1, row, 1).
+    """For a batch of values of the parameters that all studies share.
 
-    Effects are shaped (batch, study, 4, node), as μ₀, μ₁, log σ₀ and log σ₁.
+    Effects are shaped (batch, study, 4, node), as μ₀, μ₁, log σ₀ and log σ₁. A gradient has those four, and
+    then the two groups' parts for each of λ, log a and log b that is free.
+
+    Parameters
+    ----------
+    g, g_by_power
+        The transformed thresholds (batch, 1, row, 1), and if λ is free their slopes in it.
+    tails
+        If the shape is flexible, log a and log b: (2, batch, group, 1, 1).
     """
 
     intervals: Intervals
     g: Array
-    slope: Array
+    g_by_power: Array | None
+    tails: Array | None
 
-    def terms(self, effects: Array, curved: bool = False) -> tuple[Array, Array, Array]:
-        """The log likelihood; its gradient in the effects and then λ; and if `curved`, their curvature.
-
-        That is Gauss and Newton's, shaped (batch, study, 4, 4), for the first node.
-        """
+    def terms(self, effects: Array, curved: bool = False) -> Terms:
+        """The curvatures are given only if `curved`, for which there must be one node."""
         counts, by_group = self.intervals, effects.swapaxes(1, 2)
         inverse_scale = np.exp(-by_group[:, 2:])[:, :, counts.study]
         t = (by_group[:, :2, counts.study] - self.g) * inverse_scale
-        gap, gap_slope = (np.roll(each, -1, axis=2) - each for each in (self.g, self.slope))
-        gap = np.where(counts.inner.any(axis=0), gap, 1)
-        t, width = (np.where(each.real > _FAR, _FAR, each) for each in (t, gap * inverse_scale))
+        logits = Logits(t) if self.tails is None else bent(t, self.tails)
+        width = np.where(counts.inner > 0, _less_next(logits.value), 1)
+        logit, width = (np.where(each.real > _FAR, _FAR, each) for each in (logits.value, width))
 
-        odds, grown = np.exp(t), np.expm1(width)
-        rate, share = odds / (1 + odds), width / grown
-        residual, narrowing = counts.above - counts.around * rate, counts.inner * share
-
-        def summed(values: Array) -> Array:
-            return np.add.reduceat(values, counts.firsts, axis=2).swapaxes(1, 2)
-
-        height = summed(
-            counts.above * t - counts.around * np.log1p(odds) - counts.inner * np.log1p(1 / grown)
+        odds, narrowness = np.exp(logit), 1 / np.expm1(width)
+        rate, widening = odds / (1 + odds), counts.inner * narrowness
+        height = counts.above * logit - counts.around * np.log1p(odds) - counts.inner * np.log1p(narrowness)
+        by_logit = counts.above - counts.around * rate + widening - np.roll(widening, 1, axis=2)
+        by_t = by_logit * logits.slope
+        by_location = by_t * inverse_scale
+        by_power = [] if self.g_by_power is None else [-by_location * self.g_by_power]
+        slopes = [by_location, -by_t * t, *by_power, *(by_logit * each for each in logits.by_tails)]
+        found = (
+            counts.summed(height).sum(axis=2),
+            np.concatenate([counts.summed(each) for each in slopes], axis=2),
         )
-        by_location = residual * inverse_scale
-        by_power = summed(narrowing * (gap_slope / gap) - by_location * self.slope).sum(axis=2, keepdims=True)
-        gradient = np.concatenate([summed(by_location), -summed(residual * t + narrowing), by_power], axis=2)
-        curvature = np.zeros((*gradient.shape[:2], 4, 4), dtype=gradient.dtype)
-        if curved:
-            weight, location, scale = counts.around * rate * (1 - rate), [0, 1], [2, 3]
-            curvature[..., location, location] = summed(weight * inverse_scale**2)[..., 0]
-            curvature[..., location, scale] = -summed(weight * inverse_scale * t)[..., 0]
-            curvature[..., scale, location] = curvature[..., location, scale]
-            curvature[..., scale, scale] = summed(weight * t * t + narrowing * (share + width))[..., 0]
-        return height.sum(axis=2), gradient, curvature
+        if not curved:
+            return Terms(*found)
+
+        # The logit's slopes in μ and log σ enter through the binomials, and their steps through the widths.
+        moves = np.concatenate([logits.slope * inverse_scale, -logits.slope * t], axis=-1)
+        steps, left, right = _less_next(moves), [0, 0, 1], [0, 1, 1]
+        curvature = counts.around * rate * (1 - rate) * moves[..., left] * moves[..., right]
+        curvature += widening * (1 + narrowness) * steps[..., left] * steps[..., right]
+        bending = by_logit * logits.bend
+        remainder = [
+            -bending * inverse_scale**2,
+            (by_t + bending * t) * inverse_scale,
+            -(by_t + bending * t) * t,
+        ]
+        return Terms(
+            *found,
+            *(_matrix(counts.summed(each)) for each in (curvature, np.concatenate(remainder, axis=-1))),
+        )
 
     def at_mode(self, loadings: Array, means: Array, z: Array) -> tuple[Array, Array, Array]:
         """The log density of standardised effects (batch, study, d), its gradient and exact curvature."""
-        height, gradient, curvature = self.terms(means[..., None] + loadings @ z[..., None], curved=True)
-        exact = np.eye(z.shape[-1]) + loadings.mT @ (curvature + _residual_terms(gradient)) @ loadings
+        terms = self.terms(means[..., None] + loadings @ z[..., None], curved=True)
         return (
-            height[..., 0] - (z * z).sum(axis=-1) / 2,
-            (loadings.mT @ gradient[:, :, :4])[..., 0] - z,
-            exact,
+            terms.height[..., 0] - (z * z).sum(axis=-1) / 2,
+            (loadings.mT @ terms.gradient[:, :, :4])[..., 0] - z,
+            np.eye(z.shape[-1]) + loadings.mT @ (terms.curvature + terms.remainder) @ loadings,
         )
 
     def mode(self, loadings: Array, means: Array, start: Array) -> Array:
@@ -113,13 +146,15 @@ class Likelihood:
         return newton(evaluate, start[0], tolerance=1e-9, iterations=40).coefficients[None]
 
     def integrate(self, loadings: Array, means: Array, near: Array, nodes: int) -> tuple[Array, Array, Array]:
-        """The log likelihood, and its exact gradient for each study's [L m] and λ. The modes are `near`."""
-        mode, d = near, near.shape[-1]
-        for _ in range(2):
-            _, pull, exact = self.at_mode(loadings, means, mode)
-            mode = mode + solve(exact.reshape(-1, d, d), pull.reshape(-1, d)).reshape(mode.shape)
+        """The log likelihood; its exact gradient in L; and each study's in the other parameters.
+
+        The modes are so `near` that one of Newton's steps reaches them.
+        """
+        d = near.shape[-1]
+        _, pull, exact = self.at_mode(loadings, means, near)
+        mode = near + solve(exact.reshape(-1, d, d), pull.reshape(-1, d)).reshape(pull.shape)
         centre = means[..., None] + loadings @ mode[..., None]
-        _, gradient, curvature = self.terms(centre, curved=True)
+        _, gradient, curvature, remainder = self.terms(centre, curved=True)
         # With the exact curvature, a study of one threshold can be nearly singular, and its nodes fly apart.
         spread = np.linalg.inv(cholesky(np.eye(d) + loadings.mT @ curvature @ loadings)).mT
 
@@ -140,47 +175,54 @@ class Likelihood:
 
         # The nodes follow the mode and its curvature. This is the reverse-mode derivative through both.
         carried = loadings @ precision_adjoint(spread, tilt)
-        by_curvature, gradient_by_power = self._curvature_slopes(centre, carried @ loadings.mT)
-        hessian = curvature + _residual_terms(gradient)
+        by_curvature, mixed = self._curvature_slopes(centre, carried @ loadings.mT)
+        hessian = curvature + remainder
         by_mode = np.linalg.solve(
             np.eye(d) + loadings.mT @ hessian @ loadings, tilt[..., d:] + loadings.mT @ by_curvature[:, :, :4]
         )
         by_centre = by_curvature[:, :, :4] - hessian @ loadings @ by_mode
         by_loadings = scores[:, :, :4] @ z.mT + by_centre * mode[:, :, None]
         by_loadings += 2 * curvature @ carried + gradient[:, :, :4] * by_mode.mT
-        by_means = scores[:, :, :4].sum(axis=-1, keepdims=True) + by_centre
-        by_power = (
-            scores[:, :, 4].sum(axis=-1)
-            + by_curvature[:, :, 4, 0]
-            + (gradient_by_power.mT @ loadings @ by_mode)[..., 0, 0]
+        through_nodes = np.concatenate(
+            [by_centre, by_curvature[:, :, 4:] + mixed @ loadings @ by_mode], axis=2
         )
         total = (height + np.log(np.einsum("...ii->...i", spread)).sum(axis=-1)).sum(axis=1)
         return (
             total + self.intervals.constant,
-            np.concatenate([by_loadings, by_means], axis=-1),
-            by_power.sum(axis=1),
+            by_loadings.sum(axis=1),
+            scores.sum(axis=-1) + through_nodes[..., 0],
         )
 
     def _curvature_slopes(self, centre: Array, weights: Array) -> tuple[Array, Array]:
-        """The slopes of Σ weights × curvature in the effects and λ, and those of the gradient in λ."""
-        slopes, by_power = np.zeros((*centre.shape[:2], 5, 1)), np.zeros(centre.shape)
-        # The two groups do not interact, so both their locations are moved at once, and then both scales.
-        for moved in ([0, 1], [2, 3]):
-            step = 1j * _TINY * np.isin(np.arange(4), moved)[:, None]
-            by_effect = (self.terms(centre + step, curved=True)[2].imag / _TINY * weights).sum(axis=-1)
-            slopes[:, :, moved, 0] = by_effect[..., :2] + by_effect[..., 2:]
-        if self.slope.any():
-            _, gradient, curvature = evolve(self, g=self.g + 1j * _TINY * self.slope).terms(
-                centre, curved=True
-            )
-            slopes[:, :, 4, 0] = (curvature.imag / _TINY * weights).sum(axis=(-2, -1))
-            by_power = gradient[:, :, :4].imag / _TINY
-        return slopes, by_power
+        """The gradient of Σ weights × curvature; and the log likelihood's mixed slopes (…, shared, effect).
+
+        The two groups do not interact, so one complex step moves both.
+        """
+        step = 1j * _TINY
+        moved = [(self, centre + step * pair[:, None]) for pair in np.eye(2).repeat(2, axis=1)]
+        if self.g_by_power is not None:
+            moved.append((evolve(self, g=self.g + step * self.g_by_power), centre))
+        if self.tails is not None:
+            moved += [
+                (evolve(self, tails=self.tails + step * one.reshape(2, 1, 1, 1, 1)), centre)
+                for one in np.eye(2)
+            ]
+        found = [likelihood.terms(effects, curved=True) for likelihood, effects in moved]
+        slopes = np.concatenate(
+            [(each.curvature.imag * weights).sum(axis=-1) @ _OF_GROUP.T for each in found], axis=2
+        )
+        mixed = np.concatenate([each.gradient[:, :, :4].imag.mT * _OF_GROUP for each in found], axis=2)
+        return slopes[..., None] / _TINY, mixed[:, :, 4:] / _TINY
 
 
-def _residual_terms(gradient: Array) -> Array:
-    """What Gauss and Newton's curvature leaves out."""
-    terms = np.zeros((*gradient.shape[:2], 4, 4))
-    terms[..., [0, 1], [2, 3]] = terms[..., [2, 3], [0, 1]] = gradient[:, :, :2, 0]
-    terms[..., [2, 3], [2, 3]] = gradient[:, :, 2:4, 0]
-    return terms
+def _less_next(values: Array) -> Array:
+    """Each row less the next, on the third axis."""
+    return values - np.roll(values, -1, axis=2)
+
+
+def _matrix(entries: Array) -> Array:
+    """A matrix of the four effects, from each group's (μ, μ), (μ, log σ) and (log σ, log σ)."""
+    matrix, location, scale = np.zeros((*entries.shape[:2], 4, 4), entries.dtype), [0, 1], [2, 3]
+    matrix[..., location, location], matrix[..., scale, scale] = entries[..., 0], entries[..., 2]
+    matrix[..., location, scale] = matrix[..., scale, location] = entries[..., 1]
+    return matrix

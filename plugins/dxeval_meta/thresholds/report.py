@@ -9,9 +9,9 @@ import numpy as np
 from dxeval import Analysis, Chart, Section, listed
 from dxeval.reporting import Citation, doubt, format_estimate, format_percent, formula_in_words
 from dxeval_meta.report.series import AtThreshold, chosen_prevalences, counted_in
-from dxeval_meta.thresholds.best import EFFECTS, TRANSFORM, BestThreshold
-from dxeval_meta.thresholds.curve import Transform, accuracy
-from dxeval_meta.thresholds.figures import draw_accuracy, draw_curves, draw_shape
+from dxeval_meta.thresholds.best import BestThreshold
+from dxeval_meta.thresholds.curve import accuracy
+from dxeval_meta.thresholds.figures import draw_accuracy, draw_curves, draw_shape, values_of
 
 _JONES = Citation(
     "Jones HE, Gatsonis CA, Trikalinos TA, Welton NJ, Ades AE",
@@ -20,11 +20,20 @@ _JONES = Citation(
     "Medicine 38:4789–4803.",
 )
 _SCALES = {"log": "The marker's logarithm", "box_cox": "The marker's Box–Cox transform", "none": "The marker"}
+_BENT = "each group's logit was bent by a sinh–arcsinh transform, with a penalised power for each tail"
+_SHAPES = {
+    "logistic": [],
+    "flexible": [f"In a construction of our own, {_BENT}."],
+    "widened": [
+        "In a construction of our own, each was widened to take in that of a second fit, by Laplace's "
+        f"approximation, in which {_BENT}."
+    ],
+}
 _ASSUMPTIONS = (
     "The curves are those of the median study. One setting can differ from them as widely as the studies' "
     "own lines do.",
-    "The transformed marker is taken to be logistic in each group of each study. If it is, each study's "
-    "logits lie on a straight line.",
+    "Unless the shape is flexible, the estimates take the transformed marker to be logistic in each group "
+    "of each study.",
     "The thresholds that a study reports are taken not to depend on its results.",
 )
 
@@ -60,8 +69,8 @@ def section(analysis: Analysis, kind: type) -> Section | None:
         ),
     ]
     caption = (
-        "A check of the model's shape: each study's line should be straight. If many bend alike, try "
-        "another `transform`."
+        "A check of the model's shape: each study's line is straight if the marker is logistic. If many bend "
+        "alike, `shape: flexible` gives the better estimates."
     )
     return Section(
         answer=_answer(models[0]),
@@ -99,14 +108,8 @@ def _best(first: AtThreshold) -> str:
         estimand := next((each for each in first.analysis.estimands if isinstance(each, BestThreshold)), None)
     ):
         return ""
-    best, values = (
-        first.interval(estimand),
-        {name: np.asarray(each.value)[0] for name, each in first.fit.parameters.items()},
-    )
-    rates = accuracy(
-        Transform(*(values[name] for name in TRANSFORM))(best[0]),
-        np.array([values[name] for name in EFFECTS]),
-    )
+    best = first.interval(estimand)
+    rates = accuracy(best[0], values_of(first))
     weighted = (
         "equal weight on the two"
         if estimand.weight == 0.5
@@ -140,4 +143,5 @@ def _methods(first: AtThreshold) -> list[str]:
         "normal between studies.",
         *([f"The locations were regressed on {formula_in_words(formula)}."] if formula else []),
         f"Intervals used the delta method and {quantiles}.",
+        *_SHAPES[estimator.shape],
     ]

@@ -1,7 +1,7 @@
 """Each study's rows in the order of their thresholds, and what must be true of them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NoReturn
 
 import numpy as np
@@ -9,12 +9,11 @@ import pandas as pd
 import xarray as xr
 from attrs import frozen
 
-from dxeval import Array, Caution, InputError, Problem, listed, unpack_covariates
-from dxeval.reporting import format_label
+from dxeval import Array, InputError, Problem, listed, unpack_covariates
 from dxeval_meta.studies import CELLS
 
 _GROUPS = ("healthy", "diseased")
-_MOST_DRIFT, _OTHER_UNIT = 0.02, 10
+_MOST_DRIFT = 0.02
 _SUBGROUPS = (
     "If they are different patients or different tests, give them different names, or keep one with `where`."
 )
@@ -166,22 +165,3 @@ def _refuse_rises(data: xr.Dataset, order: Array, changes: Array, positive: str)
         "is not. Correct or leave out those rows."
     )
     refuse(data, order[1:][np.isin(labels, list(minority))], message)
-
-
-def other_units(rows: ThresholdRows, labels: Array) -> Iterator[Caution]:
-    """Points out a study whose thresholds are all ten times the usual one, or a tenth of it."""
-    by_study = np.split(np.abs(rows.threshold), rows.firsts[1:])
-    usual = np.median([np.median(own) for own in by_study])
-    odd = [
-        label
-        for label, own in zip(labels[rows.order[rows.firsts]], by_study, strict=True)
-        if usual > 0
-        and own.max() > 0
-        and (own.min() >= _OTHER_UNIT * usual or _OTHER_UNIT * own.max() <= usual)
-    ]
-    if odd:
-        text = (
-            f"The thresholds of {listed(odd, 8)} are ten times or more from the usual "
-            f"{format_label(float(usual))}. Check that all studies use one unit."
-        )
-        yield Caution("other_unit", text, "serious")

@@ -4,24 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from attrs import evolve
 
-from dxeval import (
-    Array,
-    Covariance,
-    Fit,
-    Parameter,
-    covariance_root,
-    note_where,
-)
-from dxeval.stats import slopes
+from dxeval import Array, Covariance, Fit, Parameter, note_where
 from dxeval_meta.settings import Settings
-from dxeval_meta.thresholds.best import EFFECTS, RANGE, TRANSFORM
-from dxeval_meta.thresholds.curve import accuracy, between
+from dxeval_meta.thresholds.curve import CURVE, EFFECTS, RANGE, RATES, TAILS, accuracy, between
 from dxeval_meta.thresholds.fitting import Maximum, Model
 from dxeval_meta.thresholds.rows import ThresholdRows
 
-RATES, CURVE = ("sensitivity", "specificity"), ("curve_sensitivity", "curve_specificity")
 _MOST_SHOWN, _CURVE_POINTS = 20, 61
 _OUTSIDE = "This threshold is outside those that the studies reported, so the value is an extrapolation."
 _UNSETTLED = "The maximum likelihood could not be pinned down. Try `random_scale: false`."
@@ -53,18 +42,25 @@ def summarised(
     grid = np.unique([float(f"{value:.6g}") for value in grid])
     levels = settings.regressions["location"].rows[0]
 
-    def values(given: dict[str, Array]) -> dict[str, Array]:
-        _, means, power = model.in_units_of_g(given["coefficients"], levels)
-        effects, g = np.moveaxis(means, -1, 0), evolve(transform, power=power[..., None, None])
-        found = dict(zip(RATES, accuracy(g(at), effects[..., None]), strict=True))
-        found |= zip(CURVE, accuracy(g(grid), effects[..., None]), strict=True)
-        found |= zip(EFFECTS, effects, strict=True)
-        axis = power.ndim
-        found = {name: settings.squeeze(each, axis) for name, each in found.items()}
-        return found | ({"box_cox_power": power} if model.box_cox else {})
+    axis = {name: np.array(getattr(transform, name), float) for name in ("centre", "sign", "logarithmic")}
 
-    given = {"coefficients": maximum.coefficients}
-    point, roots = values(given), slopes(values, given, {"coefficients": covariance_root(maximum.covariance)})
+    def values(coefficients: Array) -> dict[str, Array]:
+        parts = model.in_units_of_g(coefficients, levels)
+        effects = dict(zip(EFFECTS, np.moveaxis(parts.means, -1, 0), strict=True))
+        shape = dict(zip(TAILS, np.moveaxis(parts.tails, -1, 0), strict=True)) | {
+            "box_cox_power": parts.power
+        }
+        # Rates are shaped (..., level, threshold).
+        given = axis | {name: each[..., None] for name, each in effects.items()}
+        given |= {name: each[..., None, None] for name, each in shape.items()}
+        by_level = effects | dict(
+            zip((*RATES, *CURVE), (*accuracy(at, given), *accuracy(grid, given)), strict=True)
+        )
+        return shape | {
+            name: settings.squeeze(each, coefficients.ndim - 1) for name, each in by_level.items()
+        }
+
+    point = values(maximum.coefficients)
     outside = note_where((at < ends[0]) | (at > ends[1]), _OUTSIDE)
     parameters = {
         name: Parameter(point[name], (*settings.dims, "threshold"), "logit", outside, False) for name in RATES
@@ -74,24 +70,21 @@ def summarised(
         for name in CURVE
     }
     parameters |= {name: Parameter(point[name], settings.dims) for name in EFFECTS}
-    sds = np.linalg.norm(model.in_units_of_g(maximum.coefficients, levels)[0], axis=1)
+    sds = np.linalg.norm(model.in_units_of_g(maximum.coefficients, levels).loadings, axis=1)
     parameters |= {
         f"sd_{name}": Parameter(sd)
         for name, sd, free in zip(EFFECTS, sds, model.free.any(axis=1), strict=True)
         if free
     }
-    constants = (
-        transform.centre,
-        transform.sign,
-        transform.logarithmic,
-        point.get("box_cox_power", 0),
-        *ends,
-    )
-    for name, value in zip((*TRANSFORM, *RANGE), constants, strict=True):
-        parameters[name] = Parameter(np.array(value, dtype=float), listed=name in ("centre", *roots))
+    parameters |= {name: Parameter(point[name], listed=model.flexible) for name in TAILS}
+    parameters["box_cox_power"] = Parameter(point["box_cox_power"], listed=model.box_cox)
+    constants = axis | dict(zip(RANGE, np.array(ends), strict=True))
+    parameters |= {name: Parameter(value, listed=name == "centre") for name, value in constants.items()}
     return Fit(
         parameters,
-        Covariance(roots, None if df is None else np.array(df, dtype=float)),
+        Covariance.of(
+            values, maximum.coefficients, maximum.covariance, None if df is None else np.array(df, float)
+        ),
         settings.labels | {"threshold": at, "curve_threshold": grid},
         compare=settings.compare,
         unconverged="" if maximum.converged else _UNSETTLED,

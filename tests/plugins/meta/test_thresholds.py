@@ -1,13 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, logit
-from scipy.stats import multinomial
+from scipy.special import expit, logit, polygamma
+from scipy.stats import gamma, multinomial
 
 import dxeval
 from dxeval_meta import ThresholdScenario
 from dxeval_meta.thresholds.curve import Transform
 from dxeval_meta.thresholds.fitting import Model
+from dxeval_meta.thresholds.link import bent
 from dxeval_meta.thresholds.rows import rows_of
 
 LIMITS = ["estimate", "lower", "upper"]
@@ -15,7 +16,7 @@ WANTED = ["sensitivity", "specificity", "best_threshold"]
 
 
 def fitted(data, estimands=WANTED, by=None, **options):
-    estimators = [{"type": "thresholds", "at": [30], "random_scale": False} | options]
+    estimators = [{"type": "thresholds", "at": [30], "random_scale": False, "shape": "logistic"} | options]
     return dxeval.estimate(
         design="meta_analysis", data=data, estimators=estimators, estimands=estimands, by=by
     )
@@ -82,11 +83,11 @@ def test_the_references(shared, name, label, options, tolerance):
 @pytest.fixture(scope="module")
 def model(usual):
     rows = rows_of(usual.analyses[0].data[0].isel(replicate=0), "threshold", "above", None)
-    return Model(rows, Transform(30.0, 1.0, True), np.ones((len(rows.counts), 1)), True, True)
+    return Model(rows, Transform(30.0, 1.0, True), np.ones((len(rows.counts), 1)), True, True, True)
 
 
 def test_with_no_random_effects_the_likelihood_is_multinomial(review, model):
-    point = np.r_[-0.5, 1, -0.3, 0.1, 0.4, np.zeros(10)]
+    point = np.r_[-0.5, 1, -0.3, 0.1, 0.4, np.zeros(14)]
     expected = 0
     for _, rows in review.groupby("study"):
         g = ((rows["threshold"].to_numpy() / 30) ** 0.4 - 1) / 0.4 / model.unit
@@ -99,17 +100,17 @@ def test_with_no_random_effects_the_likelihood_is_multinomial(review, model):
 
 @pytest.mark.parametrize("nodes", [1, 2])
 def test_the_gradient_is_exact_even_for_a_crude_rule(model, nodes):
-    point = model.start() + np.linspace(0.05, 0.2, 15)
-    steps = 1e-5 * np.eye(15)
-    heights, gradients = model.slopes(point + np.vstack([np.zeros(15), steps, -steps]), nodes)
-    assert gradients[0] == pytest.approx((heights[1:16] - heights[16:]) / 2e-5, abs=1e-4)
+    point = model.start() + np.linspace(0.05, 0.2, 19)
+    steps = 1e-5 * np.eye(19)
+    heights, gradients = model.slopes(point + np.vstack([np.zeros(19), steps, -steps]), nodes)
+    assert gradients[0] == pytest.approx((heights[1:20] - heights[20:]) / 2e-5, abs=1e-4)
 
 
 def test_the_unit_the_direction_and_the_order_of_rows_do_not_matter(review, usual):
-    inverted = review.assign(threshold=3000 / review["threshold"]).sample(frac=1, random_state=1)
-    found = limits(fitted(inverted, positive="below", at=[100]))
+    inverted = review.assign(threshold=3e-9 / review["threshold"]).sample(frac=1, random_state=1)
+    found = limits(fitted(inverted, positive="below", at=[1e-10]))
     assert found[:2] == pytest.approx(limits(usual)[:2], abs=1e-4)
-    assert 3000 / found[2, [0, 2, 1]] == pytest.approx(limits(usual)[2], rel=1e-3)
+    assert 3e-9 / found[2, [0, 2, 1]] == pytest.approx(limits(usual)[2], rel=1e-3)
 
 
 def test_a_score_with_no_transform_is_the_logarithm_of_a_marker(review, usual):
@@ -151,7 +152,7 @@ def test_a_covariate_finds_a_shift_of_the_marker(review):
 
 
 def test_few_studies_share_one_spread(review):
-    result = fitted(review[review["study"].str.contains(r" [1-4]$")], random_scale=True)
+    result = fitted(review[review["study"].str.contains(r" (?:1|2|13|14)$")], random_scale=True)
     assert "the same in all" in result.analyses[0].runs[0].fit.notes[0]
     assert "sd_log_scale_healthy" not in set(result.parameters["estimand"])
 
@@ -166,14 +167,79 @@ def test_another_unit_is_pointed_out(review):
     assert "Study 14" in cautions.loc["other_unit", "caution"]
 
 
-def test_a_scale_that_the_data_reject_is_pointed_out(usual):
+@pytest.fixture(scope="module")
+def weibull():
+    """A large review of a marker that is far from log-logistic, and the true specificity at 40 and 150."""
     options = {"median": (60, 190), "sd": (0.75, 0.9), "thresholds": (40, 60, 100, 150, 200), "several": 10}
-    data = ThresholdScenario(**options, distribution="weibull", n=600).draw(1, np.random.default_rng(1))
-    cells = {cell: data[cell].values[0] for cell in ("tp", "fp", "fn", "tn")}
-    rows = pd.DataFrame(cells).assign(
+    alike = {"location_sd": (0.05, 0.05), "scale_sd": 0}
+    scenario = ThresholdScenario(**options, **alike, distribution="weibull", n=2000)
+    data = scenario.draw(1, np.random.default_rng(1))
+    rows = pd.DataFrame({cell: data[cell].values[0] for cell in ("tp", "fp", "fn", "tn")}).assign(
         study=data["study_label"].values, threshold=dxeval.unpack_covariates(data)["threshold"][0]
     )
-    assert "wrong_shape" in set(fitted(rows, at=[200]).cautions["kind"]) - set(usual.cautions["kind"])
+    return rows, scenario.truth().parameters["specificity"].value[0, [0, 3]]
+
+
+def test_the_default_covers_a_marker_of_another_shape(weibull, tmp_path):
+    rows, truth = weibull
+    wanted = ["specificity", "lr_positive", "best_threshold"]
+    estimators = [{"type": "thresholds", "at": [40, 150], "random_scale": False}]
+    default = dxeval.estimate(design="meta_analysis", data=rows, estimators=estimators, estimands=wanted)
+    widened = limits(default)
+    logistic, flexible = (
+        limits(fitted(rows, wanted, at=[40, 150], shape=each)) for each in ("logistic", "flexible")
+    )
+    assert not ((logistic[:2, 1] < truth) & (truth < logistic[:2, 2])).any()
+    assert flexible[:2, 0] == pytest.approx(truth, abs=0.01)
+    assert ((widened[:2, 1] < truth) & (truth < widened[:2, 2])).all()
+    assert widened[:, 0] == pytest.approx(logistic[:, 0])
+    assert widened[:, 1] == pytest.approx(np.minimum(logistic, flexible)[:, 1], rel=0.005)
+    assert widened[:, 2] == pytest.approx(np.maximum(logistic, flexible)[:, 2], rel=0.005)
+    assert "wrong_shape" in set(default.cautions["kind"])
+    default.save(tmp_path / "results.nc")
+    assert dxeval.load(tmp_path / "results.nc").analyses[0].derive(wanted)[
+        LIMITS
+    ].to_numpy() == pytest.approx(widened)
+
+
+@pytest.mark.parametrize("how", [{"by": "kit"}, {"covariates": "kit"}])
+def test_comparisons_are_widened_too(weibull, how):
+    rows, _ = weibull
+    both = pd.concat(
+        [
+            rows.assign(kit="A"),
+            rows.assign(study=rows["study"] + "B", threshold=rows["threshold"] / 1.5, kit="B"),
+        ]
+    )
+    logistic, widened = (
+        fitted(both, ["specificity"], at=[100], shape=shape, **how)
+        .estimates.query("contrast == 'difference'")
+        .iloc[0]
+        for shape in ("logistic", "widened")
+    )
+    assert widened["lower"] <= logistic["lower"] and widened["upper"] >= logistic["upper"]
+    assert widened["upper"] - widened["lower"] > 1.1 * (logistic["upper"] - logistic["lower"])
+
+
+def test_a_logistic_marker_gets_no_caution_on_its_shape(review):
+    assert "wrong_shape" not in set(fitted(review, at=[], shape="widened").cautions["kind"])
+
+
+def test_the_flexible_logit_has_its_derivatives():
+    t, tails, step = np.linspace(-9, 9, 7), np.array([0.5, -0.3]), 1e-20j
+    found, moved = bent(t, tails), bent(t + step, tails)
+    assert found.slope == pytest.approx((moved.value / step).real)
+    assert found.bend == pytest.approx((moved.slope / step).real)
+    assert bent(t, np.zeros(2)).value == pytest.approx(t)
+
+
+def test_the_scenarios_gamma_has_its_median_and_sd():
+    marker = gamma(4, scale=5)
+    sd = polygamma(1, 4) ** 0.5
+    scenario = ThresholdScenario(
+        distribution="gamma", median=(marker.median(),) * 2, sd=(sd, sd), thresholds=(5, 20, 50)
+    )
+    assert scenario.truth().parameters["sensitivity"].value[0] == pytest.approx(marker.sf([5, 20, 50]))
 
 
 def flipped(data, studies):
@@ -224,6 +290,7 @@ def test_the_report_of_two_groups_from_a_store(review, tmp_path):
         review.assign(half=review["study"].str[-1].astype(int) % 2),
         [*WANTED, {"type": "ppv", "prevalence": 0.2}],
         by="half",
+        shape="widened",
     )
     result.save(tmp_path / "results.nc")
     loaded = dxeval.load(tmp_path / "results.nc")
@@ -233,7 +300,7 @@ def test_the_report_of_two_groups_from_a_store(review, tmp_path):
     assert "above 30" in page and "against the threshold" in page and "could not" not in page
 
 
-@pytest.mark.parametrize("distribution", ["log_logistic", "log_normal", "weibull", "normal"])
+@pytest.mark.parametrize("distribution", ["log_logistic", "log_normal", "gamma", "weibull", "normal"])
 def test_a_huge_study_shows_the_scenarios_truth(distribution):
     options = {
         "median": (20, 30),
