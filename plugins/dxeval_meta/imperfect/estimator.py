@@ -185,6 +185,12 @@ class ImperfectReference(BayesianEstimator):
             if (values := unpack_covariates(data).get(self.reference)) is None:
                 raise InputError(f"The data has no column {self.reference!r}.")
             own = np.array([each if isinstance(each, str) else f"{each:.10g}" for each in values])
+            if (blank := np.isin(own, ["", "nan"])).any():
+                raise InputError(
+                    f"{self.reference} names no reference standard for "
+                    f"{listed(data.variables['study_label'].values[blank], 5)}. Fill it in, or leave the "
+                    "study out by `where`."
+                )
         references = np.unique(own).tolist()
         if len(references) > _MOST_REFERENCES:
             raise InputError(

@@ -164,10 +164,8 @@ class Thresholds(OneAtATime):
         maximum = maximise(model, model.start(), [self.nodes] if self.nodes else RULES)
         fit = summary(model, maximum)
         if self.shape == "widened":
-            flexible, start = (
-                model_of(flexible=True),
-                np.insert(maximum.coefficients, model.fixed, [0] * len(TAILS)),
-            )
+            flexible = model_of(flexible=True)
+            start = np.insert(maximum.coefficients, model.fixed, np.zeros(len(TAILS)))
             fit = holding(fit, summary(flexible, maximise(flexible, start, rules=())))
         if not context.detailed:
             return fit

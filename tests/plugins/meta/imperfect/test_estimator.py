@@ -68,6 +68,11 @@ def test_iqcode_agrees_with_jags(shared):
             {"priors": PRIORS | {"reference_sensitivity": {"smear": BETA}}, "reference": "Reference"},
             "'culture'",
         ),
+        (
+            {"data": ROWS.assign(Reference=["a", None, *"aab"]), "reference": "Reference"},
+            "no reference standard for B",
+        ),
+        ({"data": ROWS.assign(Reference=[1, None, 1, 2, 2]), "reference": "Reference"}, "for B"),
         ({"data": ROWS.assign(study=list("AABCD"))}, "more than one row"),
     ],
 )
