@@ -24,7 +24,7 @@ analyses:
       scenario: &usual {<<: *skewed, studies: 14}
       estimators: *model
       estimands: *wanted
-      replicates: 200
+      replicates: 400
 
   # The marker is not logistic in the next four.
   log_normal:
@@ -49,7 +49,7 @@ analyses:
       scenario: {<<: *usual, distribution: weibull}
       estimators: *model
       estimands: *wanted
-      replicates: 200
+      replicates: 400
 
   normal:
     simulate:
