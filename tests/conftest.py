@@ -1,4 +1,5 @@
 import compileall
+import gc
 import os
 from pathlib import Path
 
@@ -29,6 +30,8 @@ settings.load_profile("quick")
 def pytest_configure(config):
     # Compiled samplers are shared between test processes, and kept out of the user's own cache.
     os.environ["XDG_CACHE_HOME"] = str(ROOT / ".pytest_cache" / "xdg")
+    # As the command does. Otherwise much of the run goes on searching the libraries for garbage.
+    gc.set_threshold(200_000)
     # Many tests start Python anew. Where it is told to keep no bytecode, each would compile dxeval again.
     if not hasattr(config, "workerinput"):
         for source in ("framework", "plugins"):

@@ -47,7 +47,8 @@ class MarkerLimits(IntervalRule):
             return usual
         found = CountLimits(limits=self.counts).interval(question, usual)
         # Corrected for optimism, a proportion is no longer one count over another.
-        return evolve(found, numerator=None) if "apparent_youden" in question.fit.parameters else found
+        corrected = "apparent_youden" in question.fit.parameters
+        return evolve(found, numerator=None, denominator=None) if corrected else found
 
     @np.errstate(all="ignore")
     def limits(self, fit: Fit, name: str, tail: Array | float) -> Limits | None:

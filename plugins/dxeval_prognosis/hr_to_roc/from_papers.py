@@ -120,7 +120,8 @@ def _drawn(
         return {name: values * np.nan for name, values in drawn.items()}
     for moved, error in zip(_sampling_errors(row, marker, design), others, strict=True):
         down, up = (accuracy(*each, few) for each in moved)
-        for name in up:
+        # The AUC depends so little on either that a guess at the study's size would only blur its limits.
+        for name in up.keys() - ({"auc"} if np.isnan(row["n"]) else set()):
             slope = np.nan_to_num(logit(up[name]) - logit(down[name]), posinf=0, neginf=0) / 2
             shift = np.einsum("d,d...->d...", error, _between(few, scores, slope))
             drawn[name] = expit(logit(drawn[name].clip(0, 1)) + shift)
