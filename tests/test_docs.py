@@ -20,6 +20,7 @@ def named(page):
     return page.relative_to(ROOT).as_posix()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if re.search("```(python|yaml)", p.read_text("utf-8"))], ids=named
 )

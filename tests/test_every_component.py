@@ -15,6 +15,8 @@ from dxeval.core.registry import registry
 from dxeval.core.structuring import structure
 from dxeval.inference.record import TABLES
 
+pytestmark = pytest.mark.slow
+
 DATA = Path(__file__).parents[1] / "specs" / "data"
 CURVE = {"type": "median", "of": "cohort", "time": 2000}
 TRIAL = {

@@ -102,6 +102,7 @@ def test_fixed_outcomes_predict_nothing_and_are_tested(markers):
     assert "not_homogeneous" not in set(review(alike, fixed).cautions.kind)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", ["bivariate", "trivariate", {"type": "hsproc", "draws": 1000}])
 def test_a_group_of_one_study_has_its_exact_interval(markers, estimator, tmp_path):
     result = review(markers[:14], estimator, by="marker")

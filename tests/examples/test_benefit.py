@@ -14,6 +14,8 @@ from scipy.special import expit
 
 import dxeval
 
+pytestmark = pytest.mark.slow
+
 PLUGIN = Path(__file__).parents[2] / "examples" / "dxeval_benefit"
 BUILT_INS = """
 seed: 1

@@ -140,6 +140,7 @@ def test_a_wrong_vary_is_refused(examples, vary, words):
         review(examples, vary=vary)
 
 
+@pytest.mark.slow
 def test_variants_groups_and_margins_come_back_from_a_store_and_a_spec(tmp_path, page_of):
     result = by_site(
         vary={"proportions.limits": ["mid_p", "wilson"], "where": {"all": None, "some": "site != 'd'"}},

@@ -10,7 +10,7 @@ import dxeval
 from dxeval.running import checkpoints
 from dxeval.running.blocks import Block
 
-pytestmark = pytest.mark.usefixtures("toy")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("toy")]
 
 PAIRED = """
     {seed}

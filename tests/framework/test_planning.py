@@ -27,6 +27,7 @@ def sizes(result):
     return result.estimates.query("estimand == 'sample_size'")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "more", "enumerated"),
     [

@@ -152,6 +152,7 @@ def test_no_damaged_byte_loads_as_a_result(spec):
             dxeval.load("damaged.nc")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="It finds the workers in /proc.")
 @pytest.mark.parametrize("how", ["SIGTERM", "SIGKILL"])
 def test_workers_end_with_the_run(spec, how):
@@ -174,6 +175,7 @@ def test_workers_end_with_the_run(spec, how):
     assert len(workers) >= 2 and not any(map(alive, workers))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="It forks.")
 def test_a_forking_pool_does_not_hang_after_sampling(examples):
     program = f"""

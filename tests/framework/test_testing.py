@@ -220,11 +220,13 @@ def test_a_wrong_truth_shows_through_a_sound_estimator():
     assert list(failures(check, Mean(), Sample(fault="wrong truth"))) == ["truth"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimand", dxeval_components(), ids=lambda estimand: estimand.name)
 def test_the_common_estimands_conform(estimand):
     assert check_estimand(estimand(), examples=1) == ALL
 
 
+@pytest.mark.slow
 def test_an_estimand_with_a_grid_conforms():
     assert check_estimand({"type": "ppv", "prevalence": [0.1, 0.3]}, at={"sensitivity": 0.9}) == ALL
 

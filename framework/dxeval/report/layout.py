@@ -41,7 +41,7 @@ class _Room(Artist):
         return Bbox(self.inside.get_points() + self.margins)
 
 
-def _measure(axes: Axes, figure: Figure) -> None:
+def _measure(axes: Any, figure: Figure) -> None:
     locate = axes.get_axes_locator()
     axes.apply_aspect(locate(axes, None) if locate else None)
     boxes: list[Any] = [axes.bbox]

@@ -76,7 +76,7 @@ class RecordingCanvas(FigureCanvasBase):
     def recorded(self) -> Figure:
         """A figure that draws the same, and has nothing left to work out."""
         self.figure.draw(self.recorder)
-        copied = Figure(self.figure.get_size_inches(), _DPI, frameon=False)
+        copied = Figure((self.figure.get_figwidth(), self.figure.get_figheight()), _DPI, frameon=False)
         copied.add_artist(_Replay(self.recorder))
         return copied
 

@@ -133,7 +133,10 @@ def _page(
 
 def _compact(interval: str) -> str:
     """The axis has the unit."""
-    return interval.replace("%", "").replace(" to ", "–").replace("not available", "–")
+    # A dash before "greater than" would look like an arrow.
+    return (
+        interval.replace("%", "").replace(" to >", ", >").replace(" to ", "–").replace("not available", "–")
+    )
 
 
 def studies_table(analysis: Analysis, predictive: bool) -> Listing:

@@ -235,8 +235,8 @@ def _notes(rows: Mapping[str, Row], design: PublishedHazardRatio) -> list[str]:
     ]:
         whose = "" if len(unsized) + len(without_interval) == len(rows) else f" for {', '.join(unsized)}"
         notes.append(
-            f"The study's size is not given{whose}, so intervals allow for the fewest patients that the "
-            "hazard ratio's own interval permits. Give `n` to narrow them."
+            f"The study's size is not given{whose}, so the AUC's interval reflects only the hazard "
+            "ratio's. Other intervals allow for the fewest patients that it permits; give `n` to narrow them."
         )
     if len(rows) - len(without_interval) > 1:
         notes.append("Comparisons treat the hazard ratios as independent, since papers give no covariance.")

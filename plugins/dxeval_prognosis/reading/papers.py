@@ -54,7 +54,7 @@ COLUMNS = (
     Column("sd", ("standard_deviation",), False, "Continuous: its SD, unless `per` is SD."),
     Column("mean", (), False, "Continuous: its mean, for a threshold or a reference curve."),
     Column("threshold", ("cutoff",), False, "Continuous: the cut-off for sensitivity. By default, the mean."),
-    Column("n", ("patients", "sample_size"), False, "The study's patients, which narrows the intervals."),
+    Column("n", ("patients", "sample_size"), False, "The study's patients, on which the intervals depend."),
     Column("adjusted", (), False, "Whether the hazard ratio is adjusted for other variables."),
     Column(
         "adjusted_for",

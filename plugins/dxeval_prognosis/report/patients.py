@@ -37,7 +37,7 @@ _MOST_TESTS = 3
 _HEADLINE = ("auc", "observed_expected_ratio", "calibration_slope")
 _ASSUMPTIONS = (
     "Patients are independent, and markers were measured at the start of follow-up.",
-    "A marker or threshold that was chosen or fitted on these patients looks better here than it is.",
+    "A column or a threshold that was chosen or fitted on these patients looks better here than it is.",
 )
 
 

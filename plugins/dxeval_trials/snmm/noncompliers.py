@@ -26,12 +26,19 @@ class _Stage:
     yardstick: float
     is_risk: bool
 
+    @property
+    def in_points(self) -> bool:
+        return self.is_risk and not self.sweep.ratio
+
+    def shown(self, shift: float) -> str:
+        return f"{format_number(100 * shift)} points" if self.in_points else format_number(shift)
+
     def tipping(self) -> str:
         whose = f"the {'risk' if self.is_risk else 'mean outcome'} of those who left their {self.name}"
         words: tuple[str, str, float] = (f"{whose}, less that of similar compliers,", "", 1)
         if self.sweep.ratio:
             words = (whose, "times that of similar compliers", 1)
-        elif self.is_risk:
+        elif self.in_points:
             words = (words[0], "points", 100)
         _, lower, upper = self.sweep.limits[..., 0]
         here = self.sweep.used
@@ -50,11 +57,11 @@ class _Stage:
         if not self.sweep.ratio and abs(slope) > 1e-9:
             zero = self.sweep.values[0] - estimate[0] / slope
             if abs(zero) < 1 or not self.is_risk:
-                yield f"For the {self.name}, the estimate itself is 0 at a shift of {format_number(zero)}."
+                yield f"For the {self.name}, the estimate itself is 0 at a shift of {self.shown(zero)}."
         if not np.isnan(self.yardstick):
             yield (
                 f"As a yardstick, the measured covariates alone set those who left their {self.name} apart "
-                f"by a {'ratio' if self.sweep.ratio else 'shift'} of {format_number(self.yardstick)}."
+                f"by a {'ratio' if self.sweep.ratio else 'shift'} of {self.shown(self.yardstick)}."
             )
 
 
@@ -75,11 +82,22 @@ def section(found: Findings, suffix: str) -> Section | None:
         f"treatment, with {found.confidence} sandwich intervals. Points mark what was assumed. "
         f"{' '.join(sentences)}"
     )
+    tipping = sentences[0]
+    if tipping and len(found.analysis.estimators) > 1:
+        tipping = f"By {found.called}, {tipping[0].lower()}{tipping[1:]}"
     return Section(
-        tipping=sentences[0],
+        tipping=tipping,
         figures=[Chart(f"noncompliers{suffix}", caption, partial(_draw, stages), (6.5, 2.9))],
         tables=[_table(stages, lead)],
     )
+
+
+def _kind(stage: _Stage) -> str:
+    return "Ratio" if stage.sweep.ratio else "Shift (points)" if stage.in_points else "Shift"
+
+
+def _tick(stage: _Stage, value: float) -> str:
+    return f"{round(100 * value, 8) if stage.in_points else value:g}".replace("-", "−")
 
 
 def _table(stages: list[_Stage], lead: str) -> Listing:
@@ -87,9 +105,7 @@ def _table(stages: list[_Stage], lead: str) -> Listing:
         pd.DataFrame(
             {
                 "Those who left their": stage.name,
-                "Ratio" if stage.sweep.ratio else "Shift": [
-                    f"{value:g}".replace("-", "−") for value in stage.sweep.values
-                ],
+                _kind(stage): [_tick(stage, value) for value in stage.sweep.values],
                 heading("difference"): format_column(
                     list(stage.sweep.limits[..., 0].T), "points" if stage.is_risk else "plain"
                 ),
@@ -109,6 +125,7 @@ def _draw(stages: list[_Stage], figure: Figure) -> None:
         if not np.isnan(stage.yardstick):
             axes.axvline(stage.yardstick, color="0.3", linestyle=":", linewidth=0.9)
             axes.set_title("Dotted: what the covariates alone make", fontsize="small", fontweight="normal")
-        kind = "Ratio" if stage.sweep.ratio else "Shift"
-        axes.set_xlabel(f"{kind} for those who left their {stage.name}")
+        if stage.in_points:
+            axes.xaxis.set_major_formatter(lambda value, _, stage=stage: _tick(stage, value))
+        axes.set_xlabel(f"{_kind(stage)} for those who left their {stage.name}")
     figure.axes[0].set_ylabel(heading("difference") + (" (points)" if stages[0].is_risk else ""))

@@ -12,6 +12,8 @@ import pytest
 from dxeval.mcmc import Density, cache, program
 from dxeval.mcmc.transitions import ChainState
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """
 import sys, numpy as np, jax.numpy as jnp, helper
 from dxeval import mcmc

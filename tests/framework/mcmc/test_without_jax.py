@@ -9,6 +9,8 @@ import pytest
 from dxeval import FitError, mcmc
 from dxeval.core.provenance import versions
 
+pytestmark = pytest.mark.slow
+
 # A module that is None can be neither imported nor found.
 WITHOUT_JAX = "import sys; sys.modules.update(jax=None, jaxlib=None, blackjax=None)\n"
 REASON = "jax is not installed"

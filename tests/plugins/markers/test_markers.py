@@ -147,6 +147,7 @@ def test_unverified_patients_are_corrected_for_unless_no_low_value_was_verified(
     )
 
 
+@pytest.mark.slow
 def test_ten_useless_predictors_have_an_auc_near_one_half():
     result = dxeval.simulate(
         design={
@@ -189,6 +190,7 @@ def test_true_values_are_the_binormal_ones():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("estimator", "more", "estimands"),
     [

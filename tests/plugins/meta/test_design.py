@@ -194,6 +194,7 @@ def test_other_tools_files(shared, pool):
     assert revman.estimates["estimate"].to_numpy() == pytest.approx(exported.estimates["estimate"].to_numpy())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "scenario", [{"sensitivity": 0.8, "specificity": 0.9}, {"type": "hsproc", "theta": -1, "mu_alpha": 2}]
 )

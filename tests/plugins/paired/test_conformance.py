@@ -3,6 +3,8 @@ from hypothesis import strategies as st
 
 from dxeval.testing import check_design, check_estimator
 
+pytestmark = pytest.mark.slow
+
 SCENARIO = {
     "n": 300,
     "prevalence": 0.3,

@@ -81,6 +81,7 @@ def quantiles_with_errors(draws):
     return np.quantile(draws, points), np.quantile(draws, points, axis=1).std(axis=1) / np.sqrt(len(draws))
 
 
+@pytest.mark.slow
 def test_it_matches_jags(published, shared):
     rows = pd.read_csv(shared / "reference" / "reviews" / "latent_jags.csv").query("data in @published")
     assert len(rows) == 29

@@ -200,6 +200,7 @@ def test_a_plugins_estimand_takes_the_place_of_a_newer_built_in_one(monkeypatch)
     assert registry().find(*key) is Accuracy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", [{}, {"indeterminate": 0.1}, {"lesions": 3, "correlation": 0.4}])
 def test_conformance(more):
     scenario = {"n": 300, "prevalence": 0.3, "sensitivity": 0.8, "specificity": 0.9, **more}

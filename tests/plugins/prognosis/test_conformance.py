@@ -3,6 +3,8 @@ import pytest
 
 from dxeval.testing import check_design, check_estimator
 
+pytestmark = pytest.mark.slow
+
 COHORT = {"type": "cohort", "markers": ["a", "b"], "horizons": [1, 2]}
 SCENARIO = {
     "n": 60,

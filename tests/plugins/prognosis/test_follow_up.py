@@ -150,6 +150,7 @@ def test_a_first_marker_among_others_keeps_its_exact_values():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("controls", ["all", "event_free"])
 def test_a_large_cohort_finds_the_scenarios_truth(controls, tmp_path):
     more = {"others": {"b": 0.6}, "risk": {"intercept": 0.3, "slope": 0.7}}
@@ -166,6 +167,7 @@ def test_a_large_cohort_finds_the_scenarios_truth(controls, tmp_path):
     assert "could not" not in (tmp_path / "report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_ten_useless_predictors_give_an_auc_of_one_half():
     others = {f"x{number}": 0 for number in range(10)}
     performance = dxeval.simulate(

@@ -3,6 +3,8 @@ import pytest
 from dxeval.testing import check_design, check_estimand, check_estimator
 from dxeval_trials import SNMM, BinaryOutcome, Chances, Confounder, DiscordantTrial, TwoArmTrial
 
+pytestmark = pytest.mark.slow
+
 ALWAYS = Chances(healthy=(1, 1), diseased=(1, 1))
 COMPLYING = {"test_compliance": ALWAYS, "treatment_compliance": ALWAYS}
 EVENTS = {"outcome": BinaryOutcome(healthy=(0.2, 0.3), diseased=(0.7, 0.3))}

@@ -9,6 +9,8 @@ import dxeval
 from dxeval.testing import check_estimator
 from dxeval_meta import lomax
 
+pytestmark = pytest.mark.slow
+
 CELLS = ["TP", "FP", "FN", "TN"]
 HALF_NORMAL = {"type": "half_normal", "sd": 1}
 MODERATE = dict.fromkeys(["sigma_alpha", "sigma_theta", "sigma_prevalence"], HALF_NORMAL)

@@ -17,6 +17,8 @@ from dxeval_meta.hsproc.coordinates import constrain, log_density
 from dxeval_meta.hsproc.markers import Markers
 from dxeval_meta.hsproc.review import arrange
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def markers(examples):

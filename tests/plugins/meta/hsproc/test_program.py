@@ -3,7 +3,11 @@
 import subprocess
 import sys
 
+import pytest
+
 from dxeval.mcmc import program
+
+pytestmark = pytest.mark.slow
 
 SCRIPT = """
 import os, sys

@@ -10,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
+pytestmark = pytest.mark.slow
+
 fewer_examples = settings(max_examples=settings().max_examples // 12)
 
 RATES = ("sensitivity", "specificity", "prevalence", "ppv", "npv")

@@ -125,6 +125,7 @@ def test_hyperparameters_match_long_independent_runs(examples, shared):
             assert_quantiles(draws[row["quantity"]], row[["q2.5", "q50", "q97.5"]], 0.00005)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "review",
     [

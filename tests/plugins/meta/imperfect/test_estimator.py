@@ -5,6 +5,8 @@ from arviz_stats.base import array_stats
 
 import dxeval
 
+pytestmark = pytest.mark.slow
+
 BETA = {"type": "beta", "between": [0.65, 0.9]}
 PRIORS = {"reference_sensitivity": BETA, "reference_specificity": 1}
 ROWS = pd.DataFrame(

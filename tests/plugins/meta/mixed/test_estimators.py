@@ -205,6 +205,7 @@ def test_the_expected_logit_is_the_sum_over_every_count(trials):
     )
 
 
+@pytest.mark.slow
 def test_the_funnel_test_holds_its_size_beside_a_few_huge_studies():
     rng, patients = np.random.default_rng(1), np.array([5000, 2000, *range(30, 210, 10)])
     tp, tn = rng.binomial(patients, expit(rng.normal(1.5, 0.8, (2, 400, 20)))).astype(float)
@@ -226,6 +227,7 @@ def test_the_funnel_test_finds_small_studies_that_flatter(pool):
     assert test["p_value"] < 0.001
 
 
+@pytest.mark.slow
 def test_the_funnel_test_holds_its_size_in_sparse_studies():
     estimators = ["bivariate", {"type": "bivariate", "inference": "wald", "label": "original"}]
     scenario = SPARSE | {"studies": 30}
@@ -291,6 +293,7 @@ def test_swapping_the_arms_swaps_sensitivity_and_specificity(pool, rows):
     assert numbers(found.estimates) == pytest.approx(numbers(swapped.estimates)[::-1], abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("estimator", "estimands", "studies"),
     [("bivariate", None, 150), ("trivariate", ["sensitivity", "specificity", "prevalence", "ppv"], 40)],
@@ -307,6 +310,7 @@ def test_conformance(troponin, estimator, estimands, studies):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimand", [{"type": "per_thousand", "prevalence": 0.2}, "leave_one_out"])
 def test_estimands_conform(estimand):
     assert check_estimand(estimand, examples=2)

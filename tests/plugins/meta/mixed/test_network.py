@@ -249,6 +249,7 @@ def test_the_report_from_a_store(tmp_path):
         assert words in page
 
 
+@pytest.mark.slow
 def test_conformance():
     scenario = SCENARIO | {"type": "network", "studies": 12}
     assert check_estimator(
