@@ -57,9 +57,14 @@ def structure_fields(values: Mapping[Any, Any], cls: type, problems: Problems) -
     return done
 
 
-@cache
 def options(cls: type) -> Mapping[str, Any]:
     """The fields of an attrs class that a spec may set."""
+    return _options(cls)
+
+
+# Apart from `options`, as mypy does not take every class to be hashable.
+@cache
+def _options(cls: type) -> Mapping[str, Any]:
     return {field.alias: field for field in attrs.fields(attrs.resolve_types(cls)) if field.init}
 
 

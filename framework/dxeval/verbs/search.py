@@ -150,9 +150,8 @@ class _Curve:
         grid = np.geomspace(sizes[0] / beyond, sizes[-1] * beyond, 2001)
         along = terms_at(grid)
         variance = (along @ np.linalg.inv(fitted.information[0]) * along).sum(axis=1)
-        return cls(
-            grid, along @ fitted.coefficients[0], np.sqrt(variance), (sizes[degree - 1], sizes[-degree])
-        )
+        span = float(sizes[degree - 1]), float(sizes[-degree])
+        return cls(grid, along @ fitted.coefficients[0], np.sqrt(variance), span)
 
     def crossings(self, goal: float, z: float) -> tuple[float, ...]:
         """The sizes at which the band's top, the curve and the band's bottom rise past the goal, or NaN."""

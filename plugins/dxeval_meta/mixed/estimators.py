@@ -135,8 +135,8 @@ class MixedModel(Estimator):
 
     def convention(self, fit: Fit) -> Convention | None:
         if "maximum_logits" in fit.details:
-            wald = wald_fit(fit)
-            return wald and Convention(wald, "maximum-likelihood fit with Wald intervals", _OVERCONFIDENT)
+            wald, name = wald_fit(fit), "maximum-likelihood fit with Wald intervals"
+            return Convention(wald, name, _OVERCONFIDENT) if wald else None
         if self.inference == "wald" or "members" not in fit.details:
             return None
         return Convention(fit.with_normal_quantiles(), "Wald intervals", _TOO_NARROW)

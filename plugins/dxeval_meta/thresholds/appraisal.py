@@ -17,7 +17,7 @@ _FAR_APART = 2
 
 
 def cautions_of(fit: Fit, rows: ThresholdRows) -> Iterator[Caution]:
-    if (sum(np.asarray(fit.parameters[name].value) for name in CURVE).mean(axis=-1) < 1).any():
+    if (np.sum([fit.parameters[name].value for name in CURVE], axis=0).mean(axis=-1) < 1).any():
         text = (
             "The test does worse than chance. Check that the groups, and `positive`, are the right way round."
         )

@@ -70,7 +70,7 @@ def _sampling_errors(row: Row, marker: str, design: PublishedHazardRatio) -> lis
     risk = -np.expm1(-np.exp(model.survival.log_hazard(latest)))
     followed = events / risk if events < n * risk else n
     if np.isnan(positivity):
-        spread = [(model, np.exp(z / np.sqrt(2 * n))) for z in (-1, 1)]
+        spread = [(model, float(np.exp(z / np.sqrt(2 * n)))) for z in (-1, 1)]
     else:
         step = _sign(row) / np.sqrt(n * positivity * (1 - positivity))
         shares = expit(logit(positivity) + np.array([-step, step]))

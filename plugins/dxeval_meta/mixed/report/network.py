@@ -90,7 +90,8 @@ def _ranks(tests: Sequence[MixedSeries]) -> list[Listing]:
     for ranking in (each for each in tests[0].analysis.estimands if isinstance(each, Ranking)):
         if not ranking.follows_from(tests[0].fit.parameters):
             continue
-        ranked = [(*map(each.value, ranking.needs()), each) for each in tests]
+        mean_rank, share_best = ranking.needs()
+        ranked = [(each.value(mean_rank), each.value(share_best), each) for each in tests]
         rows = [
             {"Test": format_label(each.level), "Studies": str(each.studies.sum())}
             | {heading(rate): format_percent(*each.interval(rate)) for rate in ACCURACY}
