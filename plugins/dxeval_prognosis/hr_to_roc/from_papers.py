@@ -118,10 +118,11 @@ def _drawn(
     drawn = {name: _between(knots, scores, values) for name, values in at_knots.items()}
     if np.isnan(row["lower"]):
         return {name: values * np.nan for name, values in drawn.items()}
+    # A continuous marker's AUC depends so little on either that a guess at the size would only blur it.
+    exact = {"auc"} if np.isnan(row["n"]) and np.isnan(row["positivity"]) else set()
     for moved, error in zip(_sampling_errors(row, marker, design), others, strict=True):
         down, up = (accuracy(*each, few) for each in moved)
-        # The AUC depends so little on either that a guess at the study's size would only blur its limits.
-        for name in up.keys() - ({"auc"} if np.isnan(row["n"]) else set()):
+        for name in up.keys() - exact:
             slope = np.nan_to_num(logit(up[name]) - logit(down[name]), posinf=0, neginf=0) / 2
             shift = np.einsum("d,d...->d...", error, _between(few, scores, slope))
             drawn[name] = expit(logit(drawn[name].clip(0, 1)) + shift)
@@ -235,8 +236,9 @@ def _notes(rows: Mapping[str, Row], design: PublishedHazardRatio) -> list[str]:
     ]:
         whose = "" if len(unsized) + len(without_interval) == len(rows) else f" for {', '.join(unsized)}"
         notes.append(
-            f"The study's size is not given{whose}, so the AUC's interval reflects only the hazard "
-            "ratio's. Other intervals allow for the fewest patients that it permits; give `n` to narrow them."
+            f"The study's size is not given{whose}, so intervals allow for the fewest patients that the "
+            "hazard ratio's own interval permits, except those of a continuous marker's AUC. Give `n` if "
+            "you can."
         )
     if len(rows) - len(without_interval) > 1:
         notes.append("Comparisons treat the hazard ratios as independent, since papers give no covariance.")

@@ -51,7 +51,7 @@ def test_without_n_the_study_is_the_smallest_that_its_interval_permits():
     reach = np.exp(ndtri(0.975) * np.sqrt(1 / 60 + 1 / 240))
     row = {"hr": 2, "lower": 2 / reach, "upper": 2 * reach, "positivity": 0.2}
     alone, least, larger = (
-        published(row | n, estimands=["sensitivity", "npv"]).estimates for n in ({}, {"n": 300}, {"n": 900})
+        published(row | n, estimands=["auc", "npv"]).estimates for n in ({}, {"n": 300}, {"n": 900})
     )
     assert list(alone.lower) == pytest.approx(list(least.lower))
     assert list(larger.estimate) == list(alone.estimate)
