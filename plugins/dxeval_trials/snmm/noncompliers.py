@@ -96,7 +96,7 @@ def _kind(stage: _Stage) -> str:
     return "Ratio" if stage.sweep.ratio else "Shift (points)" if stage.in_points else "Shift"
 
 
-def _tick(stage: _Stage, value: float) -> str:
+def _tick(stage: _Stage, value: float, _position: object = None) -> str:
     return f"{round(100 * value, 8) if stage.in_points else value:g}".replace("-", "−")
 
 
@@ -126,6 +126,6 @@ def _draw(stages: list[_Stage], figure: Figure) -> None:
             axes.axvline(stage.yardstick, color="0.3", linestyle=":", linewidth=0.9)
             axes.set_title("Dotted: what the covariates alone make", fontsize="small", fontweight="normal")
         if stage.in_points:
-            axes.xaxis.set_major_formatter(lambda value, _, stage=stage: _tick(stage, value))
+            axes.xaxis.set_major_formatter(partial(_tick, stage))
         axes.set_xlabel(f"{_kind(stage)} for those who left their {stage.name}")
     figure.axes[0].set_ylabel(heading("difference") + (" (points)" if stages[0].is_risk else ""))
